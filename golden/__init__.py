@@ -1,0 +1,1 @@
+"""The golden model: networks, number formats, dumps and their comparison."""

@@ -1,0 +1,14 @@
+import pytest
+from hypothesis import settings
+
+from support.paths import SHARED
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs ../shared, which holds other people's models and photos")
+    return SHARED
