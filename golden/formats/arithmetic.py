@@ -1,0 +1,117 @@
+"""The three formats of a datapath, and the widths that follow from them."""
+
+from dataclasses import dataclass
+
+from ..errors import Macc9Error
+from .modes import Overflow, Rounding
+from .numbers import FLOAT32, FixedFormat, Float32, parse_format
+
+__all__ = ["Arithmetic", "parse_arithmetic"]
+
+INTEGER_WIDTHS = range(4, 17)
+MAX_AP_FIXED_OPERAND_BITS = 32
+INTEGER_MULTIPLIER_BITS = 16
+INTEGER_GUARD_BITS = 16
+
+# These round a sum as they would round its last term alone, whatever the running total is.
+_ORDER_FREE_ROUNDINGS = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """All that a fixed-point datapath must know when it is built."""
+
+    data: FixedFormat
+    weights: FixedFormat
+    accumulator: FixedFormat
+
+    def __post_init__(self) -> None:
+        if not self.data.is_ap_fixed == self.weights.is_ap_fixed == self.accumulator.is_ap_fixed:
+            raise Macc9Error(f"expected formats that are all intN or all ap_fixed, found {self}")
+        for role, operand in (("data", self.data), ("weights", self.weights)):
+            if self.is_ap_fixed and operand.bits > MAX_AP_FIXED_OPERAND_BITS:
+                raise Macc9Error(
+                    f"expected {role} of at most {MAX_AP_FIXED_OPERAND_BITS} bits, found {operand}"
+                )
+            if not self.is_ap_fixed and operand.bits not in INTEGER_WIDTHS:
+                raise Macc9Error(f"expected {role} of int4 to int16, found {operand}")
+        if not self.is_ap_fixed and not self.product_bits <= self.accumulator.bits <= 48:
+            raise Macc9Error(
+                f"expected an accumulator of int{self.product_bits} to int48, found {self._accumulator_name}"
+            )
+
+    def __str__(self) -> str:
+        return f"{self.data} data, {self.weights} weights, {self._accumulator_name} accumulator"
+
+    @property
+    def _accumulator_name(self) -> str:
+        return str(self.accumulator).removesuffix("<AP_TRN,AP_WRAP>")
+
+    @property
+    def is_ap_fixed(self) -> bool:
+        return self.data.is_ap_fixed
+
+    @property
+    def product_bits(self) -> int:
+        return self.data.bits + self.weights.bits
+
+    @property
+    def product_shift(self) -> int:
+        """Bits that each product loses on its way into the accumulator; negative if it gains zeros."""
+        return self.data.fraction_bits + self.weights.fraction_bits - self.accumulator.fraction_bits
+
+    @property
+    def order_matters(self) -> bool:
+        """Whether an adder tree could give other bits than a running sum."""
+        rounds_by_total = self.product_shift > 0 and self.accumulator.rounding not in _ORDER_FREE_ROUNDINGS
+        return rounds_by_total or self.accumulator.overflow is not Overflow.WRAP
+
+    @property
+    def unit_shift(self) -> int:
+        """``ap_fixed``: the multiplier that stands for a slope of one is ``1 << unit_shift``."""
+        return max(0, self.weights.fraction_bits, self.data.fraction_bits - self.accumulator.fraction_bits)
+
+    @property
+    def output_shift(self) -> int:
+        """``ap_fixed``: the right shift that ends every convolution."""
+        return self.accumulator.fraction_bits + self.unit_shift - self.data.fraction_bits
+
+    @property
+    def multiplier_bits(self) -> int:
+        """Width of the signed multipliers that requantise."""
+        if not self.is_ap_fixed:
+            return INTEGER_MULTIPLIER_BITS
+        return self.unit_shift + max(2, self.weights.bits - self.weights.fraction_bits)
+
+    @property
+    def max_shift(self) -> int:
+        """The largest right shift that any layer asks for."""
+        if self.is_ap_fixed:
+            return max(self.output_shift, self.unit_shift)
+        return self.accumulator.bits + self.multiplier_bits - self.data.bits
+
+
+def parse_arithmetic(
+    data: str, weights: str | None = None, accumulator: str | None = None
+) -> Float32 | Arithmetic:
+    """Read ``--format``, ``--weight-format`` and ``--acc-format``.
+
+    Weights default to the format of the data, and so does an ``ap_fixed`` accumulator. An ``intN``
+    accumulator is 16 bits wider than a product, and wraps unless its name gives other modes.
+    """
+    formats = [parse_format(name) for name in (data, weights or data, accumulator or data)]
+    fixed = [format for format in formats if isinstance(format, FixedFormat)]
+    if not fixed:
+        return FLOAT32
+    if len(fixed) < len(formats):
+        raise Macc9Error(
+            "expected formats that are all float32 or all fixed point, found "
+            "{} data, {} weights, {} accumulator".format(*formats)
+        )
+    data_format, weight_format, sum_format = fixed
+    if not sum_format.is_ap_fixed and "<" not in (accumulator or ""):
+        roomy = min(data_format.bits + weight_format.bits + INTEGER_GUARD_BITS, 48)
+        sum_format = FixedFormat(
+            sum_format.bits if accumulator else roomy, None, Rounding.FLOOR, Overflow.WRAP
+        )
+    return Arithmetic(data_format, weight_format, sum_format)

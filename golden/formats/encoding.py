@@ -1,0 +1,58 @@
+"""What the codes of one tensor mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import Macc9Error
+from .modes import Codes, Overflow, round_real
+from .numbers import FixedFormat
+
+__all__ = ["Encoding"]
+
+_FLOAT32_EXACT_BITS = 25
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """``real = (code - zero_point) * scale``, with one scale or one for each channel (the first axis)."""
+
+    format: FixedFormat
+    scales: tuple[float, ...]
+    zero_point: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.scales or not all(0 < scale < np.inf for scale in self.scales):
+            raise Macc9Error(f"expected scales that are positive and finite, found {self.scales[:4]}")
+        if not self.format.lowest <= self.zero_point <= self.format.highest:
+            raise Macc9Error(f"expected a zero point that fits {self.format}, found {self.zero_point}")
+
+    @classmethod
+    def of(cls, format: FixedFormat) -> "Encoding":
+        """The encoding that an ``ap_fixed`` type states by itself."""
+        return cls(format, (2.0**-format.fraction_bits,))
+
+    def step(self, dimensions: int) -> NDArray[np.float64]:
+        """The value of one least significant bit, shaped to broadcast over a tensor of that rank."""
+        return np.array(self.scales).reshape((-1,) + (1,) * (dimensions - 1))
+
+    def encode(self, values: ArrayLike) -> Codes:
+        """Cast real values to codes, by the format's own rounding and overflow."""
+        steps = np.asarray(values, np.float64) / self.step(np.ndim(values))
+        if not np.isfinite(steps).all():
+            raise Macc9Error(f"cannot cast NaN or infinity to {self.format}")
+        whole, span = round_real(steps, self.format.rounding), 2.0**self.format.bits
+        wraps = self.format.overflow is Overflow.WRAP
+        whole = np.fmod(whole, span) if wraps else np.clip(whole, -span, span)
+        return self.format.fit(whole.astype(np.int64) + self.zero_point)
+
+    def decode(self, codes: ArrayLike) -> NDArray[Any]:
+        """The real values of ``codes``: float32, or float64 where float32 would lose bits."""
+        values = (np.asarray(codes, np.float64) - self.zero_point) * self.step(np.ndim(codes))
+        return values.astype(np.float32) if self.format.bits <= _FLOAT32_EXACT_BITS else values
+
+    def nearest_codes(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Undo :meth:`decode`, whatever the modes. Values out of range, and NaN, stay so."""
+        return np.rint(np.asarray(values, np.float64) / self.step(np.ndim(values))) + self.zero_point
