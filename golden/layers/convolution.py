@@ -1,0 +1,123 @@
+"""Convolution, and the connected layer that is a 1x1 convolution of a flattened input."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ..errors import Macc9Error
+from ..network import Array, Operation, Shape, format_shape
+from .activation import Activation, per_channel
+from .batch_norm import BatchNorm
+from .window import Window
+
+Order = Literal["direct", "gemm"]
+
+
+def convolve(x: Array, weights: Array, window: Window, groups: int = 1, order: Order = "direct") -> Array:
+    """Sums of products, with one rounding for each multiplication and each addition.
+
+    ``direct`` sums each channel's window from +0 and adds that to the total, as the PE does.
+    ``gemm`` is one chain through all channels. Taps outside the image are left out.
+    """
+    filters, depth = weights.shape[:2]
+    total = np.zeros((len(x), filters, *window.output_size(x.shape)), np.result_type(x, weights))
+    taps = list(window.taps(x.shape))
+    for channel in range(depth):
+        planes = x[:, channel::depth]
+        if groups > 1:
+            planes = planes.repeat(filters // groups, axis=1)
+        chain = np.zeros_like(total) if order == "direct" else total
+        for tap in taps:
+            chain[tap.outputs] += planes[tap.pixels] * weights[:, channel, tap.ky, tap.kx, None, None]
+        if order == "direct":
+            total += chain
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class Convolution(Operation):
+    """Sum, batch norm, bias, activation.
+
+    ``weights`` (filters, channels / groups, rows, columns) and ``bias`` are as the file holds them.
+    With ``fuse_norm`` the batch norm is folded into both, as hardware needs; see :attr:`fused`.
+    A connected layer has a ``flatten_axis``: the axes from there on become the channels of one pixel.
+    """
+
+    weights: Array
+    bias: Array
+    window: Window = field(default_factory=Window)
+    groups: int = 1
+    activation: Activation = field(default_factory=Activation)
+    norm: BatchNorm | None = None
+    fuse_norm: bool = True
+    order: Order = "direct"
+    flatten_axis: int | None = None
+
+    @property
+    def kind(self) -> str:
+        return "convolutional" if self.flatten_axis is None else "connected"
+
+    @property
+    def filters(self) -> int:
+        return len(self.weights)
+
+    @property
+    def separate_norm(self) -> BatchNorm | None:
+        """The batch norm that stands between the sum and the bias, if any."""
+        return None if self.fuse_norm else self.norm
+
+    @cached_property
+    def fused(self) -> tuple[Array, Array]:
+        """The weights that multiply the pixels, and the bias that is added last."""
+        if self.norm is None or not self.fuse_norm:
+            return self.weights, self.bias
+        return self.norm.fuse(self.weights, self.bias)
+
+    def image_shape(self, shape: Shape) -> Shape:
+        """The input's shape as the window sees it: (N, C, H, W)."""
+        if self.flatten_axis is None:
+            return shape
+        return math.prod(shape[: self.flatten_axis]), math.prod(shape[self.flatten_axis :]), 1, 1
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        (shape,) = shapes
+        image = self.image_shape(shape)
+        size = self.window.output_size(image)
+        channels = self.weights.shape[1] * self.groups
+        if image[1] != channels:
+            raise Macc9Error(f"expected {channels} input channels, found {format_shape(shape[1:])}")
+        if self.flatten_axis is None:
+            return shape[0], self.filters, *size
+        return *shape[: self.flatten_axis], self.filters
+
+    def macs(self, *shapes: Shape) -> int:
+        return math.prod(self.output_shape(*shapes)) * math.prod(self.weights.shape[1:])
+
+    def accumulate(self, x: Array) -> Array:
+        """The raw sums, as (N, filters, rows, columns)."""
+        image = x.reshape(self.image_shape(x.shape))
+        return convolve(image, self.fused[0], self.window, self.groups, self.order)
+
+    def add_bias(self, sums: Array) -> Array:
+        if self.separate_norm is not None:
+            sums = self.separate_norm.apply(sums)
+        return sums + per_channel(self.fused[1], sums)
+
+    def reference(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        image = x.reshape(self.image_shape(x.shape))
+        sums = convolve(image, self.fused[0], self.window, self.groups, self.order)
+        return self.activation.reference(self.add_bias(sums)).reshape(self.output_shape(x.shape))
+
+    def stages(self, *inputs: Array) -> dict[str, Array]:
+        (x,) = inputs
+        sums, shape = self.accumulate(x), self.output_shape(x.shape)
+        return {"sum": sums.reshape(shape), "biased": self.add_bias(sums).reshape(shape)}
+
+    def describe(self) -> str:
+        window = self.window.describe() if self.flatten_axis is None else ""
+        groups = f"groups {self.groups}" if self.groups > 1 else ""
+        return " ".join(filter(None, (str(self.filters), window, groups, self.activation.name)))

@@ -1,0 +1,64 @@
+"""Max pooling and global average pooling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import Macc9Error
+from ..network import Array, Operation, Shape, format_shape
+from .window import Window
+
+
+def chain_sum(x: Array, axis: int = -1) -> Array:
+    """A left-to-right sum from +0, kept as an axis of length 1. ``np.sum`` adds in pairs instead."""
+    return np.cumsum(x, axis=axis).take([-1], axis=axis) + x.dtype.type(0)
+
+
+@dataclass(frozen=True, eq=False)
+class MaxPool(Operation):
+    """The first largest value in each window, of floats or of integer codes.
+
+    The search starts at the lowest finite value and skips outside taps, so NaN never wins.
+    """
+
+    window: Window
+
+    @property
+    def kind(self) -> str:
+        return "maxpool"
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        (shape,) = shapes
+        return *shape[:2], *self.window.output_size(shape)
+
+    def reference(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        lowest = np.finfo(x.dtype).min if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+        best = np.full(self.output_shape(x.shape), lowest, x.dtype)
+        for tap in self.window.taps(x.shape):
+            pixels, so_far = x[tap.pixels], best[tap.outputs]
+            best[tap.outputs] = np.where(pixels > so_far, pixels, so_far)
+        return best
+
+    def describe(self) -> str:
+        return self.window.describe()
+
+
+@dataclass(frozen=True, eq=False)
+class GlobalAveragePool(Operation):
+    """Each plane's chain sum in row order, divided by its size."""
+
+    @property
+    def kind(self) -> str:
+        return "avgpool"
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        (shape,) = shapes
+        if len(shape) != 4:
+            raise Macc9Error(f"expected an image as input, found a tensor of {format_shape(shape[1:])}")
+        return *shape[:2], 1, 1
+
+    def reference(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        planes = x.reshape(*x.shape[:2], -1)
+        return (chain_sum(planes) / np.float32(planes.shape[-1]))[..., None]

@@ -1,0 +1,121 @@
+"""Layers that move values about: upsample, reorg, crop, and those that only pass them on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import Macc9Error
+from ..network import Array, Operation, Shape, format_shape
+
+
+def _image(shape: Shape) -> tuple[int, int, int, int]:
+    if len(shape) != 4:
+        raise Macc9Error(f"expected an image as input, found a tensor of {format_shape(shape[1:])}")
+    return shape[0], shape[1], shape[2], shape[3]
+
+
+@dataclass(frozen=True, eq=False)
+class Identity(Operation):
+    """A layer that only matters in training, such as ``cost``."""
+
+    name: str = "identity"
+
+    @property
+    def kind(self) -> str:
+        return self.name
+
+    def reference(self, *inputs: Array) -> Array:
+        return inputs[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Dropout(Identity):
+    name: str = "dropout"
+    probability: float = 0.5
+
+    def describe(self) -> str:
+        return f"p = {self.probability:g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Upsample(Operation):
+    """Nearest neighbour, times ``scale``."""
+
+    stride: int = 2
+    scale: float = 1.0
+
+    @property
+    def kind(self) -> str:
+        return "upsample"
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        batch, channels, rows, columns = _image(*shapes)
+        return batch, channels, rows * self.stride, columns * self.stride
+
+    def reference(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        scaled = x if self.scale == 1 else np.float32(self.scale) * x
+        return scaled.repeat(self.stride, axis=3).repeat(self.stride, axis=2)
+
+    def describe(self) -> str:
+        return f"{self.stride}x"
+
+
+@dataclass(frozen=True, eq=False)
+class Reorg(Operation):
+    """Space to depth. If ``reinterpreted``, the input buffer is first read as (C/s², H·s, W·s)."""
+
+    stride: int = 2
+    reinterpreted: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "reorg"
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        batch, channels, rows, columns = _image(*shapes)
+        s = self.stride
+        if rows % s or columns % s:
+            raise Macc9Error(f"expected rows and columns that divide by {s}, found {rows}x{columns}")
+        if self.reinterpreted and channels % (s * s):
+            raise Macc9Error(f"expected channels that divide by {s * s}, found {channels}")
+        return batch, channels * s * s, rows // s, columns // s
+
+    def reference(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        batch, channels, rows, columns = x.shape
+        s = self.stride
+        if self.reinterpreted:
+            channels, rows, columns = channels // (s * s), rows * s, columns * s
+        blocks = x.reshape(batch, channels, rows // s, s, columns // s, s)
+        return blocks.transpose(0, 3, 5, 1, 2, 4).reshape(self.output_shape(x.shape))
+
+    def describe(self) -> str:
+        return f"/{self.stride}"
+
+
+@dataclass(frozen=True, eq=False)
+class Crop(Operation):
+    """The centre ``rows`` x ``columns``, mapped from 0..1 to -1..1 if ``adjust``."""
+
+    rows: int
+    columns: int
+    adjust: bool = True
+
+    @property
+    def kind(self) -> str:
+        return "crop"
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        batch, channels, rows, columns = _image(*shapes)
+        if self.rows > rows or self.columns > columns:
+            raise Macc9Error(f"expected a crop of at most {rows}x{columns}, found {self.rows}x{self.columns}")
+        return batch, channels, self.rows, self.columns
+
+    def centre(self, x: Array) -> Array:
+        top, left = (x.shape[2] - self.rows) // 2, (x.shape[3] - self.columns) // 2
+        return x[:, :, top : top + self.rows, left : left + self.columns]
+
+    def reference(self, *inputs: Array) -> Array:
+        centre = self.centre(*inputs)
+        return centre * 2 - 1 if self.adjust else centre.copy()

@@ -1,0 +1,83 @@
+"""Convolution of signs: Darknet's ``xnor=1``."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..network import Array, Operation, Shape
+from .activation import per_channel
+from .convolution import Convolution
+from .pooling import chain_sum
+from .window import Window
+
+
+def signs(x: Array) -> Array:
+    return np.where(x > 0, np.float32(1), np.float32(-1))
+
+
+def mean_magnitude(weights: Array) -> Array:
+    """One value for each filter, shaped to multiply the weights."""
+    rows = np.abs(weights).reshape(len(weights), -1)
+    return (chain_sum(rows) / np.float32(rows.shape[1])).reshape(-1, 1, 1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Xnor(Operation):
+    """``convolution`` with inputs of ±1, and weights of ± their filter's mean magnitude.
+
+    The ``packed`` form counts bits: it binarises the fused weights, pads with -1, and multiplies
+    the whole-number sum by the magnitude. The other convolves as usual, padding with 0.
+    """
+
+    convolution: Convolution
+    packed: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "convolutional"
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return self.convolution.output_shape(*shapes)
+
+    def macs(self, *shapes: Shape) -> int:
+        return self.convolution.macs(*shapes)
+
+    @cached_property
+    def core(self) -> Convolution:
+        """The ordinary convolution between :meth:`prepare` and :meth:`finish`."""
+        real = self.convolution
+        if not self.packed:
+            return replace(real, weights=signs(real.weights) * mean_magnitude(real.weights))
+        unpadded = Window(real.window.size, real.window.stride, dilation=real.window.dilation)
+        return Convolution(signs(real.fused[0]), np.zeros_like(real.bias), unpadded, real.groups)
+
+    def prepare(self, x: Array) -> Array:
+        if not self.packed:
+            return signs(x)
+        window = self.convolution.window
+        margins = zip(window.pad_before, np.maximum(window.pad_after, 0), strict=True)
+        return np.pad(signs(x), [(0, 0), (0, 0), *margins], constant_values=-1)
+
+    def finish(self, result: Array) -> Array:
+        if not self.packed:
+            return result
+        return self.convolution.activation.reference(self.convolution.add_bias(self._scaled(result)))
+
+    def _scaled(self, counts: Array) -> Array:
+        return counts * per_channel(mean_magnitude(self.convolution.fused[0]), counts)
+
+    def reference(self, *inputs: Array) -> Array:
+        return self.finish(self.core.reference(self.prepare(*inputs)))
+
+    def forward(self, *inputs: Array) -> Array:
+        return self.finish(self.core.forward(self.prepare(*inputs)))
+
+    def stages(self, *inputs: Array) -> dict[str, Array]:
+        stages = self.core.stages(self.prepare(*inputs))
+        if self.packed:
+            stages["biased"] = self.convolution.add_bias(self._scaled(stages["sum"]))
+        return stages
+
+    def describe(self) -> str:
+        return f"{self.convolution.describe()} xnor"

@@ -1,0 +1,24 @@
+"""The one network description that every reader builds and every tool consumes."""
+
+from .builder import NetworkBuilder
+from .graph import Encoding, Input, Layer, Network, Preprocessing, Tensor
+from .operation import Array, Operation, Shape, format_shape, placeholder
+from .running import Compute, Inputs, run_layers
+
+__all__ = [
+    "Array",
+    "Compute",
+    "Encoding",
+    "Input",
+    "Inputs",
+    "Layer",
+    "Network",
+    "NetworkBuilder",
+    "Operation",
+    "Preprocessing",
+    "Shape",
+    "Tensor",
+    "format_shape",
+    "placeholder",
+    "run_layers",
+]

@@ -1,0 +1,56 @@
+"""What a layer computes, apart from its place in a network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+def format_shape(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape)) or "a scalar"
+
+
+def placeholder(shape: Shape, value: float = 0.0) -> Array:
+    """Parameters that have a shape and take no memory, for a network read without its weights."""
+    return np.broadcast_to(np.float32(value), shape)
+
+
+class Operation(ABC):
+    """A pure function of tensors. Subclasses are frozen dataclasses.
+
+    Every tensor has a leading batch axis, of any length. Inputs are never modified.
+    """
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """The name shown in tables, such as ``convolutional``."""
+
+    @abstractmethod
+    def reference(self, *inputs: Array) -> Array:
+        """The plain NumPy statement of the operation, which is its specification."""
+
+    def forward(self, *inputs: Array) -> Array:
+        """The same bits as :meth:`reference`, by the fastest route."""
+        return self.reference(*inputs)
+
+    def stages(self, *inputs: Array) -> dict[str, Array]:
+        """Inner values on the way to the output, as real numbers, by name."""
+        return {}
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        """The result's shape. Raises :class:`Macc9Error` if the inputs do not fit."""
+        return shapes[0]
+
+    def macs(self, *shapes: Shape) -> int:
+        """Multiply-accumulates for inputs of these shapes, padding taps included."""
+        return 0
+
+    def describe(self) -> str:
+        """The settings that a layer table shows."""
+        return ""
