@@ -1,0 +1,37 @@
+"""The user's cache: folders that appear whole or not at all, however many runs want them."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+__all__ = ["cache_folder", "cached", "digest"]
+
+
+def cache_folder() -> Path:
+    """``$MACC9_CACHE``, or the platform's cache folder for macc9. It is safe to delete."""
+    return Path(os.environ.get("MACC9_CACHE") or platformdirs.user_cache_path("macc9")).absolute()
+
+
+def digest(*parts: object) -> str:
+    """A short name for ``parts``, which must have a stable ``repr``."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """The cache's folder ``name``, which ``fill`` fills unless an earlier run finished doing so."""
+    folder = cache_folder() / name
+    complete = folder / ".complete"
+    if not complete.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not complete.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                complete.touch()
+    return folder
