@@ -15,9 +15,14 @@ __all__ = ["Encoding"]
 _FLOAT32_EXACT_BITS = 25
 
 
+def by_channel(values: NDArray[Any]) -> NDArray[Any]:
+    """One value as a scalar, or several shaped to broadcast along the channels of an image."""
+    return values.reshape((-1, 1, 1) if values.size > 1 else ())
+
+
 @dataclass(frozen=True)
 class Encoding:
-    """``real = (code - zero_point) * scale``, with one scale or one for each channel (the first axis)."""
+    """``real = (code - zero_point) * scale``, with one scale, or one for each channel of an image."""
 
     format: FixedFormat
     scales: tuple[float, ...]
@@ -34,13 +39,14 @@ class Encoding:
         """The encoding that an ``ap_fixed`` type states by itself."""
         return cls(format, (2.0**-format.fraction_bits,))
 
-    def step(self, dimensions: int) -> NDArray[np.float64]:
-        """The value of one least significant bit, shaped to broadcast over a tensor of that rank."""
-        return np.array(self.scales).reshape((-1,) + (1,) * (dimensions - 1))
+    @property
+    def step(self) -> NDArray[np.float64]:
+        """The value of one least significant bit. It broadcasts over (C, H, W) and (N, C, H, W)."""
+        return by_channel(np.array(self.scales))
 
     def encode(self, values: ArrayLike) -> Codes:
         """Cast real values to codes, by the format's own rounding and overflow."""
-        steps = np.asarray(values, np.float64) / self.step(np.ndim(values))
+        steps = np.asarray(values, np.float64) / self.step
         if not np.isfinite(steps).all():
             raise Macc9Error(f"cannot cast NaN or infinity to {self.format}")
         whole, span = round_real(steps, self.format.rounding), 2.0**self.format.bits
@@ -50,9 +56,9 @@ class Encoding:
 
     def decode(self, codes: ArrayLike) -> NDArray[Any]:
         """The real values of ``codes``: float32, or float64 where float32 would lose bits."""
-        values = (np.asarray(codes, np.float64) - self.zero_point) * self.step(np.ndim(codes))
+        values = (np.asarray(codes, np.float64) - self.zero_point) * self.step
         return values.astype(np.float32) if self.format.bits <= _FLOAT32_EXACT_BITS else values
 
     def nearest_codes(self, values: ArrayLike) -> NDArray[np.float64]:
         """Undo :meth:`decode`, whatever the modes. Values out of range, and NaN, stay so."""
-        return np.rint(np.asarray(values, np.float64) / self.step(np.ndim(values))) + self.zero_point
+        return np.rint(np.asarray(values, np.float64) / self.step) + self.zero_point

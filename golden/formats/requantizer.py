@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error
+from .encoding import by_channel
 from .modes import Codes, shift_right, widen
 from .numbers import FixedFormat
 
@@ -39,11 +40,10 @@ class Requantizer:
         return self.format.fit(self.rescale(sums))
 
     def rescale(self, sums: Codes) -> Codes:
-        """Everything but the overflow step. Channels are the first axis of ``sums``."""
+        """All but the overflow step. ``sums`` is (..., C, H, W), or any shape if there is one multiplier."""
         multiplier_bits = max(_magnitude_bits(self.positive), _magnitude_bits(self.negative))
         sums = widen(sums, max(_magnitude_bits(sums) + multiplier_bits, self.shift) + 2)
-        by_channel = (-1,) + (1,) * (sums.ndim - 1)
-        multipliers = np.where(sums < 0, self.negative.reshape(by_channel), self.positive.reshape(by_channel))
+        multipliers = np.where(sums < 0, by_channel(self.negative), by_channel(self.positive))
         return shift_right(sums * multipliers, self.shift, self.format.rounding) + self.zero_point
 
 

@@ -1,0 +1,138 @@
+"""The other operations of a quantised network: sums, averages, and float layers among integer ones."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..formats import Codes, Encoding, Requantizer
+from ..layers import Activation, GlobalAveragePool
+from ..network import Array, Operation, Shape
+from .convolution import FixedConvolution
+
+__all__ = ["FixedAverage", "FixedSum", "FloatActivated", "FloatOperation"]
+
+
+@dataclass(frozen=True, eq=False)
+class FixedSum(Operation):
+    """A shortcut, or with one input a rectifier. Inputs and output share one encoding."""
+
+    requantizer: Requantizer
+    activation: Activation = field(default_factory=Activation)
+    name: str = "shortcut"
+
+    @property
+    def kind(self) -> str:
+        return self.name
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it needs no multiplier: two inputs then give ``fit(a + b - zero_point)``."""
+        step = self.requantizer
+        return step.shift == 0 and bool(np.all(step.positive == 1) and np.all(step.negative == 1))
+
+    def accumulate(self, *inputs: Codes) -> Codes:
+        return np.sum(inputs, axis=0, dtype=np.int64) - len(inputs) * self.requantizer.zero_point
+
+    def reference(self, *inputs: Array) -> Array:
+        return self.requantizer(self.accumulate(*inputs))
+
+    def forward(self, *inputs: Array) -> Array:
+        if not self.is_plain:
+            return self.reference(*inputs)
+        return self.requantizer.format.fit(self.accumulate(*inputs) + self.requantizer.zero_point)
+
+    def describe(self) -> str:
+        return self.activation.name
+
+
+@dataclass(frozen=True, eq=False)
+class FixedAverage(GlobalAveragePool):
+    """Each plane's exact sum; the requantizer divides by its size."""
+
+    requantizer: Requantizer
+    input_zero_point: int = 0
+
+    def accumulate(self, x: Codes) -> Codes:
+        return (x.astype(np.int64) - self.input_zero_point).sum(axis=(2, 3), keepdims=True)
+
+    def reference(self, *inputs: Array) -> Array:
+        return self.requantizer(self.accumulate(*inputs))
+
+
+@dataclass(frozen=True, eq=False)
+class FloatOperation(Operation):
+    """A layer with no integer form: decode, run ``operation`` in float32, encode.
+
+    An encoding of ``None`` stands for a tensor that is float32 already, or stays so.
+    """
+
+    operation: Operation
+    input_encodings: tuple[Encoding | None, ...]
+    output_encoding: Encoding | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.operation.kind
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return self.operation.output_shape(*shapes)
+
+    def macs(self, *shapes: Shape) -> int:
+        return self.operation.macs(*shapes)
+
+    def describe(self) -> str:
+        return f"{self.operation.describe()} (float)".lstrip()
+
+    def decode(self, *inputs: Array) -> list[Array]:
+        return [
+            x if encoding is None else encoding.decode(x).astype(np.float32, copy=False)
+            for x, encoding in zip(inputs, self.input_encodings, strict=True)
+        ]
+
+    def encode(self, values: Array) -> Array:
+        return values if self.output_encoding is None else self.output_encoding.encode(values)
+
+    def reference(self, *inputs: Array) -> Array:
+        return self.encode(self.operation.reference(*self.decode(*inputs)))
+
+    def forward(self, *inputs: Array) -> Array:
+        return self.encode(self.operation.forward(*self.decode(*inputs)))
+
+    def stages(self, *inputs: Array) -> dict[str, Array]:
+        return self.operation.stages(*self.decode(*inputs))
+
+
+@dataclass(frozen=True, eq=False)
+class FloatActivated(Operation):
+    """A linear integer convolution, ``core``, followed by an activation that has no integer form."""
+
+    core: FixedConvolution
+    activation: FloatOperation
+
+    @property
+    def kind(self) -> str:
+        return self.core.kind
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return self.core.output_shape(*shapes)
+
+    def macs(self, *shapes: Shape) -> int:
+        return self.core.macs(*shapes)
+
+    def describe(self) -> str:
+        return self.core.describe().removesuffix("linear") + self.activation.describe()
+
+    def prepare(self, x: Codes) -> Codes:
+        return x
+
+    def finish(self, result: Codes) -> Array:
+        return self.activation.forward(result)
+
+    def reference(self, *inputs: Array) -> Array:
+        return self.activation.reference(self.core.reference(*inputs))
+
+    def forward(self, *inputs: Array) -> Array:
+        return self.finish(self.core.forward(*inputs))
+
+    def stages(self, *inputs: Array) -> dict[str, Array]:
+        return self.core.stages(*inputs)
