@@ -4,6 +4,19 @@ They run freely, with no reset, valid or enable; wrap one in ``EnableInserter`` 
 """
 
 from .binary32 import FloatAdder, FloatLeaky, FloatMultiplier, float_greater
-from .pipeline import delay
+from .integer import DualMultiplier, WideMultiplier
+from .pipeline import delay, stage
+from .requantizer import Requantizer, fit
 
-__all__ = ["FloatAdder", "FloatLeaky", "FloatMultiplier", "delay", "float_greater"]
+__all__ = [
+    "DualMultiplier",
+    "FloatAdder",
+    "FloatLeaky",
+    "FloatMultiplier",
+    "Requantizer",
+    "WideMultiplier",
+    "delay",
+    "fit",
+    "float_greater",
+    "stage",
+]
