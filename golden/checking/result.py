@@ -1,0 +1,206 @@
+"""What a comparison found: a row for each layer, and the verdict."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..network import Shape
+from .difference import Difference, WrongValue
+from .tolerance import EXACT, Tolerance
+from .wording import format_layer, format_position, format_values
+
+Label = int | str
+Confidence = Literal["confirmed", "likely"]
+Origin = Literal["own", "inherited"]
+
+JSON_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A ``cause`` from docs/checking.md, and its ``explanation`` in a sentence or two.
+
+    It is ``confirmed`` only if applying the fault reproduces the dump. ``unknown`` has no confidence.
+    ``layer`` names the faulty layer if that is not the one in which the error shows.
+    """
+
+    cause: str
+    explanation: str
+    confidence: Confidence | None = "likely"
+    layer: Label | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One layer. ``layer`` is its number in a Darknet network, else its name.
+
+    ``difference`` is from the golden model. A wrong layer has an ``origin``, where that can be told:
+    ``inherited`` if it follows from the dump's earlier layers, whose ``finding`` it then shares.
+    ``own_difference`` is from the layer recomputed on those, and ``symptom`` describes it.
+    """
+
+    name: str
+    layer: Label
+    kind: str
+    shape: Shape
+    difference: Difference
+    origin: Origin | None = None
+    finding: Finding | None = None
+    own_difference: Difference | None = None
+    symptom: str = ""
+
+    @property
+    def match(self) -> bool:
+        return self.difference.match
+
+    @property
+    def cause(self) -> str | None:
+        return self.finding.cause if self.finding else None
+
+    @property
+    def confidence(self) -> Confidence | None:
+        return self.finding.confidence if self.finding else None
+
+    @property
+    def telling_difference(self) -> Difference:
+        """The layer's own error if it has one, else its difference from the golden model."""
+        return self.own_difference or self.difference
+
+    @property
+    def status(self) -> str:
+        """A few words for a table."""
+        if self.match:
+            return "within tolerance" if self.difference.by_channel is not None else "ok"
+        if self.origin == "inherited":
+            return "inherited"
+        if self.finding is None:
+            return "differs"
+        return self.finding.cause + (f" ({self.confidence})" if self.confidence else "")
+
+    def sentences(self) -> list[str]:
+        """What is wrong, why, and where it starts."""
+        lines = [f"{format_layer(self.layer).replace('l', 'L', 1)}: {self.symptom}."]
+        if self.finding:
+            lines[0] += f" {self.finding.explanation}"
+            lines.append(
+                f"Cause: {self.finding.cause}" + (f", {self.confidence}." if self.confidence else ".")
+            )
+        if first := self.telling_difference.first:
+            lines.append(
+                f"First wrong value: {format_position(first.position, self.shape)}: {format_values(first)}."
+            )
+        return lines
+
+    def to_json(self) -> dict[str, Any]:
+        finding = self.finding
+        return {
+            "layer": self.layer,
+            "name": self.name,
+            "kind": self.kind,
+            "shape": list(self.shape),
+            "match": self.match,
+            **_difference_json(self.difference),
+            "origin": self.origin,
+            "cause": self.cause,
+            "confidence": self.confidence,
+            "faulty_layer": finding and (self.layer if finding.layer is None else finding.layer),
+            "symptom": self.symptom or None,
+            "explanation": finding and finding.explanation,
+            "own_error": self.own_difference and _difference_json(self.own_difference),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The comparison of ``actual`` with ``expected``, which are named for people to read.
+
+    ``notes`` say what was assumed or left out. ``network_layers`` counts all layers, dumped or not.
+    """
+
+    rows: tuple[Row, ...]
+    tolerance: Tolerance = EXACT
+    expected: str = "the golden model"
+    actual: str = ""
+    notes: tuple[str, ...] = ()
+    network_layers: int | None = None
+
+    @property
+    def match(self) -> bool:
+        return bool(self.rows) and all(row.match for row in self.rows)
+
+    @property
+    def first_mismatch(self) -> Row | None:
+        return next((row for row in self.rows if not row.match), None)
+
+    @property
+    def faults(self) -> list[Row]:
+        """The wrong layers whose error is their own, and is more than rounding."""
+        return [
+            row
+            for row in self.rows
+            if not row.match and row.origin != "inherited" and row.cause not in (None, "rounding")
+        ]
+
+    @property
+    def first_fault(self) -> Row | None:
+        """The first of :attr:`faults`. A difference in rounding may come before it."""
+        return next(iter(self.faults), None)
+
+    @property
+    def headline_rows(self) -> list[Row]:
+        """The first mismatch, then the first fault if that is another layer."""
+        return list(dict.fromkeys(filter(None, (self.first_mismatch, self.first_fault))))
+
+    def verdict(self) -> str:
+        """One line. It says "Check done!" only if everything matched."""
+        count = len(self.rows)
+        layers = f"{count} layer{'s' * (count != 1)}"
+        row = self.first_fault or self.first_mismatch
+        if row is None:
+            values = sum(row.difference.values for row in self.rows)
+            of_all = f" of {self.network_layers}" if self.network_layers not in (None, count) else ""
+            how = "exactly" if self.tolerance.is_exact else f"within {self.tolerance}"
+            return f"Check done! {values:,} values in {layers}{of_all} match {how}."
+        wrong = sum(not row.match for row in self.rows)
+        start = f"Mismatch in {wrong} of {layers}."
+        if row.cause == "rounding":
+            return f"{start} They differ by rounding, from {format_layer(row.layer)} on."
+        return f"{start} The first fault shows in {format_layer(row.layer)}: {row.status}."
+
+    def __str__(self) -> str:
+        return "\n".join([self.verdict(), *(line for row in self.headline_rows for line in row.sentences())])
+
+    def to_json(self) -> dict[str, Any]:
+        """Strict JSON values: numbers that are not finite become the strings "nan", "inf" and "-inf"."""
+        return {
+            "version": JSON_VERSION,
+            "match": self.match,
+            "first_mismatch": self.first_mismatch and self.first_mismatch.to_json(),
+            "first_fault": self.first_fault and self.first_fault.to_json(),
+            "tolerance": vars(self.tolerance),
+            "notes": list(self.notes),
+            "layers": [row.to_json() for row in self.rows],
+        }
+
+
+def json_number(value: float | None) -> float | str | None:
+    return value if value is None or math.isfinite(value) else str(value)
+
+
+def _difference_json(difference: Difference) -> dict[str, Any]:
+    return {
+        "values": difference.values,
+        "found": difference.found,
+        "mismatches": difference.mismatches,
+        **_value_json(difference.first),
+        "max_abs_error": difference.max_abs_error,
+        "max_ulp_error": difference.max_ulp_error,
+    }
+
+
+def _value_json(first: WrongValue | None) -> dict[str, Any]:
+    numbers = ("expected", "actual", "expected_code", "actual_code")
+    return {
+        "position": first and list(first.position),
+        **{key: first and json_number(getattr(first, key)) for key in numbers},
+    }

@@ -1,0 +1,41 @@
+"""Layers, positions and numbers, written the same way in every kind of output."""
+
+import numpy as np
+
+from ..network import Shape
+from .difference import Position, WrongValue
+
+
+def format_layer(label: int | str) -> str:
+    return f"layer {label}"
+
+
+def format_position(position: Position, shape: Shape) -> str:
+    numbers = ", ".join(map(str, position))
+    if len(shape) < 3:
+        return f"index {numbers}"
+    axes = {3: "(channel, y, x)", 4: "(image, channel, y, x)"}.get(len(shape), "index")
+    return f"{axes} = ({numbers})"
+
+
+def format_number(value: float) -> str:
+    """The fewest digits that tell a float32 from its neighbours; whole numbers in full."""
+    if float(value).is_integer() and 0 < abs(value) < 2**53:
+        return str(int(value))
+    with np.errstate(over="ignore"):
+        return str(np.float32(value)).removesuffix(".0")
+
+
+def format_value(value: float | None, code: float | None = None) -> str:
+    if value is None:
+        return "no value"
+    return format_number(value) + ("" if code is None else f" (code {format_number(code)})")
+
+
+def format_values(wrong: WrongValue) -> str:
+    expected = format_value(wrong.expected, wrong.expected_code)
+    return f"expected {expected}, found {format_value(wrong.actual, wrong.actual_code)}"
+
+
+def format_count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
