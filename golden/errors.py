@@ -1,5 +1,9 @@
 """What macc9 raises and warns about when a user can mend the cause."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 __all__ = ["Macc9Error", "Macc9Warning"]
 
 
@@ -9,3 +13,21 @@ class Macc9Error(Exception):
 
 class Macc9Warning(UserWarning):
     """Something was ignored or assumed, and the work went on."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, Macc9Warning, stacklevel=3)
+
+
+@contextmanager
+def errors_at(place: object) -> Iterator[None]:
+    """Put ``place`` in front of the message of a :class:`Macc9Error` raised inside."""
+    try:
+        yield
+    except Macc9Error as error:
+        raise Macc9Error(f"{place}: {error}") from None
+
+
+def shorten(text: str, length: int = 40) -> str:
+    """A user's text, quoted and cut to fit in a message."""
+    return repr(text if len(text) <= length else text[: length - 3] + "...")

@@ -1,4 +1,4 @@
-"""Writing files so that a failure or Ctrl-C leaves the old one whole."""
+"""Reading small text files, and writing files so that a failure leaves the old one whole."""
 
 import os
 import secrets
@@ -9,6 +9,8 @@ from pathlib import Path
 from .errors import Macc9Error
 
 StrPath = str | os.PathLike[str]
+
+MAX_TEXT_LENGTH = 4 << 20
 
 
 @contextmanager
@@ -28,3 +30,14 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def read_text(path: StrPath, what: str, limit: int = MAX_TEXT_LENGTH) -> str:
+    """A text file of at most ``limit`` characters, with its line ends as ``\\n``."""
+    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(limit + 1)
+    if "\0" in text:
+        raise Macc9Error(f"{path}: expected {what} as UTF-8 text, found binary data or UTF-16")
+    if len(text) > limit:
+        raise Macc9Error(f"{path}: expected {what} of at most {limit:,} characters, found more")
+    return text

@@ -80,6 +80,7 @@ class Network:
 
     ``source`` is the model's file name and ``arithmetic`` says in words how it computes.
     ``batched`` tells whether dumps keep the batch axis, as Caffe's blobs do.
+    ``input_calibration`` holds the multipliers that a cfg gives for yolo2_light's INT8.
     """
 
     inputs: tuple[Input, ...]
@@ -89,6 +90,7 @@ class Network:
     batched: bool = False
     has_weights: bool = True
     class_names: tuple[str, ...] = ()
+    input_calibration: tuple[float, ...] = ()
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:

@@ -51,6 +51,11 @@ class Operation(ABC):
         """Multiply-accumulates for inputs of these shapes, padding taps included."""
         return 0
 
+    @property
+    def float_form(self) -> "Operation":
+        """The operation on real values that this one wraps between decoding and encoding, or itself."""
+        return self
+
     def describe(self) -> str:
         """The settings that a layer table shows."""
         return ""

@@ -1,0 +1,104 @@
+"""The ``macc9`` command: finds the subcommand, and turns errors into one message and status 2."""
+
+import importlib
+import os
+import signal
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+# Summaries stand here so that --help imports no command.
+COMMANDS = {
+    "demo": "Run a small built-in detector through the golden model and the RTL.",
+    "info": "Print the layer table, and where each layer will run.",
+    "golden": "Run the golden model and dump its layers.",
+    "verilog": "Write the Verilog of the PE, the engine or the accelerator.",
+    "sim": "Run a network on the RTL and check it layer by layer.",
+    "check": "Check a dump against the golden model, and name the fault.",
+    "compare": "Compare two dumps.",
+    "detect": "Find objects in a picture, or classify it.",
+    "quantize": "Calibrate a fixed-point model and write it as one .m9 file.",
+    "eval": "Score a model on a labelled folder.",
+    "export": "Write weights and test vectors for your own design.",
+    "synth": "Measure the size and clock of the hardware.",
+    "train": "Train or fine-tune a small network on the CPU.",
+    "time": "Time the golden model, layer by layer.",
+    "doctor": "Check the simulators and tools.",
+}
+FAILURE = 2
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(f".commands.{cmd_name}", __package__).command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="macc9", message="macc9 %(version)s")
+def app() -> None:
+    """A bit-exact golden model, nine-way MAC hardware, and a check that names the fault.
+
+    Exit status: 0 match or success, 1 mismatch, 2 anything else.
+    """
+
+
+def _fail(message: str) -> int:
+    click.echo(f"error: {message}", err=True)
+    return FAILURE
+
+
+def _describe(error: Exception) -> str | None:
+    """The message for an error that the user can mend, or None for a bug of ours."""
+    from ..golden.errors import Macc9Error
+
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return f"out of memory: {error}"
+    return str(error) if isinstance(error, Macc9Error | OSError) else None
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line and give its exit status."""
+    try:
+        with warnings.catch_warnings(), app.make_context("macc9", list(arguments or ())) as context:
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
+            app.invoke(context)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except click.ClickException as error:
+        error.show()
+        return FAILURE
+    except (KeyboardInterrupt, click.Abort):
+        return _fail("interrupted")
+    except BrokenPipeError:
+        # Python flushes stdout again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILURE
+    except Exception as error:
+        message = _describe(error)
+        if message is None:
+            traceback.print_exc()
+        return _fail(message or "this is a bug in macc9; please report it with the lines above")
+    return 0
+
+
+def main() -> NoReturn:
+    # A CI runner's SIGTERM gets the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,103 @@
+"""Arguments and options that several commands share. Importing this file must stay cheap."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .model_choice import ModelChoice
+
+Command = Callable[..., Any]
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
+OUTPUT = click.Path(path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+
+
+def input_option(*, required: bool = True) -> Callable[[Command], Command]:
+    """``-i``, passed as the tuple ``input_paths``."""
+    return click.option(
+        "-i",
+        "--input",
+        "input_paths",
+        type=FILE,
+        multiple=True,
+        required=required,
+        help="A picture, or a .npy tensor used as it is. Repeat it for a network with several inputs.",
+    )
+
+
+def _choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+MODEL = [
+    click.argument("path", metavar="MODEL", type=FILE),
+    click.argument("weights", type=FILE, required=False),
+    click.option(
+        "--dialect",
+        type=_choice("yolo2_light", "darknet", "alexeyab"),
+        help="The Darknet program to match.  [default: the first that has all that the cfg uses]",
+    ),
+    click.option(
+        "--order",
+        type=_choice("direct", "gemm"),
+        help="Sum as the PE does, or as the program is shipped.  [default: direct]",
+    ),
+    click.option(
+        "--random-weights",
+        "weights_seed",
+        type=click.IntRange(min=0),
+        metavar="SEED",
+        help="Use seeded random weights in place of WEIGHTS.",
+    ),
+    click.option(
+        "--resize", type=_choice("stretch", "letterbox"), help="How a picture is fitted to the input."
+    ),
+    click.option(
+        "--mean", metavar="V,V,V|FILE", help="Subtract these channel means, or a .binaryproto or .npy."
+    ),
+    click.option("--scale", type=float, help="Multiply a picture's values by this, after the mean."),
+    click.option(
+        "--channel-order", type=_choice("rgb", "bgr"), help="[default: rgb for Darknet, bgr for Caffe]"
+    ),
+]
+FORMATS = [
+    click.option(
+        "--format",
+        "data_format",
+        metavar="FORMAT",
+        help="float32, int4 to int16, 'ap_fixed<W,I,Q,O>' or yolo2_light-int8.  [default: float32]",
+    ),
+    click.option("--weight-format", metavar="FORMAT", help="The weights' format.  [default: as --format]"),
+    click.option("--acc-format", metavar="FORMAT", help="The accumulator's format."),
+    click.option("--leaky-slope", metavar="N/D", help="Leaky's fixed-point slope, such as 26/256 or 1/8."),
+    click.option(
+        "--calibrate",
+        type=FILE_OR_FOLDER,
+        metavar="IMAGES",
+        help="Pictures that set an integer format's ranges.  [default: the input itself]",
+    ),
+]
+
+
+def model_options(*, formats: bool = True) -> Callable[[Command], Command]:
+    """MODEL, WEIGHTS and the options that say how to read them, passed as one ``model: ModelChoice``."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def collect(**given: Any) -> Any:
+            own = [field.name for field in fields(ModelChoice)]
+            taken = own if formats else own[: own.index("data_format")]
+            return command(model=ModelChoice(**{name: given.pop(name) for name in taken}), **given)
+
+        for option in reversed(MODEL + FORMATS if formats else MODEL):
+            option(collect)
+        return collect
+
+    return decorate

@@ -1,0 +1,71 @@
+"""Cfg keys that inference does not read: those that do not matter, and those that we must refuse."""
+
+import difflib
+
+from ..errors import shorten, warn
+from .cfg import Section
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_ANY_LAYER = _words(
+    "stopbackward learning_rate onlyforward dont_update burnin_update train_only_bn dontsave smooth clip"
+)
+_ANY_HEAD = _words(
+    "jitter random resize max rescore bias_match absolute thresh log sqrt object_scale noobject_scale "
+    "class_scale coord_scale mask_scale classfix forced reorg focal_loss label_smooth_eps"
+)
+TRAINING_KEYS = {
+    "net": _words(
+        "batch subdivisions learning_rate learning_rate_min momentum decay policy power gamma step steps "
+        "scale scales seq_scales burn_in max_batches adam b1 b2 eps angle aspect saturation exposure hue "
+        "min_crop max_crop min_ratio max_ratio center flip blur gaussian_noise mixup cutmix mosaic "
+        "mosaic_bound random resize_step time_steps notruth clip sgdr_cycle sgdr_mult track augment_speed "
+        "sequential_subdivisions init_sequential_subdivisions try_fix_nan loss_scale dynamic_minibatch "
+        "optimized_memory workspace_size_limit_mb label_smooth_eps attention adversarial_lr max_chart_loss "
+        "ema_alpha equidistant_point badlabels_rejection_percentage num_sigmas_reject_badlabels "
+        "use_cuda_graph weights_reject_freq contrastive contrastive_jit_flip contrastive_color unsupervised "
+        "inputs"
+    ),
+    "convolutional": _words("binary bin_output dot assisted_excitation grad_centr cbn angle"),
+    "crop": _words("flip angle saturation exposure shift"),
+    "dropout": _words("dropblock dropblock_size dropblock_size_rel dropblock_size_abs"),
+    "cost": _words("type scale ratio noobj thresh"),
+    "softmax": _words("noloss"),
+    "detection": _ANY_HEAD,
+    "region": _ANY_HEAD,
+    "yolo": _ANY_HEAD
+    | _words(
+        "ignore_thresh truth_thresh iou_thresh iou_thresh_kind iou_loss iou_normalizer cls_normalizer "
+        "obj_normalizer delta_normalizer max_delta objectness_smooth counters_per_class show_details"
+    ),
+}
+
+# These change the result in some Darknet, so passing over them would give wrong numbers.
+_UNSUPPORTED_ANYWHERE = _words("dontload dontloadscales numload")
+UNSUPPORTED_KEYS = {
+    "convolutional": _words("antialiasing share_index flipped sway rotate stretch stretch_sway coordconv"),
+    "maxpool": _words("antialiasing maxpool_depth maxpool_zero_nonmax"),
+    "shortcut": _words("weights_type weights_normalization"),
+    "reorg": _words("reverse flatten extra"),
+    "softmax": _words("tree spatial"),
+    "region": _words("tree map background"),
+    "yolo": _words("map embedding_layer"),
+}
+
+
+def refuse_unsupported_keys(section: Section) -> None:
+    for key in sorted(UNSUPPORTED_KEYS.get(section.kind, frozenset()) | _UNSUPPORTED_ANYWHERE):
+        if section.text(key, "0") not in ("0", "none"):
+            raise section.error(key, "0 or no such key, since macc9 does not implement it")
+
+
+def warn_of_unknown_keys(section: Section) -> None:
+    known = section.asked | TRAINING_KEYS.get(section.kind, frozenset()) | _ANY_LAYER
+    for key in section.options:
+        if key not in known:
+            near = difflib.get_close_matches(key[:40], sorted(known), n=1, cutoff=0.75)
+            hint = f" (did you mean {near[0]}?)" if near else ""
+            warn(f"{section.place(key)} ignoring the unknown key {shorten(key)}{hint}")

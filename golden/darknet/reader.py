@@ -1,0 +1,67 @@
+"""From a cfg and its weights to a network."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from ..errors import Macc9Error, errors_at, shorten
+from ..files import StrPath
+from ..layers import Order
+from ..network import Input, Network, NetworkBuilder, Preprocessing
+from .cfg import Section, read_sections
+from .dialect import Dialect, choose_dialect, drop_ignored_keys
+from .keys import refuse_unsupported_keys, warn_of_unknown_keys
+from .sections import OPERATIONS, Context, sources
+from .weights import read_weights
+
+MAX_INPUT_SIDE = 16_384
+
+
+def _image(sections: Sequence[Section], dialect: Dialect) -> Input:
+    net = sections[0]
+    shape = (net.integer(key, None, 1, MAX_INPUT_SIDE) for key in ("channels", "height", "width"))
+    resize = "stretch" if any(section.kind == "detection" for section in sections) else dialect.resize
+    resize = "letterbox" if net.flag("letter_box") else resize
+    return Input(name="input", shape=(1, *shape), preprocessing=Preprocessing(resize=resize))
+
+
+def _add_layer(builder: NetworkBuilder, section: Section, context: Context) -> None:
+    if section.kind not in OPERATIONS:
+        raise Macc9Error(
+            f"{section.path}:{section.line}: expected a layer among {', '.join(OPERATIONS)}, "
+            f"found the unknown {shorten(f'[{section.kind}]')}"
+        )
+    refuse_unsupported_keys(section)
+    inputs = sources(section, context)
+    operation = OPERATIONS[section.kind](section, context)
+    with errors_at(f"{section.place()} layer {len(builder.layers)}"):
+        builder.add(f"layer_{len(builder.layers):02d}", operation, inputs, f"{section.path}:{section.line}")
+
+
+def read_darknet(
+    cfg: StrPath, weights: StrPath | None = None, *, dialect: str | None = None, order: Order = "direct"
+) -> Network:
+    """Without ``weights`` the network has its shapes but cannot run."""
+    if order not in get_args(Order):
+        raise Macc9Error(f"expected the order direct or gemm, found {shorten(order)}")
+    sections = read_sections(cfg)
+    if len(sections) == 1:
+        raise Macc9Error(f"{cfg}: expected at least one layer after [net], found none")
+    chosen, reason = choose_dialect(sections, dialect)
+    for section in sections:
+        drop_ignored_keys(section, chosen)
+    image = _image(sections, chosen)
+    with errors_at(sections[0].place()):
+        builder = NetworkBuilder([image])
+    for section in sections[1:]:
+        _add_layer(builder, section, Context(chosen, order, image, builder.layers))
+    network = Network(
+        inputs=builder.inputs,
+        layers=tuple(builder.layers),
+        source=str(cfg),
+        arithmetic=f"float32, dialect {chosen.name}{reason and f' (for {reason})'}, order {order}",
+        has_weights=False,
+        input_calibration=tuple(sections[0].reals("input_calibration")),
+    )
+    for section in sections:
+        warn_of_unknown_keys(section)
+    return network if weights is None else read_weights(weights, network)

@@ -1,0 +1,102 @@
+"""The .weights file: a header, then every layer's float32 arrays with no names or shapes."""
+
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import Macc9Error, warn
+from ..files import StrPath, atomic_path
+from ..network import Array, Layer, Network
+from ..network.parameters import parameters, with_weights
+
+FILE_ORDER = {
+    "convolutional": ("bias", "scale", "mean", "variance", "weights"),
+    "connected": ("bias", "weights", "scale", "mean", "variance"),
+    "local": ("bias", "weights"),
+}
+OLD_HEADER, NEW_HEADER = struct.Struct("<iiiI"), struct.Struct("<iiiQ")
+LARGEST_VERSION = 9999
+
+
+class Header(NamedTuple):
+    """``transposed`` marks the old files whose connected weights are stored as [in][out]."""
+
+    size: int
+    seen: int
+    transposed: bool
+
+
+def file_arrays(layer: Layer) -> dict[str, Array]:
+    """A layer's parameters by path, in the order of the file."""
+    arrays = parameters(layer.operation)
+    paths = {path.rpartition(".")[2]: path for path in arrays}
+    return {paths[role]: arrays[paths[role]] for role in FILE_ORDER.get(layer.kind, ()) if role in paths}
+
+
+def layer_bytes(layer: Layer) -> int:
+    return 4 * sum(array.size for array in file_arrays(layer).values())
+
+
+def weights_bytes(network: Network, header_size: int = NEW_HEADER.size) -> int:
+    return header_size + sum(map(layer_bytes, network.layers))
+
+
+def read_header(path: StrPath) -> Header:
+    with Path(path).open("rb") as file:
+        start = file.read(NEW_HEADER.size)
+    if len(start) < OLD_HEADER.size:
+        raise Macc9Error(f"{path}: expected a Darknet weights file, found only {len(start)} bytes")
+    major, minor, revision, _ = OLD_HEADER.unpack_from(start)
+    if not all(0 <= number <= LARGEST_VERSION for number in (major, minor, revision)):
+        raise Macc9Error(
+            f"{path}: expected a Darknet weights file, which starts with a version such as 0.2.0, "
+            f"found the bytes {start[:12]!r}"
+        )
+    layout = NEW_HEADER if 10 * major + minor >= 2 and max(major, minor) < 1000 else OLD_HEADER
+    seen = layout.unpack_from(start.ljust(layout.size, b"\0"))[3]
+    return Header(layout.size, seen, transposed=max(major, minor) > 1000)
+
+
+def _length_error(path: StrPath, network: Network, header: Header, found: int) -> Macc9Error:
+    expected, end = weights_bytes(network, header.size), header.size
+    where = f"{found - expected:,} bytes are left over after the last layer"
+    for layer in network.layers:
+        start, end = end, end + layer_bytes(layer)
+        if start < end > found:
+            where = f"it ends {'before' if found <= start else 'inside'} layer {layer.index} ({layer.origin})"
+            break
+    return Macc9Error(f"{path}: expected {expected:,} bytes for {network.source}, found {found:,}: {where}")
+
+
+def read_weights(path: StrPath, network: Network, *, partial: bool = False) -> Network:
+    """``network`` with the file's parameters.
+
+    With ``partial`` the file may stop between two layers, and the later ones keep what they have.
+    """
+    header, size = read_header(path), Path(path).stat().st_size
+    ends = header.size + np.cumsum([layer_bytes(layer) for layer in network.layers])
+    if size != ends[-1] and not (partial and size in ends):
+        raise _length_error(path, network, header, size)
+    values = np.fromfile(path, "<f4", offset=header.size)
+    arrays: dict[str, dict[str, Array]] = {}
+    for layer in network.layers[: np.count_nonzero(ends <= size)]:
+        arrays[layer.name] = own = {}
+        for name, blank in file_arrays(layer).items():
+            run, values = values[: blank.size], values[blank.size :]
+            if header.transposed and layer.kind == "connected" and name == "weights":
+                run = run.reshape(-1, len(blank)).T.copy()
+            own[name] = run.reshape(blank.shape)
+    damaged = (name for name, own in arrays.items() if not all(np.isfinite(a).all() for a in own.values()))
+    if first := next(damaged, None):
+        warn(f"{path}: {first} has parameters that are NaN or infinite")
+    return with_weights(network, arrays)
+
+
+def write_weights(path: StrPath, network: Network, seen: int = 0) -> None:
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        file.write(NEW_HEADER.pack(0, 2, 0, seen))
+        for layer in network.layers:
+            for array in file_arrays(layer).values():
+                file.write(array.astype("<f4").tobytes())

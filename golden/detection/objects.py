@@ -1,0 +1,77 @@
+"""The objects that a detector's heads describe, and a classifier's best classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import Macc9Error
+from ..images.resize import letterbox_size
+from ..layers import Head
+from ..network import Array, Layer, Network
+from .boxes import ranked_above, suppress, to_corners
+
+DEFAULT_THRESHOLD = 0.25
+
+
+@dataclass(frozen=True)
+class Detection:
+    """``box`` is centre x, centre y, width and height, as fractions of the picture. It is not clipped."""
+
+    class_id: int
+    score: float
+    box: tuple[float, float, float, float]
+
+
+def heads(network: Network) -> list[tuple[Layer, Head]]:
+    operations = ((layer, layer.operation.float_form) for layer in network.layers)
+    return [(layer, operation) for layer, operation in operations if isinstance(operation, Head)]
+
+
+def _undo_letterbox(boxes: Array, network: Network, picture_size: tuple[int, ...]) -> Array:
+    rows, columns = network.inputs[0].shape[2:]
+    share = np.array(letterbox_size(picture_size, rows, columns)[::-1]) / (columns, rows)
+    centres = (boxes[:, :2] - (1 - share) / 2) / share
+    return np.concatenate([centres, boxes[:, 2:] / share], axis=1).astype(np.float32)
+
+
+def find_objects(
+    network: Network,
+    outputs: Mapping[str, Array],
+    *,
+    threshold: float = DEFAULT_THRESHOLD,
+    nms: float | None = None,
+    picture_size: tuple[int, ...] | None = None,
+) -> list[Detection]:
+    """The objects in one image, best first.
+
+    ``outputs`` has the real values of each head by layer name. A class scoring above ``threshold``
+    is kept unless a better box of that class overlaps it by more than ``nms``, which defaults to
+    the dialect's limit. ``picture_size`` (rows, columns) is needed to undo letterboxing.
+    """
+    found = heads(network)
+    if not found:
+        raise Macc9Error(f"{network.source}: expected a detection head, such as [yolo], found none")
+    if len(counts := {head.classes for _, head in found}) > 1:
+        raise Macc9Error(f"{network.source}: expected the same classes in every head, found {sorted(counts)}")
+    with np.errstate(all="ignore"):
+        parts = [head.candidates(outputs[layer.name].reshape(-1, *layer.shape[2:])) for layer, head in found]
+        boxes, scores = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        if picture_size is not None and network.inputs[0].preprocessing.resize == "letterbox":
+            boxes = _undo_letterbox(boxes, network, picture_size)
+        corners, rule = to_corners(boxes), found[-1][1].suppression
+    detections = []
+    for class_id in np.flatnonzero((scores > threshold).any(axis=0)):
+        kept = ranked_above(scores[:, class_id], threshold)
+        if rule is not None:
+            kept = kept[suppress(corners[kept], rule.limit if nms is None else nms, rule.distance_power)]
+        detections += [
+            Detection(int(class_id), float(scores[i, class_id]), tuple(boxes[i].tolist())) for i in kept
+        ]
+    return sorted(detections, key=lambda detection: -detection.score)
+
+
+def classify(scores: Array, count: int = 5) -> list[tuple[int, float]]:
+    """The best (class, score) pairs of a classifier's output for one image."""
+    flat = scores.reshape(-1)
+    return [(int(index), float(flat[index])) for index in ranked_above(flat, -np.inf)[:count]]

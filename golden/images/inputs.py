@@ -1,0 +1,80 @@
+"""From the files that a user names to a network's input tensors."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from ..errors import Macc9Error, errors_at
+from ..files import StrPath
+from ..network import Array, Input, Network, format_shape
+from ..network.running import fit_input
+from .pictures import read_picture
+from .resize import letterbox, stretch
+
+PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".gif", ".tif", ".tiff", ".webp", ".tga"}
+
+
+def is_picture(path: StrPath) -> bool:
+    return Path(path).suffix.lower() != ".npy"
+
+
+def image_paths(folder: StrPath) -> list[Path]:
+    """The pictures and .npy tensors directly in ``folder``, by name. There is at least one."""
+    paths = sorted(
+        path
+        for path in Path(folder).iterdir()
+        if path.suffix.lower() in {*PICTURE_SUFFIXES, ".npy"} and not path.name.startswith(".")
+    )
+    if not paths:
+        raise Macc9Error(f"{folder}: expected pictures (.png, .jpg...) or .npy tensors, found none")
+    return paths
+
+
+def prepare_picture(pixels: Array, tensor: Input) -> Array:
+    """(C, H, W) bytes of any size, in RGB order, as one float32 input without a batch axis."""
+    steps = tensor.preprocessing
+    if steps.channel_order == "bgr" and len(pixels) >= 3:
+        pixels = pixels[[2, 1, 0, *range(3, len(pixels))]]
+    levels = (np.arange(256) / steps.divisor).astype(np.float32)
+    resize = letterbox if steps.resize == "letterbox" else stretch
+    values = resize(levels[pixels], *tensor.shape[2:])
+    if steps.mean is not None:
+        values = values - steps.mean.astype(np.float32)
+    return values * np.float32(steps.scale)
+
+
+def read_tensor(path: StrPath) -> Array:
+    try:
+        # Mapped, so that a header's absurd shape is refused before any memory is taken.
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError, OverflowError, SyntaxError, TypeError, TokenError) as error:
+        raise Macc9Error(
+            f"{path}: expected a whole .npy file of numbers, found otherwise ({error})"
+        ) from None
+
+
+def _read_for(tensor: Input, path: StrPath) -> Array:
+    if not is_picture(path):
+        values = read_tensor(path)
+    elif len(tensor.shape) == 4:
+        values = prepare_picture(read_picture(path, tensor.shape[1]), tensor)
+    else:
+        shape = format_shape(tensor.shape[1:])
+        raise Macc9Error(f"{path}: expected a .npy tensor for an input of shape {shape}, found a picture")
+    with errors_at(path):
+        return np.array(fit_input(tensor, values))
+
+
+def read_input(path: StrPath, network: Network) -> Array:
+    """A picture, prepared as ``network`` expects, or a .npy tensor as it is; with a batch axis."""
+    return _read_for(network.inputs[0], path)
+
+
+def read_inputs(paths: Sequence[StrPath], network: Network) -> dict[str, Array]:
+    """One file for each of the network's inputs, in the order in which it declares them."""
+    if len(paths) != len(network.inputs):
+        names = ", ".join(tensor.name for tensor in network.inputs)
+        raise Macc9Error(f"{network.source}: expected one file for each input ({names}), found {len(paths)}")
+    return {tensor.name: _read_for(tensor, path) for tensor, path in zip(network.inputs, paths, strict=True)}

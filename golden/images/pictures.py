@@ -1,0 +1,47 @@
+"""Picture files as bytes, with the conversions that Darknet's decoder makes."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..errors import Macc9Error
+from ..files import StrPath
+from ..network import Array
+
+MAX_PIXELS = 80_000_000
+FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "TGA")
+GREY_WEIGHTS = np.array([77, 150, 29], np.uint16)
+
+
+def _rgba(picture: Image.Image) -> Array:
+    if picture.mode.startswith("I"):
+        # Pillow would clip 16-bit grey at 255; Darknet keeps the high byte.
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    return np.asarray(picture.convert("RGBA"))
+
+
+def read_picture(path: StrPath, channels: int = 3) -> Array:
+    """The picture as (channels, rows, columns) bytes: grey, RGB or RGBA. EXIF rotation is not applied."""
+    if channels not in (1, 3, 4):
+        raise Macc9Error(
+            f"{path}: expected a .npy tensor for an input of {channels} channels, found a picture"
+        )
+    with Path(path).open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        try:
+            picture = Image.open(file, formats=FORMATS)
+            if picture.width * picture.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            pixels = _rgba(picture)
+        except Image.UnidentifiedImageError:
+            expected = f"a picture ({', '.join(FORMATS)}) or a .npy tensor"
+            raise Macc9Error(f"{path}: expected {expected}, found another kind of file") from None
+        except Image.DecompressionBombError:
+            raise Macc9Error(f"{path}: expected at most {MAX_PIXELS:,} pixels, found more") from None
+        except (OSError, SyntaxError, ValueError) as error:
+            raise Macc9Error(f"{path}: expected a whole picture, found a damaged one ({error})") from None
+    if channels == 1:
+        return (pixels[..., :3] @ GREY_WEIGHTS >> 8).astype(np.uint8)[None]
+    return pixels[..., :channels].transpose(2, 0, 1)

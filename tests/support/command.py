@@ -1,0 +1,26 @@
+"""Running the command line inside the test process."""
+
+import contextlib
+import io
+import json
+from typing import NamedTuple
+
+from macc9.cli.app import run
+
+
+class Outcome(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+def macc9(*arguments):
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
+        status = run([str(argument) for argument in arguments])
+    assert "Traceback" not in stderr.getvalue(), stderr.getvalue()
+    return Outcome(status, stdout.getvalue(), stderr.getvalue())
