@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ..errors import Macc9Error
+from ..kernels.floating import convolve_floats
 from ..network import Array, Operation, Shape, format_shape
 from .activation import Activation, per_channel
 from .batch_norm import BatchNorm
@@ -99,7 +100,21 @@ class Convolution(Operation):
     def accumulate(self, x: Array) -> Array:
         """The raw sums, as (N, filters, rows, columns)."""
         image = x.reshape(self.image_shape(x.shape))
-        return convolve(image, self.fused[0], self.window, self.groups, self.order)
+        sums = self._run_kernel(image)
+        return convolve(image, self.fused[0], self.window, self.groups, self.order) if sums is None else sums
+
+    def _run_kernel(
+        self, image: Array, bias: Array | None = None, slope: float | Array = 1.0
+    ) -> Array | None:
+        return convolve_floats(
+            image,
+            self.fused[0],
+            self.window,
+            self.groups,
+            window_sums=self.order == "direct",
+            bias=bias,
+            slope=slope,
+        )
 
     def add_bias(self, sums: Array) -> Array:
         if self.separate_norm is not None:
@@ -111,6 +126,14 @@ class Convolution(Operation):
         image = x.reshape(self.image_shape(x.shape))
         sums = convolve(image, self.fused[0], self.window, self.groups, self.order)
         return self.activation.reference(self.add_bias(sums)).reshape(self.output_shape(x.shape))
+
+    def forward(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        shape, slope = self.output_shape(x.shape), self.activation.negative_slope
+        if self.separate_norm is not None or slope is None:
+            return self.activation.forward(self.add_bias(self.accumulate(x))).reshape(shape)
+        output = self._run_kernel(x.reshape(self.image_shape(x.shape)), self.fused[1], slope)
+        return self.reference(x) if output is None else output.reshape(shape)
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
         (x,) = inputs

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error
+from ..kernels.pooling import max_pool
 from ..network import Array, Operation, Shape, format_shape
 from .window import Window
 
@@ -39,6 +40,11 @@ class MaxPool(Operation):
             pixels, so_far = x[tap.pixels], best[tap.outputs]
             best[tap.outputs] = np.where(pixels > so_far, pixels, so_far)
         return best
+
+    def forward(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        output = max_pool(x, self.window)
+        return self.reference(x) if output is None else output
 
     def describe(self) -> str:
         return self.window.describe()

@@ -1,0 +1,55 @@
+"""Odd shapes and special values for the tests of the tuned kernels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from hypothesis import strategies as st
+
+from macc9.golden.layers import Window
+
+seeds = st.integers(0, 2**32).map(np.random.default_rng)
+
+ZEROS_AND_SUBNORMALS = (0.0, -0.0, 1e-45, -1e-45, 3e-39, -1e-38, 1e-20, -1e-20)
+NOT_FINITE = (np.inf, -np.inf, np.nan, -np.nan, 3e38, -3e38)
+
+
+class Geometry(NamedTuple):
+    shape: tuple[int, ...]
+    weights: tuple[int, ...]
+    window: Window
+    groups: int
+
+
+def random_geometry(rng):
+    """Half are the usual square windows; the rest differ by axis in every setting."""
+
+    def pair(low, high):
+        return tuple(rng.integers(low, high + 1, 2).tolist())
+
+    if rng.random() < 0.5:
+        size = int(rng.choice([1, 2, 3, 3, 5]))
+        window = Window.square(size, int(rng.choice([1, 1, 2])), size // 2)
+    else:
+        window = Window(pair(1, 4), pair(1, 3), pair(0, 5), pair(-1, 5), pair(1, 3))
+    least = (
+        np.multiply(window.dilation, np.subtract(window.size, 1)) + 1 - window.pad_before - window.pad_after
+    )
+    sides = np.maximum(least, 1) + rng.integers(0, rng.choice([1, 4, 12, 70], 2))
+    batch, groups, depth, filters = (int(rng.integers(1, most + 1)) for most in (3, 3, 5, 10))
+    shape = (batch, groups * depth, *sides.tolist())
+    return Geometry(shape, (groups * filters, depth, *window.size), window, groups)
+
+
+def random_floats(rng, shape, special=(), share=0.0):
+    values = rng.standard_normal(shape, np.float32)
+    if special:
+        chosen = rng.random(shape) < share
+        values[chosen] = rng.choice(special, chosen.sum())
+    return values
+
+
+def assert_same_bits(found, expected):
+    assert found is not None, "the kernel declined"
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    bits = f"i{expected.itemsize}"
+    np.testing.assert_array_equal(found.view(bits), expected.view(bits))
