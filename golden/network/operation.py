@@ -1,11 +1,14 @@
 """What a layer computes, apart from its place in a network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..errors import Macc9Error
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -18,6 +21,38 @@ def format_shape(shape: Sequence[int]) -> str:
 def placeholder(shape: Shape, value: float = 0.0) -> Array:
     """Parameters that have a shape and take no memory, for a network read without its weights."""
     return np.broadcast_to(np.float32(value), shape)
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """A loss's derivatives: one for each input (None if there is none), and parameters by path.
+
+    Those of parameters are new arrays, summed over the batch.
+    """
+
+    inputs: tuple[Array | None, ...]
+    parameters: Mapping[str, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a training pass tells an operation. ``random`` is for dropout."""
+
+    random: "np.random.Generator"
+    needs_input_gradient: bool = True
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One training pass through an operation.
+
+    ``backward`` takes the output's gradient and must not modify it. ``statistics`` has new values,
+    by path, for the arrays that are measured and not learned, such as a running mean.
+    """
+
+    output: Array
+    backward: Callable[[Array], Gradients]
+    statistics: Mapping[str, Array] = field(default_factory=dict)
 
 
 class Operation(ABC):
@@ -38,6 +73,15 @@ class Operation(ABC):
     def forward(self, *inputs: Array) -> Array:
         """The same bits as :meth:`reference`, by the fastest route."""
         return self.reference(*inputs)
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        """The derivatives of a loss, given its ``gradient`` at the ``output`` of these ``inputs``."""
+        raise Macc9Error(f"expected a layer that can be trained, found {self.kind}")
+
+    def trace(self, training: Training, *inputs: Array) -> Trace:
+        """The forward pass of training. Only operations that then behave differently override it."""
+        output = self.forward(*inputs)
+        return Trace(output, lambda gradient: self.backward(gradient, output, *inputs))
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
         """Inner values on the way to the output, as real numbers, by name."""
