@@ -16,7 +16,7 @@ SHORT_NAMES = {
     "avg": "avgpool",
     "soft": "softmax",
 }
-COMMENT = re.compile(r"#|(?<!\S);|;(?![-+.\d])")
+COMMENT = re.compile(r"#|(?<!\S);|;(?!\s*[-+.\d])")
 INTEGER = re.compile(r"[-+]?[0-9]+")
 REAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?")
 INT_MAX = 2**31 - 1

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from ..errors import Macc9Error, errors_at, shorten
+from ..errors import Macc9Error, errors_at, shorten, warn
 from ..files import StrPath
 from ..layers import Order
-from ..network import Input, Network, NetworkBuilder, Preprocessing
+from ..network import Input, Network, NetworkBuilder, Preprocessing, format_shape
 from .cfg import Section, read_sections
 from .dialect import Dialect, choose_dialect, drop_ignored_keys
 from .keys import refuse_unsupported_keys, warn_of_unknown_keys
@@ -35,6 +35,11 @@ def _add_layer(builder: NetworkBuilder, section: Section, context: Context) -> N
     operation = OPERATIONS[section.kind](section, context)
     with errors_at(f"{section.place()} layer {len(builder.layers)}"):
         builder.add(f"layer_{len(builder.layers):02d}", operation, inputs, f"{section.path}:{section.line}")
+    if section.kind == "shortcut":
+        small, large = sorted(builder.tensors[name].shape[2:] for name in inputs)
+        if any(side % part for side, part in zip(large, small, strict=True)):
+            sizes = f"{format_shape(small)} and {format_shape(large)}"
+            warn(f"{section.place()} maps of {sizes} do not line up; adding their corners, as Darknet does")
 
 
 def read_darknet(

@@ -1,7 +1,8 @@
 """The one network description that every reader builds and every tool consumes."""
 
+from ..formats import Encoding
 from .builder import NetworkBuilder
-from .graph import Encoding, Input, Layer, Network, Preprocessing, Tensor
+from .graph import Input, Layer, Network, Preprocessing, Tensor
 from .operation import Array, Operation, Shape, format_shape, placeholder
 from .running import Compute, Inputs, run_layers
 

@@ -1,21 +1,11 @@
 """A network: named tensors, each an input or the result of one operation."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from ..formats import Encoding
 from .operation import Array, Operation, Shape
-
-
-class Encoding(ABC):
-    """How a tensor of integer codes stands for real values."""
-
-    @abstractmethod
-    def encode(self, values: Array) -> Array: ...
-
-    @abstractmethod
-    def decode(self, codes: Array) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
