@@ -1,4 +1,73 @@
-types:
+PYTHON ?= python3
+BIN := .venv/bin
+MACC9 := $(BIN)/macc9
+RUN_READY := .venv/.run-ready
+DEV_READY := .venv/.dev-ready
+
+# The network of `make golden`, `sim` and `check`: the built-in detector, unless you name yours.
+MODEL ?= golden/demo/shapes.cfg
+WEIGHTS ?= $(if $(filter %.m9,$(MODEL)),,$(basename $(MODEL)).weights)
+INPUT ?= golden/demo/scene.png
+DUMP ?= build/check.txt
+TOP ?= engine
+NETWORK = "$(MODEL)" $(if $(WEIGHTS),"$(WEIGHTS)") -i "$(INPUT)" $(FLAGS)
+
+.DEFAULT_GOAL := help
+.PHONY: help demo golden sim check verilog test test-slow lint types bench clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+	@echo 'Variables: MODEL, WEIGHTS, INPUT, DUMP, TOP, and FLAGS for more options.'
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("macc9 needs Python 3.11 or newer: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+$(RUN_READY): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(DEV_READY): $(RUN_READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(RUN_READY) ## Set up, then run the built-in detector through the golden model and the RTL
+	$(MACC9) demo -o build/demo
+
+golden: $(RUN_READY) ## Write DUMP from the golden model
+	$(MACC9) golden $(NETWORK) -o "$(DUMP)"
+
+sim: $(RUN_READY) ## Run the network on the RTL, and write DUMP from it
+	$(MACC9) sim $(NETWORK) --top $(TOP) -o "$(DUMP)"
+
+check: $(RUN_READY) | $(DUMP) ## Check DUMP against the golden model
+	$(MACC9) check $(NETWORK) --dump "$(DUMP)"
+
+build/check.txt:
+	$(MAKE) sim
+
+verilog: $(RUN_READY) ## Write the Verilog of TOP (pe, engine or accelerator) into build/
+	$(MACC9) verilog --top $(TOP) $(FLAGS) -o build/macc9_$(TOP).v
+
+test: $(DEV_READY) ## Run the tests
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not slow'
+
+test-slow: $(DEV_READY) ## Run the whole-size networks, the installs and the commands in the docs
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
+
+lint: types ## Run ruff on all code and mypy on the source
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy does not follow the package mapping, so it is shown the folders under their installed names.
+types: $(DEV_READY)
 	mkdir -p build/typed/macc9
 	for part in golden hw sim cli; do ln -sfn ../../../$$part build/typed/macc9/$$part; done
-	MYPYPATH=build/typed .venv/bin/mypy -p macc9
+	MYPYPATH=build/typed $(BIN)/mypy -p macc9
+
+bench: $(RUN_READY) ## Measure speed and memory, and rewrite the table in docs/performance.md
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/run_all.py
+
+clean: ## Remove build/ and .venv/
+	rm -rf build .venv
