@@ -1,0 +1,82 @@
+"""The flags that say how a dump stores its values. Importing this file must stay cheap."""
+
+import functools
+from collections.abc import Callable, Collection
+from typing import Any
+
+import click
+
+from .options import Command
+
+FORMS = ("bin", "hex", "text", "coe", "mif", "c", "npy", "npz")
+
+_OPTIONS = {
+    "layers": click.option(
+        "--layers",
+        "--layer",
+        metavar="LIST",
+        help="The layers in the dump, such as 0,2,4-8, conv, last or all.",
+    ),
+    "form": click.option(
+        "--form",
+        type=click.Choice(FORMS, case_sensitive=False),
+        help="The kind of file, if its name misleads.",
+    ),
+    "type": click.option(
+        "--type",
+        "--dtype",
+        metavar="TYPE",
+        help="A value's type: float32, float16, int8, uint16, 'ap_fixed<W,I>'...",
+    ),
+    "width": click.option("--width", type=int, metavar="BITS", help="The width of an integer value."),
+    "signed": click.option(
+        "--signed/--unsigned", default=None, help="Whether integers are two's complement."
+    ),
+    "fraction_bits": click.option(
+        "--fraction-bits",
+        "--frac",
+        type=int,
+        metavar="BITS",
+        help="Bits below the binary point. Without it, integers are a quantised model's codes.",
+    ),
+    "byte_order": click.option(
+        "--byte-order", type=click.Choice(("little", "big"), case_sensitive=False), help="[default: little]"
+    ),
+    "layout": click.option(
+        "--layout",
+        metavar="ORDER",
+        help="chw, hwc, chw32 (channels in blocks of 32) or hwc8 (padded to 8).  [default: chw]",
+    ),
+    "pack": click.option("--pack", type=int, metavar="N", help="Values in each word."),
+    "word_bits": click.option("--word-bits", type=int, metavar="BITS", help="The width of a memory word."),
+    "lane_order": click.option(
+        "--lane-order",
+        type=click.Choice(("lsb", "msb"), case_sensitive=False),
+        help="The end of a packed word that holds its first value.  [default: lsb]",
+    ),
+    "radix": click.option(
+        "--radix", type=click.Choice((2, 8, 10, 16)), help="The base of a text file's numbers."
+    ),
+    "column": click.option(
+        "--column", type=int, metavar="N", help="Read only this column of a table, from 1."
+    ),
+}
+
+
+def dump_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """The flags, passed as one ``dump_options: DumpOptions``. ``without`` names those to leave out."""
+    names = [name for name in _OPTIONS if name not in without]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def collect(**given: Any) -> Any:
+            from ..golden.dumps import DumpOptions
+
+            options = DumpOptions.parse(**{name: given.pop(name) for name in names})
+            return command(dump_options=options, **given)
+
+        for name in reversed(names):
+            _OPTIONS[name](collect)
+        return collect
+
+    return decorate

@@ -1,0 +1,53 @@
+"""Writing a folder with a file for each tensor, and a manifest."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import Macc9Error
+from ..network import Array
+from .forms import WRITTEN_SUFFIX, default_radix, write_file
+from .manifest import MANIFEST, describe_file, read_manifest, write_manifest
+from .storage import Storage
+
+
+@dataclass
+class Folder:
+    """Files go to ``scratch`` until all are written. ``details`` go into the manifest."""
+
+    scratch: Path
+    files: list[dict[str, Any]] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def add(
+        self, stem: str, layer: str, role: str, tensor: Array, form: str, radix: int | None, storage: Storage
+    ) -> None:
+        name, radix = f"{stem}_{role}", default_radix(form, radix)
+        file = name + WRITTEN_SUFFIX[form]
+        write_file(self.scratch / file, form, name, storage.layout.store(tensor), storage, radix)
+        self.files.append(describe_file(file, layer, role, tensor.shape, form, radix, storage))
+
+
+@contextmanager
+def open_folder(path: Path) -> Iterator[Folder]:
+    """If the block fails, ``path`` stays as it was. Other files in it are left alone."""
+    if path.exists() and not path.is_dir():
+        raise Macc9Error(f"{path}: expected a folder to write to, found a file")
+    if (path / MANIFEST).exists() and read_manifest(path) is None:
+        raise Macc9Error(f"{path / MANIFEST}: expected a manifest of macc9's to replace, found another file")
+    existed = path.exists()
+    path.mkdir(parents=True, exist_ok=True)
+    folder = Folder(Path(tempfile.mkdtemp(prefix=".partial-", dir=path)))
+    try:
+        yield folder
+        write_manifest(folder.scratch, folder.files, folder.details)
+        for file in sorted(folder.scratch.iterdir(), key=lambda file: file.name == MANIFEST):
+            file.replace(path / file.name)
+    finally:
+        shutil.rmtree(folder.scratch)
+        if not existed and not any(path.iterdir()):
+            path.rmdir()

@@ -1,0 +1,103 @@
+"""``.npy`` and ``.npz``. Nothing is unpickled, and no header decides how much memory is taken."""
+
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from ...errors import Macc9Error
+from ...network import Array, format_shape
+from ..contents import Contents
+
+NPZ_VERSION = 1
+MAX_MEMBERS = 100_000
+MAX_EXPANSION = 50
+FREE_EXPANSION_BYTES = 512 << 20
+
+_COMMENT = b"macc9 dump, version "
+_BLOCK_BYTES = 1 << 22
+
+
+def read_npy(path: Path) -> list[Contents]:
+    with path.open("rb") as file:
+        return [_read_array(file, path.stat().st_size, path.stem, str(path))]
+
+
+def read_npz(path: Path) -> list[Contents]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_archive(archive, path)
+            arrays = []
+            for member in archive.infolist():
+                if member.filename.endswith(".npy"):
+                    name = member.filename.removesuffix(".npy")
+                    with archive.open(member) as file:
+                        arrays.append(
+                            _read_array(file, member.file_size, name, f"{path}, array {name[:80]!r}")
+                        )
+            return arrays
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+        raise Macc9Error(f"{path}: expected an .npz archive, found a damaged or cut one ({error})") from None
+
+
+def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:
+    version = archive.comment.removeprefix(_COMMENT)
+    if archive.comment.startswith(_COMMENT) and version != b"%d" % NPZ_VERSION:
+        raise Macc9Error(f"{path}: expected version {NPZ_VERSION}, found {version[:20]!r}. Update macc9")
+    members = archive.infolist()
+    if len(members) > MAX_MEMBERS:
+        raise Macc9Error(f"{path}: expected at most {MAX_MEMBERS:,} arrays, found {len(members):,}")
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise Macc9Error(f"{path}: expected arrays that are stored or deflated, as NumPy writes them")
+    size, limit = (
+        sum(m.file_size for m in members),
+        FREE_EXPANSION_BYTES + MAX_EXPANSION * path.stat().st_size,
+    )
+    if size > limit:
+        raise Macc9Error(
+            f"{path}: expected an archive that unpacks to at most {limit:,} bytes, found {size:,}"
+        )
+
+
+def _read_array(file: IO[bytes], size: int, name: str, source: str) -> Contents:
+    try:
+        header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, fortran_order, dtype = header(file)
+    except (ValueError, TypeError, TokenError, SyntaxError, RecursionError):
+        raise Macc9Error(f"{source}: expected an .npy header, found something else") from None
+    if dtype.kind not in "fiub" or dtype.itemsize > 8 or min(shape, default=0) < 0:
+        raise Macc9Error(f"{source}: expected an array of numbers, found {format_shape(shape)} of {dtype}")
+    buffer = np.empty(min(size, math.prod(shape) * dtype.itemsize), np.uint8)
+    filled = 0
+    while block := file.read(min(_BLOCK_BYTES, len(buffer) - filled)):
+        buffer[filled : filled + len(block)] = np.frombuffer(block, np.uint8)
+        filled += len(block)
+    data = buffer[: filled - filled % dtype.itemsize].view(dtype)
+    data = data.astype(np.uint8 if dtype.kind == "b" else dtype.newbyteorder("="), copy=False)
+    if fortran_order:
+        if len(data) < math.prod(shape):
+            raise Macc9Error(f"{source}: expected {math.prod(shape):,} values, found {len(data):,}")
+        data = data.reshape(shape, order="F").reshape(-1)
+    return Contents(name=name, source=source, kind="numbers", data=data, shape=shape, typed=True)
+
+
+def open_npz(file: IO[bytes]) -> zipfile.ZipFile:
+    """An archive to write to. Its version is the zip comment, where ``np.load`` does not list it."""
+    archive = zipfile.ZipFile(file, "w")
+    archive.comment = _COMMENT + b"%d" % NPZ_VERSION
+    return archive
+
+
+def add_to_npz(archive: zipfile.ZipFile, name: str, array: Array) -> None:
+    member = zipfile.ZipInfo(f"{name}.npy")  # Dated 1980, so that every run writes the same bytes.
+    with archive.open(member, "w", force_zip64=True) as file:
+        write_npy(file, array)
+
+
+def write_npy(file: IO[bytes], array: Array) -> None:
+    npy.write_array(file, np.ascontiguousarray(array), allow_pickle=False)

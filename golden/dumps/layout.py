@@ -1,0 +1,89 @@
+"""The order in which a tensor's values lie in a memory."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import Macc9Error
+from ..network import Array, Shape
+
+MAX_BLOCK = 4096
+_NAME = re.compile(r"n?(?P<order>[chw]{3})(?P<block>\d{0,9})|blocks?[:=]?(?P<size>\d{1,9})")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """``order`` lists the axes from slowest to fastest. ``block`` pads the channels to a multiple of it.
+
+    ``chw32`` is [C/32][H][W][32], and so ``hwc8`` is [H][W][C padded to 8]. The first axis of a tensor
+    (its batch, or the filters of a kernel) is always the slowest. An (N, C) tensor is one pixel, and
+    tensors of other ranks keep their order.
+    """
+
+    order: str = "chw"
+    block: int = 1
+
+    def __post_init__(self) -> None:
+        if sorted(self.order) != ["c", "h", "w"] or not 1 <= self.block <= MAX_BLOCK:
+            raise Macc9Error(
+                f"expected a layout with each of c, h and w, and blocks of 1 to {MAX_BLOCK}, "
+                f"found {self.order}{self.block}"
+            )
+
+    @classmethod
+    def parse(cls, text: str) -> "Layout":
+        found = _NAME.fullmatch(text.strip().lower())
+        if found is None:
+            raise Macc9Error(
+                f"expected a layout such as chw, hwc or chw32 (channels in blocks of 32), found {text!r}"
+            )
+        return cls(found["order"] or "chw", int(found["block"] or found["size"] or 1))
+
+    def __str__(self) -> str:
+        return self.order + (str(self.block) if self.block > 1 else "")
+
+    def stored_shape(self, shape: Shape) -> Shape:
+        """The shape of :meth:`store`'s result."""
+        if len(shape) == 2:
+            return shape[0], self._blocks(shape) * self.block
+        if len(shape) != 4:
+            return shape
+        blocked = self._blocked_shape(shape)
+        *outer, block = (blocked[axis] for axis in self._axes)
+        if self.order.endswith("c") or block == 1:
+            return *outer[:-1], outer[-1] * block
+        return *outer, block
+
+    def size(self, shape: Shape) -> int:
+        """Values in memory, padding included."""
+        return math.prod(self.stored_shape(shape))
+
+    def store(self, tensor: Array) -> Array:
+        """``tensor`` in memory order, with zeros in the padding channels."""
+        shape = tensor.shape
+        if len(shape) not in (2, 4):
+            return tensor
+        if shape[1] % self.block:
+            tensor = np.pad(tensor, [(0, 0), (0, -shape[1] % self.block)] + [(0, 0)] * (len(shape) - 2))
+        blocked = tensor.reshape(self._blocked_shape(shape))
+        return blocked.transpose(self._axes).reshape(self.stored_shape(shape))
+
+    def load(self, stored: Array, shape: Shape) -> Array:
+        """Undo :meth:`store` for a tensor of ``shape``."""
+        if len(shape) not in (2, 4):
+            return stored.reshape(shape)
+        blocked = self._blocked_shape(shape)
+        tensor = stored.reshape([blocked[axis] for axis in self._axes]).transpose(np.argsort(self._axes))
+        return np.ascontiguousarray(tensor.reshape(shape[0], -1, *shape[2:])[:, : shape[1]])
+
+    def _blocks(self, shape: Shape) -> int:
+        return -(-shape[1] // self.block)
+
+    def _blocked_shape(self, shape: Shape) -> Shape:
+        return shape[0], self._blocks(shape), self.block, *(shape[2:] or (1, 1))
+
+    @property
+    def _axes(self) -> tuple[int, ...]:
+        return 0, *({"c": 1, "h": 3, "w": 4}[axis] for axis in self.order), 2

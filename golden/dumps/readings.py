@@ -1,0 +1,130 @@
+"""The types and packings that a file's contents could have, the most likely first."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import Macc9Error
+from ..network import Array
+from .contents import Contents
+from .options import FLOAT_BITS, MAX_WIDTH, DumpOptions
+from .storage import container_bits
+
+_SAMPLE = 4096
+_USUAL_WIDTHS = (8, 16, 32)
+_LIKELY, _CERTAIN = 0.9, 0.995
+_SMALLEST_FLOAT32_PATTERN = 1 << 23
+
+
+def settle_numbers(contents: Contents, options: DumpOptions, bits: int | None) -> Contents:
+    """Text does not keep 3 and 3.0 apart: ``savetxt`` prints codes as reals, and ``%g`` reals as integers."""
+    data = contents.data
+    if contents.kind != "numbers" or not len(data):
+        return contents
+    if contents.holds_reals:
+        says_codes = options.type == "int" and options.fraction_bits is None
+        may_be_codes = bits is not None and options.type is None and not contents.typed
+        if (says_codes or may_be_codes) and _whole(data[:_SAMPLE]) and _whole(data) and data.any():
+            return replace(contents, data=data.astype(np.int64), typed=False)
+    elif not contents.typed and options.pack in (None, 1):
+        small = max(int(data.max()), -int(data.min())) < _SMALLEST_FLOAT32_PATTERN
+        if (options.type in ("float32", "float64") and small) or (bits is None and not data.any()):
+            return replace(contents, data=data.astype(np.float32))
+    return contents
+
+
+def _whole(values: Array) -> bool:
+    return bool((np.abs(values) < 2.0**53).all() and (values == np.rint(values)).all())
+
+
+def readings(
+    contents: Contents, options: DumpOptions, bits: int | None, *, modelled: bool
+) -> list[DumpOptions]:
+    """``bits`` is the width of the network's codes, or ``None`` if it has none."""
+    if contents.holds_reals:
+        return [DumpOptions(type=contents.data.dtype.name, layout=options.layout)]
+    if contents.kind == "words" and options.word_bits is None:
+        needed = (FLOAT_BITS.get(options.type or "") or options.width or bits or 1) * (options.pack or 1)
+        options = replace(options, word_bits=max(contents.bits or 1, needed))
+    if options.type in FLOAT_BITS:
+        return [options]
+    if contents.kind == "numbers":
+        return _number_readings(contents, options, bits)
+    flagged = any(
+        flag is not None for flag in (options.type, options.width, options.signed, options.fraction_bits)
+    )
+    if flagged and bits is None:
+        options = replace(options, type="int")
+    if flagged and not modelled and contents.kind == "bytes" and options.width is None:
+        raise Macc9Error(
+            f"{contents.source}: raw integers do not record their width. Give it, as in --type int16"
+        )
+    integers = _integer_readings(options if bits else replace(options, type="int"), bits)
+    if flagged or (options.word_bits or 32) % 32:
+        return integers
+    floats = [replace(options, type="float32")]
+    share, samples = _float_share(contents)
+    if share >= _LIKELY:
+        return floats if bits is None or (share >= _CERTAIN and samples >= 256) else floats + integers
+    if options.word_bits in (None, 64):
+        floats.insert(options.word_bits is None, replace(options, type="float64"))
+    if bits is None and (modelled or contents.kind == "bytes"):
+        return floats + integers
+    return integers + floats
+
+
+def _integer_readings(options: DumpOptions, bits: int | None) -> list[DumpOptions]:
+    word_bits, width = options.word_bits, options.width or bits
+    if width is None:
+        if word_bits is None:
+            return [replace(options, width=usual) for usual in (16, 8, 32)]
+        if options.pack:
+            return [replace(options, width=min(word_bits // options.pack, MAX_WIDTH) or 1)]
+        widths = [word_bits] * (word_bits <= MAX_WIDTH) + [w for w in _USUAL_WIDTHS if w < word_bits]
+        return [replace(options, width=usual) for usual in widths]
+    if options.pack:
+        return [options]
+    if word_bits is None:
+        packed = [replace(options, word_bits=8)] if width <= 4 else []
+        return [options, *packed, *(replace(options, pack=1, word_bits=w) for w in (16, 32, 64) if w > width)]
+    lanes = [] if options.width else [replace(options, width=container_bits(width))]
+    return [options, replace(options, pack=1), *lanes]
+
+
+def _number_readings(contents: Contents, options: DumpOptions, bits: int | None) -> list[DumpOptions]:
+    options = replace(options, type="int")
+    if (options.pack or 1) > 1 or options.word_bits:
+        return [options]
+    data = contents.data
+    high = int(data.max(initial=0))
+    if options.width:
+        plain = options
+    elif contents.typed:
+        plain = options.over(DumpOptions(width=8 * data.itemsize, signed=data.dtype.kind == "i"))
+    elif bits:
+        plain = replace(options, width=bits if high < 1 << bits else container_bits(high.bit_length()))
+    else:
+        # Small negatives of an unsigned signal lie just below a power of two. 8 bits prove too little.
+        tops = [w for w in (16, 32, 64) if 15 << (w - 4) <= high < 1 << w]
+        plain = replace(options, width=tops[0] if tops else MAX_WIDTH)
+    word_bits = 8 * data.itemsize if contents.typed else container_bits(high.bit_length())
+    packs = options.pack is None and word_bits >= 2 * (options.width or bits or MAX_WIDTH)
+    return [plain, replace(options, word_bits=word_bits)] if packs else [plain]
+
+
+def _float_share(contents: Contents) -> tuple[float, int]:
+    """The share of sampled 32-bit words that are floats of an everyday size, in the better byte order."""
+    data = contents.data
+    if contents.kind == "words":
+        data = data[:: len(data) // _SAMPLE | 1, : data.shape[1] // 4 * 4].reshape(-1)
+    quads = data[: len(data) // 4 * 4].reshape(-1, 4)
+    sample = np.ascontiguousarray(quads[:: len(quads) // _SAMPLE | 1])
+    shares = []
+    for order in "<>":
+        patterns = sample.view(f"{order}u4")
+        exponents = (patterns >> 23 & 0xFF)[patterns << 1 != 0]
+        telling = exponents[exponents != 0xFF]
+        shares.append(
+            (float(np.mean((telling > 96) & (telling < 158))) if len(telling) else 1.0, len(telling))
+        )
+    return max(shares)

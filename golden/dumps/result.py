@@ -1,0 +1,159 @@
+"""A dump once it is read: its layers, what was assumed, and whether its length is right."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from ..network import Array, Shape, Tensor
+from .contents import Contents, Precision
+from .storage import Storage
+
+
+@dataclass(frozen=True)
+class LengthFault:
+    """A dump that must not pass, whatever its values. The counts are values of ``layer``, as stored."""
+
+    kind: Literal["empty", "short", "long"]
+    layer: str | None
+    found: int
+    expected: int
+    message: str
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DumpLayer:
+    """One tensor of a dump, decoded when it is first asked for.
+
+    With a model, ``tensor`` is the layer and ``shape`` has the batch axis. Without one, ``tensor`` is
+    ``None`` and ``shape`` is what the file records, or flat.
+    """
+
+    name: str
+    tensor: Tensor | None
+    shape: Shape
+    storage: Storage
+    contents: Contents
+
+    @cached_property
+    def values(self) -> Array:
+        """Real values, with NaN where they are :attr:`unwritten` or :attr:`missing`."""
+        if self.codes is not None and self.tensor is not None:
+            values = self.tensor.decode(self.codes)
+        else:
+            values = self._arrange(self.stored).astype(self._real_type, copy=False)
+            if self.storage.fraction_bits and self.stored.dtype.kind != "f":
+                values = np.ldexp(values, -self.storage.fraction_bits)
+        for mask in (self.unwritten, self.missing):
+            if mask is not None:
+                values = np.where(mask, np.nan, values)
+        return values
+
+    @cached_property
+    def codes(self) -> Array | None:
+        """The layer's integer codes, if that is what the file holds. They may exceed the layer's format."""
+        encoded = self.tensor is not None and self.tensor.encoding is not None
+        if not encoded or not self.storage.is_integer or self.storage.fraction_bits is not None:
+            return None
+        return self._arrange(self.stored)
+
+    @cached_property
+    def unwritten(self) -> Array | None:
+        """Flags for values that are X or Z, or whose address was skipped. ``None`` if there are none."""
+        flags = self._unpacked[1]
+        mask = None if flags is None else self._arrange(flags)
+        return mask if mask is not None and mask.any() else None
+
+    @cached_property
+    def missing(self) -> Array | None:
+        """Flags for values beyond the end of the file. ``None`` if there are none."""
+        if self.found >= self.expected:
+            return None
+        return ~self._arrange(np.ones(self.found, bool))
+
+    @property
+    def stored(self) -> Array:
+        """Integers or floats, flat and in the file's order, with padding and any surplus."""
+        return self._unpacked[0]
+
+    @property
+    def precision(self) -> Precision | None:
+        """How finely the values were printed. ``None`` if they are exact."""
+        return self.contents.precision if self.contents.holds_reals else None
+
+    @property
+    def found(self) -> int:
+        """Values in the file."""
+        words = len(self.contents) // (self.storage.word_bytes if self.contents.kind == "bytes" else 1)
+        return words * self.storage.pack
+
+    @property
+    def expected(self) -> int:
+        """Values that the file should have, padding included."""
+        return self.storage.words(self.shape) * self.storage.pack
+
+    @property
+    def length_fault(self) -> LengthFault | None:
+        contents, length = self.contents, self.storage.length(self.shape, self.contents.kind)
+        if contents.written_length <= length <= len(contents):
+            return None
+        where, found, expected = f"{contents.source}: the dump", self.found, self.expected
+        if len(contents) < length:
+            place = f"inside {self.name}, after {found:,} of" if found else f"before {self.name}, which has"
+            owner = " its" if found else ""
+            return LengthFault(
+                "short", self.name, found, expected, f"{where} ends {place}{owner} {expected:,} values"
+            )
+        count, unit = (found - expected, "value") if found > expected else (len(contents) - length, "byte")
+        surplus = f"{count:,} {unit}{'s' * (count > 1)}"
+        return LengthFault(
+            "long", self.name, found, expected, f"{where} runs {surplus} past the end of {self.name}"
+        )
+
+    def reread(self, *, shape: Shape | None = None, **storage: Any) -> "DumpLayer":
+        """The same words with another shape, or other :class:`Storage` fields such as ``signed=False``."""
+        return replace(self, shape=shape or self.shape, storage=replace(self.storage, **storage))
+
+    @cached_property
+    def _unpacked(self) -> tuple[Array, Array | None]:
+        return self.storage.from_contents(self.contents)
+
+    @property
+    def _real_type(self) -> np.dtype[Any]:
+        """float32, unless that would lose bits which the comparison needs."""
+        printed_from_float32 = (
+            self.precision is not None and self.tensor is not None and not self.tensor.encoding
+        )
+        return np.dtype(np.float32) if printed_from_float32 else np.result_type(self.stored.dtype, np.float32)
+
+    def _arrange(self, flat: Array) -> Array:
+        if math.prod(self.shape) == 0:
+            return flat[:0].reshape(self.shape)
+        size = self.storage.layout.size(self.shape)
+        whole = flat[:size] if len(flat) >= size else np.pad(flat, (0, size - len(flat)))
+        return self.storage.layout.load(whole, self.shape)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dump:
+    """What :func:`read_dump` found.
+
+    ``layers`` are in the network's order, and ``extras`` holds inner stages (``layer_00.sum``) and inputs.
+    ``joined`` tells that the layers follow each other in one stream. ``assumed`` are sentences for the
+    user. ``absent`` names the layers that should be there and have no value at all.
+    """
+
+    source: str
+    layers: dict[str, DumpLayer]
+    extras: dict[str, DumpLayer]
+    absent: tuple[str, ...]
+    joined: bool
+    assumed: tuple[str, ...]
+    length_faults: tuple[LengthFault, ...]
+
+    @property
+    def length_fault(self) -> LengthFault | None:
+        """The first of ``length_faults``. A dump that has one never passes."""
+        return self.length_faults[0] if self.length_faults else None
