@@ -1,0 +1,32 @@
+"""The engine's configuration, and how layers become its jobs. See docs/hardware.md.
+
+Nothing here imports Amaranth; the component itself is :class:`.core.Engine`.
+"""
+
+from .command import command_bits
+from .config import EngineConfig
+from .packing import pack_tensor, pack_weights, tensor_beats, unpack_tensor
+from .placement import Placement, choose_config, config_for, default_config, lower, place
+from .plan import Job, Transfer, plan
+from .task import Task
+from .timing import predict_cycles
+
+__all__ = [
+    "EngineConfig",
+    "Job",
+    "Placement",
+    "Task",
+    "Transfer",
+    "choose_config",
+    "command_bits",
+    "config_for",
+    "default_config",
+    "lower",
+    "pack_tensor",
+    "pack_weights",
+    "place",
+    "plan",
+    "predict_cycles",
+    "tensor_beats",
+    "unpack_tensor",
+]

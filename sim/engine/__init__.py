@@ -1,0 +1,16 @@
+"""Layers on the engine's Verilog, under cocotb."""
+
+from .bench import Bench, build_engine, engine_verilog
+from .layer import LayerRun, join_runs, layer_cycles, run_layer, run_piece, split_layer
+
+__all__ = [
+    "Bench",
+    "LayerRun",
+    "build_engine",
+    "engine_verilog",
+    "join_runs",
+    "layer_cycles",
+    "run_layer",
+    "run_piece",
+    "split_layer",
+]

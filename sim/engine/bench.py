@@ -1,0 +1,119 @@
+"""Building the engine into its test bench, and running jobs on it."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from ...golden.files import StrPath
+from ...hw.engine import EngineConfig, Job, Transfer, command_bits
+from ..toolchain import Build, Simulator, build
+from ..toolchain.cache import cached, digest
+
+__all__ = ["Bench", "build_engine", "engine_verilog"]
+
+_PACKAGE = Path(__file__).parent
+_GENERATORS = ("hw/*.py", "hw/arithmetic/*.py", "hw/engine/*.py", "golden/formats/*.py")
+_PUBLIC = (
+    *("start", "expected_beats", "patience", "report_every"),
+    *("done", "hung", "unstable", "drained", "cycles", "received_beats"),
+)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A compiled engine. It can be pickled, and run by many processes at once."""
+
+    config: EngineConfig
+    build: Build
+
+    def run(
+        self,
+        jobs: Sequence[Job],
+        inputs: bytes,
+        weights: bytes,
+        *,
+        label: str = "engine",
+        timeout: float | None = None,
+        on_progress: Callable[[int], None] | None = None,
+        waves: StrPath | None = None,
+        stall: float = 0.0,
+        seed: int = 1,
+    ) -> tuple[bytes, int]:
+        """The output stream, and the clocks from reset to its last beat.
+
+        Each stream pauses for about the share ``stall`` of all clocks, and at times for longer.
+        """
+        if not 0 <= stall <= 0.9:
+            raise ValueError(f"Expected a stall share of 0 to 0.9, found {stall}")
+        with tempfile.TemporaryDirectory(prefix="macc9-sim-") as scratch:
+            folder = Path(scratch)
+            write_stimulus(folder, self.config, jobs, inputs, weights)
+            self.build.run(
+                f"{__package__}.testcase",
+                folder=folder,
+                env={
+                    "MACC9_OUTPUT_BEATS": str(sum(job.output.total for job in jobs)),
+                    "MACC9_PATIENCE": str(4 * self.config.tile + 8192),
+                    "MACC9_REPORT_EVERY": "128" if self.build.simulator.name == "icarus" else "16384",
+                },
+                plusargs=[f"+stall={round(256 * stall)}", f"+seed={seed % 2**31}"],
+                timeout=timeout,
+                label=label,
+                on_progress=on_progress,
+                waves=waves,
+                seed=seed,
+            )
+            return (folder / "output.bin").read_bytes(), int((folder / "cycles.txt").read_text())
+
+
+def write_stimulus(
+    folder: Path, config: EngineConfig, jobs: Sequence[Job], inputs: bytes, weights: bytes
+) -> None:
+    """The files that the bench's three sources read."""
+    command_bytes, beat_bytes = -(-command_bits(config) // 8), config.beat_bits // 8
+    commands = b"".join(job.command.to_bytes(command_bytes, "little") for job in jobs)
+    for name, data, width, transfers in (
+        ("jobs", commands, command_bytes, [Transfer(0, len(jobs))]),
+        ("input", inputs, beat_bytes, [job.input for job in jobs]),
+        ("weights", weights, beat_bytes, [job.weights for job in jobs if job.weights.beats]),
+    ):
+        (folder / f"{name}.bin").write_bytes(
+            np.frombuffer(data, np.uint8).reshape(-1, width)[:, ::-1].tobytes()
+        )
+        np.array(transfers, ">u4").tofile(folder / f"{name}.list")
+
+
+def engine_verilog(config: EngineConfig) -> str:
+    """The module ``engine``. Generating it takes seconds, so it is cached until its generator changes."""
+
+    def generate(folder: Path) -> None:
+        from ...hw.engine.core import Engine
+        from ...hw.verilog import to_verilog
+
+        (folder / "engine.v").write_text(to_verilog(Engine(config), name="engine"), encoding="utf-8")
+
+    sources = [
+        path.read_bytes() for pattern in _GENERATORS for path in sorted(_PACKAGE.parents[1].glob(pattern))
+    ]
+    key = digest(config, sources, metadata.version("amaranth"))
+    return (cached(f"verilog/engine-{key}", generate) / "engine.v").read_text(encoding="utf-8")
+
+
+def bench_sources(config: EngineConfig, verilog: str) -> dict[str, str]:
+    sizes = f"`define COMMAND_BITS {command_bits(config)}\n`define BEAT_BITS {config.beat_bits}\n"
+    return {"engine.v": verilog, "bench.sv": sizes + (_PACKAGE / "bench.sv").read_text(encoding="utf-8")}
+
+
+def build_engine(
+    config: EngineConfig, simulator: Simulator | None = None, *, verilog: str | None = None
+) -> Bench:
+    """Compile the engine, or find it in the cache.
+
+    ``verilog`` stands in for the generated module ``engine``: a netlist of it, or an edited copy.
+    """
+    sources = bench_sources(config, engine_verilog(config) if verilog is None else verilog)
+    return Bench(config, build(sources, top="bench", simulator=simulator, public=_PUBLIC))
