@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..network import Array, Operation
+from ..network.operation import Gradients
 
 LEAKY_SLOPE = 0.1
 
@@ -74,6 +75,29 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "elu": lambda x: np.where(x < 0, np.exp(wide(x)) - 1, x),
     "selu": lambda x: np.where(x < 0, 1.0507 * 1.6732 * (np.exp(wide(x)) - 1), 1.0507 * wide(x)),
 }
+
+
+def _mish_derivative(x: Array, y: Array) -> Array:
+    gate = np.tanh(np.logaddexp(0, x))
+    return gate + x * (1 - gate * gate) * logistic(x)
+
+
+# Each takes the function's input and its output.
+DERIVATIVES: dict[str, Callable[[Array, Array], Array]] = {
+    "linear": lambda x, y: np.ones(()),
+    "logistic": lambda x, y: y * (1 - y),
+    "tanh": lambda x, y: 1 - y * y,
+    "swish": lambda x, y: y + logistic(x) * (1 - y),
+    "mish": _mish_derivative,
+    "relu6": lambda x, y: (x > 0) & (x < 6),
+    "ramp": lambda x, y: (x > 0) + 0.1,
+    "hardtan": lambda x, y: np.abs(x) < 1,
+    "lhtan": lambda x, y: np.where((x > 0) & (x < 1), 1, 0.001),
+    "plse": lambda x, y: np.where(np.abs(x) > 4, 0.01, 0.125),
+    "loggy": lambda x, y: (1 - y * y) / 2,
+    "elu": lambda x, y: np.where(x < 0, y + 1, 1),
+    "selu": lambda x, y: np.where(x < 0, y + 1.0507 * 1.6732, 1.0507),
+}
 SINGLE_PRECISION: dict[str, Callable[[Array], Array]] = {"logistic": _logistic_single, "tanh": _tanh_single}
 RECTIFIERS = {"leaky": LEAKY_SLOPE, "relu": 0.0, "relie": 0.01}
 
@@ -113,6 +137,17 @@ class Activation(Operation):
         if self.single_precision:
             function = SINGLE_PRECISION.get(self.name, function)
         return function(x).astype(np.float32, copy=False)
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        (x,) = inputs
+        if self.slope is None:
+            return Gradients((gradient * DERIVATIVES[self.name](x, output).astype(np.float32, copy=False),))
+        above = x > 0
+        result = gradient * (above + ~above * per_channel(np.asarray(self.slope, np.float32), x))
+        if not isinstance(self.slope, np.ndarray):
+            return Gradients((result,))
+        by_channel = (gradient * np.minimum(x, 0)).swapaxes(0, 1).reshape(self.slope.size, -1)
+        return Gradients((result,), {"slope": by_channel.sum(1).reshape(self.slope.shape)})
 
     def describe(self) -> str:
         return self.name

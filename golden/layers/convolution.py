@@ -10,8 +10,11 @@ import numpy as np
 from ..errors import Macc9Error
 from ..kernels.floating import convolve_floats
 from ..network import Array, Operation, Shape, format_shape
+from ..network.operation import Gradients, Trace, Training
+from . import patches
 from .activation import Activation, per_channel
 from .batch_norm import BatchNorm
+from .finishing import trace_finish
 from .window import Window
 
 Order = Literal["direct", "gemm"]
@@ -134,6 +137,27 @@ class Convolution(Operation):
             return self.activation.forward(self.add_bias(self.accumulate(x))).reshape(shape)
         output = self._run_kernel(x.reshape(self.image_shape(x.shape)), self.fused[1], slope)
         return self.reference(x) if output is None else output.reshape(shape)
+
+    def trace(self, training: Training, *inputs: Array) -> Trace:
+        (x,) = inputs
+        sums = patches.sums(x.reshape(self.image_shape(x.shape)), self.weights, self.window, self.groups)
+        finish = trace_finish(training, sums, self.norm, self.bias, self.activation)
+
+        def backward(gradient: Array) -> Gradients:
+            finished = finish.backward(gradient.reshape(sums.shape))
+            summed = self.backward_from_sums(training, finished.first, x)
+            return Gradients(summed.inputs, {**finished.parameters, **summed.parameters})
+
+        return Trace(finish.output.reshape(self.output_shape(x.shape)), backward, finish.statistics)
+
+    def backward_from_sums(self, training: Training, gradient: Array, x: Array) -> Gradients:
+        """The gradients of ``x`` and ``weights``, given that of the (N, filters, rows, columns) sums."""
+        image = x.reshape(self.image_shape(x.shape))
+        found = {"weights": patches.weight_gradient(gradient, image, self.window, self.groups)}
+        if not training.needs_input_gradient:
+            return Gradients((None,), found)
+        result = patches.input_gradient(gradient, self.weights, self.window, self.groups, image.shape)
+        return Gradients((result.reshape(x.shape),), found)
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
         (x,) = inputs

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..network import Array, Operation, Shape, format_shape
+from ..network.operation import Gradients
 from .activation import Activation
 
 
@@ -25,6 +26,10 @@ class Route(Operation):
     def kind(self) -> str:
         return "route"
 
+    @property
+    def moves_values(self) -> bool:
+        return True
+
     def output_shape(self, *shapes: Shape) -> Shape:
         axis, first = self.axis, shapes[0]
         if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
@@ -39,6 +44,16 @@ class Route(Operation):
     def reference(self, *inputs: Array) -> Array:
         parts = [np.split(x, self.groups, self.axis)[self.group_id] for x in inputs]
         return np.concatenate(parts, self.axis)
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        ends = np.cumsum([x.shape[self.axis] // self.groups for x in inputs])
+        parts = np.split(gradient, ends[:-1], self.axis)
+        if self.groups == 1:
+            return Gradients(tuple(parts))
+        results = tuple(np.zeros(x.shape, np.float32) for x in inputs)
+        for result, part in zip(results, parts, strict=True):
+            np.split(result, self.groups, self.axis)[self.group_id][...] = part
+        return Gradients(results)
 
     def describe(self) -> str:
         return f"part {self.group_id} of {self.groups}" if self.groups > 1 else ""
@@ -98,6 +113,15 @@ class Shortcut(Operation):
     def reference(self, *inputs: Array) -> Array:
         return self.activation.reference(self.add(*inputs))
 
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        if self.activation.name != "linear":
+            gradient = self.activation.backward(gradient, output, self.add(*inputs)).first
+        first, second = gradient.copy(), np.zeros(inputs[1].shape, np.float32)
+        own, other = self.overlap(first, second)
+        np.multiply(own, np.float32(self.beta), out=other)
+        own *= np.float32(self.alpha)
+        return Gradients((first, second))
+
     def stages(self, *inputs: Array) -> dict[str, Array]:
         return {"sum": self.add(*inputs)}
 
@@ -129,3 +153,9 @@ class ScaleChannels(Operation):
     def reference(self, *inputs: Array) -> Array:
         gains, scaled = inputs
         return self.activation.reference(gains * scaled)
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        gains, scaled = inputs
+        gradient = self.activation.backward(gradient, output, gains * scaled).first
+        shared_axes = (1,) if self.spatial else (2, 3)
+        return Gradients(((gradient * scaled).sum(shared_axes, keepdims=True), gradient * gains))

@@ -7,6 +7,8 @@ import numpy as np
 from ..errors import Macc9Error
 from ..kernels.pooling import max_pool
 from ..network import Array, Operation, Shape, format_shape
+from ..network.operation import Gradients
+from .patches import window_axes
 from .window import Window
 
 
@@ -28,6 +30,10 @@ class MaxPool(Operation):
     def kind(self) -> str:
         return "maxpool"
 
+    @property
+    def moves_values(self) -> bool:
+        return True
+
     def output_shape(self, *shapes: Shape) -> Shape:
         (shape,) = shapes
         return *shape[:2], *self.window.output_size(shape)
@@ -45,6 +51,22 @@ class MaxPool(Operation):
         (x,) = inputs
         output = max_pool(x, self.window)
         return self.reference(x) if output is None else output
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        from ..kernels.native.compiling import call, read_only
+        from ..kernels.native.training import unpool, unpool_halves
+
+        (x,) = inputs
+        window, (rows, columns) = self.window, output.shape[2:]
+        tensors = [read_only(tensor) for tensor in (x, output, gradient)]
+        halves = Window((2, 2), (2, 2), pad_after=window.pad_after)
+        if window == halves and x.shape[2:] == (2 * rows, 2 * columns):
+            result = np.empty(x.size, np.float32)
+            call(unpool_halves, result, *tensors, columns)
+        else:
+            result = np.zeros(x.size, np.float32)
+            call(unpool, result, *tensors, *window_axes(window, x.shape))
+        return Gradients((result.reshape(x.shape),))
 
     def describe(self) -> str:
         return self.window.describe()
@@ -68,3 +90,7 @@ class GlobalAveragePool(Operation):
         (x,) = inputs
         planes = x.reshape(*x.shape[:2], -1)
         return (chain_sum(planes) / np.float32(planes.shape[-1]))[..., None]
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        shape = inputs[0].shape
+        return Gradients((np.broadcast_to(gradient / np.float32(shape[2] * shape[3]), shape),))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..network import Array, Operation, Shape, format_shape
+from ..network.operation import Gradients, Trace, Training
 
 
 def _image(shape: Shape) -> tuple[int, int, int, int]:
@@ -24,14 +25,29 @@ class Identity(Operation):
     def kind(self) -> str:
         return self.name
 
+    @property
+    def moves_values(self) -> bool:
+        return True
+
     def reference(self, *inputs: Array) -> Array:
         return inputs[0]
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        return Gradients((gradient,))
 
 
 @dataclass(frozen=True, eq=False)
 class Dropout(Identity):
     name: str = "dropout"
     probability: float = 0.5
+
+    def trace(self, training: Training, *inputs: Array) -> Trace:
+        (x,) = inputs
+        if not 0 <= self.probability < 1:
+            raise Macc9Error(f"expected a dropout probability from 0 to under 1, found {self.probability:g}")
+        kept = training.random.random(x.shape, np.float32) >= self.probability
+        gains = kept * np.float32(1 / (1 - self.probability))
+        return Trace(x * gains, lambda gradient: Gradients((gradient * gains,)))
 
     def describe(self) -> str:
         return f"p = {self.probability:g}"
@@ -48,6 +64,10 @@ class Upsample(Operation):
     def kind(self) -> str:
         return "upsample"
 
+    @property
+    def moves_values(self) -> bool:
+        return self.scale == 1
+
     def output_shape(self, *shapes: Shape) -> Shape:
         batch, channels, rows, columns = _image(*shapes)
         return batch, channels, rows * self.stride, columns * self.stride
@@ -56,6 +76,12 @@ class Upsample(Operation):
         (x,) = inputs
         scaled = x if self.scale == 1 else np.float32(self.scale) * x
         return scaled.repeat(self.stride, axis=3).repeat(self.stride, axis=2)
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        s, total = self.stride, np.zeros(inputs[0].shape, np.float32)
+        for row, column in np.ndindex(s, s):
+            total += gradient[:, :, row::s, column::s]
+        return Gradients((total * np.float32(self.scale),))
 
     def describe(self) -> str:
         return f"{self.stride}x"
@@ -71,6 +97,10 @@ class Reorg(Operation):
     @property
     def kind(self) -> str:
         return "reorg"
+
+    @property
+    def moves_values(self) -> bool:
+        return True
 
     def output_shape(self, *shapes: Shape) -> Shape:
         batch, channels, rows, columns = _image(*shapes)
@@ -90,6 +120,13 @@ class Reorg(Operation):
         blocks = x.reshape(batch, channels, rows // s, s, columns // s, s)
         return blocks.transpose(0, 3, 5, 1, 2, 4).reshape(self.output_shape(x.shape))
 
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        (x,) = inputs
+        sources = self.reference(np.arange(x[0].size).reshape(1, *x.shape[1:])).ravel()
+        result = np.empty((len(x), len(sources)), np.float32)
+        result[:, sources] = gradient.reshape(result.shape)
+        return Gradients((result.reshape(x.shape),))
+
     def describe(self) -> str:
         return f"/{self.stride}"
 
@@ -106,6 +143,10 @@ class Crop(Operation):
     def kind(self) -> str:
         return "crop"
 
+    @property
+    def moves_values(self) -> bool:
+        return not self.adjust
+
     def output_shape(self, *shapes: Shape) -> Shape:
         batch, channels, rows, columns = _image(*shapes)
         if self.rows > rows or self.columns > columns:
@@ -119,3 +160,8 @@ class Crop(Operation):
     def reference(self, *inputs: Array) -> Array:
         centre = self.centre(*inputs)
         return centre * 2 - 1 if self.adjust else centre.copy()
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        result = np.zeros(inputs[0].shape, np.float32)
+        self.centre(result)[...] = gradient * 2 if self.adjust else gradient
+        return Gradients((result,))

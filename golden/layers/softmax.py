@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..network import Array, Operation, Shape
+from ..network.operation import Gradients
 from .activation import wide
 from .pooling import chain_sum
 
@@ -43,3 +44,9 @@ class Softmax(Operation):
         if self.axis is not None:
             return softmax(x, self.axis, self.temperature)
         return softmax(x.reshape(len(x), self.groups, -1), -1, self.temperature).reshape(len(x), -1)
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        axis, shape = (-1, (len(output), self.groups, -1)) if self.axis is None else (self.axis, output.shape)
+        shares, gradient = output.reshape(shape), gradient.reshape(shape)
+        result = shares * (gradient - (gradient * shares).sum(axis, keepdims=True))
+        return Gradients((result.reshape(inputs[0].shape) / np.float32(self.temperature),))

@@ -1,11 +1,13 @@
 """Convolution of signs: Darknet's ``xnor=1``."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..network import Array, Operation, Shape
+from ..network.operation import Gradients, Trace, Training
 from .activation import per_channel
 from .convolution import Convolution
 from .pooling import chain_sum
@@ -72,6 +74,24 @@ class Xnor(Operation):
 
     def forward(self, *inputs: Array) -> Array:
         return self.finish(self.core.forward(self.prepare(*inputs)))
+
+    def trace(self, training: Training, *inputs: Array) -> Trace:
+        """Gradients pass straight through the signs; for inputs, only between -1 and 1."""
+        (x,) = inputs
+        real, window = self.convolution, self.core.window
+        binary = replace(real, weights=signs(real.weights) * mean_magnitude(real.weights), window=window)
+        inner = binary.trace(replace(training, needs_input_gradient=True), self.prepare(x))
+        top, left = real.window.pad_before if self.packed else (0, 0)
+
+        def nested(arrays: Mapping[str, Array]) -> dict[str, Array]:
+            return {f"convolution.{path}": array for path, array in arrays.items()}
+
+        def backward(gradient: Array) -> Gradients:
+            found = inner.backward(gradient)
+            unpadded = found.first[:, :, top : top + x.shape[2], left : left + x.shape[3]]
+            return Gradients((unpadded * (np.abs(x) < 1),), nested(found.parameters))
+
+        return Trace(inner.output, backward, nested(inner.statistics))
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
         stages = self.core.stages(self.prepare(*inputs))

@@ -33,6 +33,12 @@ class Gradients:
     inputs: tuple[Array | None, ...]
     parameters: Mapping[str, Array] = field(default_factory=dict)
 
+    @property
+    def first(self) -> Array:
+        """The first input's gradient, where there must be one."""
+        assert self.inputs[0] is not None
+        return self.inputs[0]
+
 
 @dataclass(frozen=True)
 class Training:
@@ -46,8 +52,8 @@ class Training:
 class Trace:
     """One training pass through an operation.
 
-    ``backward`` takes the output's gradient and must not modify it. ``statistics`` has new values,
-    by path, for the arrays that are measured and not learned, such as a running mean.
+    ``backward`` takes the output's gradient, once, and must not modify it. ``statistics`` has new
+    values, by path, for the arrays that are measured and not learned, such as a running mean.
     """
 
     output: Array
@@ -94,6 +100,11 @@ class Operation(ABC):
     def macs(self, *shapes: Shape) -> int:
         """Multiply-accumulates for inputs of these shapes, padding taps included."""
         return 0
+
+    @property
+    def moves_values(self) -> bool:
+        """Whether it only copies or selects values, and so runs on integer codes unchanged."""
+        return False
 
     @property
     def float_form(self) -> "Operation":
