@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..errors import Macc9Error
 from .modes import Overflow, Rounding
-from .numbers import FLOAT32, FixedFormat, Float32, parse_format
+from .numbers import FLOAT32, MAX_BITS, FixedFormat, Float32, parse_format
 
 __all__ = ["Arithmetic", "parse_arithmetic"]
 
@@ -12,6 +12,7 @@ INTEGER_WIDTHS = range(4, 17)
 MAX_AP_FIXED_OPERAND_BITS = 32
 INTEGER_MULTIPLIER_BITS = 16
 INTEGER_GUARD_BITS = 16
+MAX_INTEGER_SUM_BITS = 48
 
 # These round a sum as they would round its last term alone, whatever the running total is.
 _ORDER_FREE_ROUNDINGS = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
@@ -35,10 +36,13 @@ class Arithmetic:
                 )
             if not self.is_ap_fixed and operand.bits not in INTEGER_WIDTHS:
                 raise Macc9Error(f"expected {role} of int4 to int16, found {operand}")
-        if not self.is_ap_fixed and not self.product_bits <= self.accumulator.bits <= 48:
+        if not self.is_ap_fixed and not self.product_bits <= self.accumulator.bits <= MAX_INTEGER_SUM_BITS:
             raise Macc9Error(
-                f"expected an accumulator of int{self.product_bits} to int48, found {self._accumulator_name}"
+                f"expected an accumulator of int{self.product_bits} to int{MAX_INTEGER_SUM_BITS}, "
+                f"found {self._accumulator_name}"
             )
+        if self.multiplier_bits > MAX_BITS:
+            raise Macc9Error(f"expected binary points that lie closer together, found {self}")
 
     def __str__(self) -> str:
         return f"{self.data} data, {self.weights} weights, {self._accumulator_name} accumulator"
@@ -110,7 +114,7 @@ def parse_arithmetic(
         )
     data_format, weight_format, sum_format = fixed
     if not sum_format.is_ap_fixed and "<" not in (accumulator or ""):
-        roomy = min(data_format.bits + weight_format.bits + INTEGER_GUARD_BITS, 48)
+        roomy = min(data_format.bits + weight_format.bits + INTEGER_GUARD_BITS, MAX_INTEGER_SUM_BITS)
         sum_format = FixedFormat(
             sum_format.bits if accumulator else roomy, None, Rounding.FLOOR, Overflow.WRAP
         )

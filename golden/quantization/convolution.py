@@ -7,6 +7,8 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Overflow, Requantizer, shift_right, widen
+from ..formats.arithmetic import MAX_INTEGER_SUM_BITS
+from ..formats.numbers import MAX_BITS
 from ..layers import Activation, Convolution, Window
 from ..layers.activation import per_channel
 from ..network import Array, Operation, Shape
@@ -112,8 +114,12 @@ class FixedConvolution(Operation):
         return {"biased": real.reshape(self.output_shape(x.shape))}
 
     def with_accumulator_bits(self, bits: int) -> "FixedConvolution":
-        """The same layer on a wrapping accumulator of another width, with the binary point kept."""
+        """The same layer on a wrapping accumulator of another width, with the binary point kept.
+
+        The width stops at the most that the format's family allows.
+        """
         old = self.arithmetic.accumulator
+        bits = min(bits, MAX_BITS + min(old.fraction_bits, 0) if old.is_ap_fixed else MAX_INTEGER_SUM_BITS)
         integer_bits = bits - old.fraction_bits if old.is_ap_fixed else None
         new = replace(old, bits=bits, integer_bits=integer_bits, overflow=Overflow.WRAP)
         return replace(self, arithmetic=replace(self.arithmetic, accumulator=new))

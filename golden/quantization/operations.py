@@ -74,6 +74,10 @@ class FloatOperation(Operation):
     def kind(self) -> str:
         return self.operation.kind
 
+    @property
+    def float_form(self) -> Operation:
+        return self.operation
+
     def output_shape(self, *shapes: Shape) -> Shape:
         return self.operation.output_shape(*shapes)
 

@@ -1,0 +1,176 @@
+"""Casting one convolution's weights, bias and slope to codes."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from ..formats import Arithmetic, Codes, Encoding, FixedFormat, Requantizer, round_real, widen
+from ..layers import Activation, Convolution
+from ..network import Array
+from .convolution import FixedConvolution
+from .settings import MAX_SLOPE_DENOMINATOR, Settings
+
+__all__ = ["ap_fixed_requantizer", "fused_parameters", "quantize_convolution"]
+
+# With multipliers that are powers of two, a slope that is no binary fraction is rounded to this grid.
+BINARY_SLOPE_GRID = 2048
+# Slopes that differ by channel are rounded with their multipliers, which must not be too small for that.
+LEAST_MULTIPLIER_FOR_ODD_SLOPES = 64
+CLIPPED_BELOW_BITS = 7
+CLIPPING_CANDIDATES = np.linspace(1, 0.4, 13)
+
+
+def fused_parameters(layer: Convolution) -> tuple[Array, Array]:
+    """Weights and bias with the batch norm folded in, even where the float program keeps it apart."""
+    norm = layer.separate_norm
+    return layer.fused if norm is None else norm.fuse(layer.weights, layer.bias)
+
+
+def quantize_convolution(
+    layer: Convolution,
+    source: Encoding,
+    target: Encoding,
+    arithmetic: Arithmetic,
+    settings: Settings,
+    input_mean: Array | None = None,
+) -> FixedConvolution:
+    """``layer`` on codes, from an input in ``source`` to an output in ``target``.
+
+    With ``input_mean``, one for each channel, the bias cancels the mean error of the rounded weights.
+    """
+    if arithmetic.is_ap_fixed:
+        weights, bias = map(Encoding.of(arithmetic.weights).encode, fused_parameters(layer))
+        bias = arithmetic.accumulator.cast(bias, arithmetic.weights)
+        requantizer = ap_fixed_requantizer(
+            layer.activation, layer.filters, replace(arithmetic, data=target.format)
+        )
+        sum_scales = np.full(layer.filters, 2.0**-arithmetic.accumulator.fraction_bits)
+    else:
+        weights, bias, requantizer = _integer_parameters(
+            layer, source, target, arithmetic, settings, input_mean
+        )
+        sum_scales = np.ldexp(requantizer.positive * np.array(target.scales), -requantizer.shift)
+    slopes = requantizer.negative / requantizer.positive
+    slope = float(slopes[0]) if np.ptp(slopes) == 0 else slopes
+    return FixedConvolution(
+        weights=weights,
+        bias=bias.astype(np.int64),
+        arithmetic=arithmetic,
+        requantizer=requantizer,
+        input_zero_point=source.zero_point,
+        window=layer.window,
+        groups=layer.groups,
+        flatten_axis=layer.flatten_axis,
+        activation=layer.activation
+        if layer.activation.slope is None
+        else replace(layer.activation, slope=slope),
+        sum_scales=sum_scales,
+    )
+
+
+def ap_fixed_requantizer(activation: Activation, channels: int, arithmetic: Arithmetic) -> Requantizer:
+    """From ``arithmetic.accumulator`` to ``arithmetic.data``, with the slope cast like a weight."""
+    unit, weights = arithmetic.unit_shift, arithmetic.weights
+    positive = widen(np.full(channels, 1 << unit, object), arithmetic.multiplier_bits)
+    negative = positive
+    if activation.slope is not None:
+        slopes = Encoding.of(weights).encode(np.broadcast_to(activation.slope, channels))
+        negative = widen(slopes, arithmetic.multiplier_bits) << (unit - weights.fraction_bits)
+    return Requantizer(positive, negative, arithmetic.output_shift, 0, arithmetic.data)
+
+
+def _integer_parameters(
+    layer: Convolution,
+    source: Encoding,
+    target: Encoding,
+    arithmetic: Arithmetic,
+    settings: Settings,
+    input_mean: Array | None,
+) -> tuple[Codes, Codes, Requantizer]:
+    real_weights, real_bias = fused_parameters(layer)
+    input_scales, output_scales = np.array(source.scales), np.broadcast_to(target.scales, layer.filters)
+    # From here on the units are codes: output codes for each input code.
+    weights = real_weights.reshape(*real_weights.shape[:2], -1) / output_scales[:, None, None]
+    weights *= _by_filter(input_scales, layer)[:, :, None]
+    bias = real_bias / output_scales
+
+    least_gain = np.abs(bias) / (arithmetic.accumulator.highest // 2)
+    gains = np.maximum(_reach(weights, arithmetic.weights, settings) / arithmetic.weights.highest, least_gain)
+    if not settings.weights_by_channel:
+        gains[:] = gains.max()
+    requantizer = _requantizer(gains, layer.activation, target, arithmetic, settings.powers_of_two)
+    gains = np.ldexp(requantizer.positive.astype(np.float64), -requantizer.shift)
+
+    weights /= gains[:, None, None]
+    limit = arithmetic.weights.highest
+    codes = np.clip(round_real(weights, arithmetic.weights.rounding), -limit, limit)
+    bias /= gains
+    totals = codes.sum(axis=2)
+    if input_mean is not None:
+        bias += ((weights.sum(axis=2) - totals) * _by_filter(input_mean / input_scales, layer)).sum(axis=1)
+    reach = arithmetic.accumulator.highest
+    folded = np.clip(np.rint(bias), -reach, reach) - source.zero_point * totals.sum(axis=1)
+    return (
+        codes.astype(arithmetic.weights.dtype).reshape(real_weights.shape),
+        arithmetic.accumulator.fit(folded.astype(np.int64)),
+        requantizer,
+    )
+
+
+def _by_filter(values: Array, layer: Convolution) -> Array:
+    """Values of the input's channels, arranged as (filters, channels / groups)."""
+    channels = layer.weights.shape[1] * layer.groups
+    if len(values) == 1 or layer.flatten_axis not in (None, 1):
+        return np.full((1, 1), values.mean())
+    by_group = values.repeat(channels // len(values)).reshape(layer.groups, -1)
+    return by_group if layer.groups == 1 else by_group.repeat(layer.filters // layer.groups, axis=0)
+
+
+def _reach(weights: Array, format: FixedFormat, settings: Settings) -> Array:
+    """The magnitude that each filter's highest code should stand for."""
+    rows = weights.reshape(len(weights) if settings.weights_by_channel else 1, -1)
+    largest = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    if format.bits >= CLIPPED_BELOW_BITS:
+        return largest
+    codes = rows * (format.highest / np.where(largest > 0, largest, 1))[:, None]
+    errors = [
+        np.square(np.clip(np.rint(codes / share), -format.highest, format.highest) * share - codes).sum(
+            axis=1
+        )
+        for share in CLIPPING_CANDIDATES
+    ]
+    return largest * CLIPPING_CANDIDATES[np.argmin(errors, axis=0)]
+
+
+def _slope_and_grid(activation: Activation, powers_of_two: bool) -> tuple[Array, int]:
+    """The slopes, and the number whose multiples they turn into whole numbers."""
+    slopes = np.asarray(activation.negative_slope, np.float64).ravel()
+    exact = Fraction(slopes[0]).limit_denominator(MAX_SLOPE_DENOMINATOR)
+    grid = exact.denominator
+    is_fraction = np.allclose(slopes, float(exact), rtol=1e-7, atol=0)
+    if powers_of_two and not (is_fraction and grid.bit_count() == 1):
+        return np.rint(slopes * BINARY_SLOPE_GRID) / BINARY_SLOPE_GRID, BINARY_SLOPE_GRID
+    is_coarse = grid <= 1024 or grid.bit_count() == 1
+    return slopes, grid if is_fraction and is_coarse else LEAST_MULTIPLIER_FOR_ODD_SLOPES
+
+
+def _requantizer(
+    gains: Array, activation: Activation, target: Encoding, arithmetic: Arithmetic, powers_of_two: bool
+) -> Requantizer:
+    """Multipliers just above ``gains``, under one shift. The weights are then scaled to fit them."""
+    slopes, grid = _slope_and_grid(activation, powers_of_two)
+    limit = (1 << (arithmetic.multiplier_bits - 1)) - 1
+    most = max(int(limit / max(1, np.abs(slopes).max())) // grid, 1)
+    if powers_of_two:
+        most = 1 << (most.bit_length() - 1)
+    room = most * grid / max(gains.max(), 2.0**-100)
+    shift = int(np.clip(np.frexp(room)[1] - 1, 0, arithmetic.max_shift))
+    counts = np.clip(np.ceil(np.ldexp(gains, shift) / grid), 1, most)
+    if powers_of_two:
+        counts = np.ldexp(1.0, np.frexp(counts - 1)[1])
+        spare = min(int(counts.min()).bit_length() - 1, shift)
+        counts, shift = counts / 2**spare, shift - spare
+    positive = counts.astype(np.int64) * grid
+    negative = np.clip(np.rint(positive * slopes), -limit, limit).astype(np.int64)
+    return Requantizer(positive, negative, shift, target.zero_point, target.format)

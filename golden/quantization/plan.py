@@ -1,0 +1,181 @@
+"""Quantisation in two steps: calibrate a plan, then apply it to the weights."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from ..errors import Macc9Error, errors_at
+from ..formats import Encoding, Requantizer
+from ..layers import Activation, Convolution, Shortcut
+from ..network import Array, Inputs, Layer, Network, Operation
+from .calibration import choose_encodings, stated_encodings
+from .convolution import FixedConvolution
+from .filters import ap_fixed_requantizer, fused_parameters, quantize_convolution
+from .observing import Progress, no_progress, observe
+from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
+from .settings import LayerFormats, Settings, layer_formats
+from .structure import Role, Structure
+
+__all__ = ["Plan", "calibrate", "quantize"]
+
+BEFORE_ACTIVATION = " (before its activation)"
+MULTIPLIER_MAGNITUDE_BITS = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that calibration found. It holds no weights, so fine-tuning can apply it again and again."""
+
+    settings: Settings
+    formats: Mapping[str, LayerFormats]
+    roles: Mapping[str, Role]
+    encodings: Mapping[str, Encoding]
+    means: Mapping[str, Array]
+
+    def apply(self, network: Network) -> Network:
+        """``network``, or one of the same structure with other weights, on integer codes."""
+        _check_weights(network)
+        steps = _prepared(network, self.settings, self.formats)
+        layers = []
+        for layer in network.layers:
+            with errors_at(f"{network.source}: layer {layer.label}"):
+                operation = self._operation(steps, layer.name)
+            layers.append(replace(layer, operation=operation, encoding=self.encodings.get(layer.name)))
+        return replace(
+            network,
+            inputs=tuple(replace(tensor, encoding=self.encodings[tensor.name]) for tensor in network.inputs),
+            layers=tuple(layers),
+            arithmetic=_describe(self.settings, layers),
+        )
+
+    def _operation(self, steps: Network, name: str) -> Operation:
+        layer = steps.tensors[name]
+        assert isinstance(layer, Layer)
+        operation, role = layer.operation, self.roles[name]
+        if role is Role.MOVE:
+            return operation
+        if role is Role.FLOAT:
+            wrapped = FloatOperation(
+                operation, tuple(map(self.encodings.get, layer.inputs)), self.encodings.get(name)
+            )
+            if layer.inputs != (name + BEFORE_ACTIVATION,):
+                return wrapped
+            core = self._operation(steps, layer.inputs[0])
+            assert isinstance(core, FixedConvolution)
+            return FloatActivated(core, wrapped)
+        source, target = self.encodings[layer.inputs[0]], self.encodings[name]
+        if isinstance(operation, Convolution):
+            arithmetic = self.formats[name].arithmetic(source.format)
+            mean = self.means.get(layer.inputs[0])
+            return quantize_convolution(operation, source, target, arithmetic, self.settings, mean)
+        if role is Role.AVERAGE:
+            pixels = math.prod(steps.input_shapes(layer)[0][2:])
+            gains = np.array(source.scales) / target.scales / pixels
+            return FixedAverage(_nearest_requantizer(gains, gains, target), source.zero_point)
+        activation = operation.activation if isinstance(operation, Shortcut) else operation
+        assert isinstance(activation, Activation)
+        return FixedSum(self._rectifier(name, activation, target), activation, operation.kind)
+
+    def _rectifier(self, name: str, activation: Activation, encoding: Encoding) -> Requantizer:
+        slopes = np.asarray(activation.negative_slope, np.float64).ravel()
+        if encoding.format.is_ap_fixed and activation.slope is not None:
+            arithmetic = replace(self.formats[name].arithmetic(encoding.format), accumulator=encoding.format)
+            return ap_fixed_requantizer(activation, len(slopes), arithmetic)
+        return _nearest_requantizer(np.ones_like(slopes), slopes, encoding)
+
+
+def calibrate(
+    network: Network, settings: Settings, samples: Collection[Inputs] = (), progress: Progress = no_progress
+) -> Plan:
+    """Choose every tensor's encoding. ``samples`` are real inputs; ``ap_fixed`` needs none."""
+    if any(tensor.encoding for tensor in network.tensors.values()):
+        raise Macc9Error(f"{network.source}: expected a float model, found one in {network.arithmetic}")
+    _check_weights(network)
+    formats = layer_formats(network, settings)
+    steps = _prepared(network, settings, formats)
+    formats = {name: formats[name.removesuffix(BEFORE_ACTIVATION)] for name in steps.tensors}
+    structure = Structure(steps, formats)
+    if not settings.needs_calibration:
+        return Plan(settings, formats, structure.roles, stated_encodings(structure), {})
+    seen = observe(steps, structure.coded, progress(samples, "Calibrating"))
+    encodings = choose_encodings(structure, seen, samples, settings, progress)
+    means = {name: record.mean for name, record in seen.items() if settings.bias_correction}
+    return Plan(settings, formats, structure.roles, encodings, means)
+
+
+def quantize(
+    network: Network, settings: Settings, samples: Collection[Inputs] = (), progress: Progress = no_progress
+) -> Network:
+    """``network`` in fixed point. ``samples`` are real inputs to calibrate on; ``ap_fixed`` needs none."""
+    return calibrate(network, settings, samples, progress).apply(network)
+
+
+def _check_weights(network: Network) -> None:
+    if not network.has_weights:
+        raise Macc9Error(f"{network.source}: expected a weights file too, found none")
+    for layer in network.layers:
+        if isinstance(layer.operation, Convolution):
+            with np.errstate(all="ignore"):
+                weights, bias = fused_parameters(layer.operation)
+            finite = np.isfinite(weights).all(axis=(1, 2, 3)) & np.isfinite(bias)
+            if not finite.all():
+                raise Macc9Error(
+                    f"{network.source}: layer {layer.label}: expected finite weights, bias and batch norm, "
+                    f"found NaN or infinity in filter {finite.argmin()}"
+                )
+
+
+def _prepared(network: Network, settings: Settings, formats: Mapping[str, LayerFormats]) -> Network:
+    """With the chosen leaky slope, and with activations that have no integer form as layers of their own."""
+    layers = []
+    for layer in network.layers:
+        operation = _with_slope(layer.operation, settings.leaky_slope)
+        curved = isinstance(operation, Convolution) and operation.activation.negative_slope is None
+        if curved and not formats[layer.name].in_float:
+            assert isinstance(operation, Convolution)
+            linear = replace(operation, activation=Activation())
+            layers.append(replace(layer, name=layer.name + BEFORE_ACTIVATION, operation=linear))
+            layers.append(replace(layer, operation=operation.activation, inputs=(layers[-1].name,)))
+        else:
+            layers.append(replace(layer, operation=operation))
+    return replace(network, layers=tuple(layers))
+
+
+def _with_slope(operation: Operation, slope: Fraction | None) -> Operation:
+    if slope is None:
+        return operation
+    if isinstance(operation, Activation) and operation.name == "leaky":
+        return replace(operation, slope=float(slope))
+    if isinstance(operation, Convolution | Shortcut) and operation.activation.name == "leaky":
+        return replace(operation, activation=replace(operation.activation, slope=float(slope)))
+    return operation
+
+
+def _nearest_requantizer(positive: Array, negative: Array, target: Encoding) -> Requantizer:
+    """The 16-bit multipliers nearest to two real gains, under the smallest shift that gives them."""
+    limit = (1 << MULTIPLIER_MAGNITUDE_BITS) - 1
+    gains = np.array([positive, negative])
+    shift = int(np.clip(MULTIPLIER_MAGNITUDE_BITS - np.frexp(np.abs(gains).max())[1], 0, 40))
+    multipliers = np.clip(np.rint(np.ldexp(gains, shift)), -limit, limit).astype(np.int64)
+    while shift and not (multipliers & 1).any():
+        multipliers, shift = multipliers >> 1, shift - 1
+    return Requantizer(multipliers[0], multipliers[1], shift, target.zero_point, target.format)
+
+
+def _describe(settings: Settings, layers: list[Layer]) -> str:
+    words = [str(settings.arithmetic)]
+    if settings.needs_calibration and settings.powers_of_two:
+        words.append("shifts only")
+    slopes = {
+        Fraction(int(operation.requantizer.negative[0]), int(operation.requantizer.positive[0]))
+        for operation in (layer.operation for layer in layers)
+        if isinstance(operation, FixedConvolution) and operation.activation.name == "leaky"
+    }
+    if len(slopes) == 1:
+        words.append(f"leaky slope {slopes.pop()}")
+    if settings.overrides:
+        words.append("except layers " + " and ".join(settings.overrides))
+    return ", ".join(words)

@@ -1,0 +1,43 @@
+"""Calibration inputs, read from their files again on every pass so that memory stays small."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import Macc9Error
+from ..evaluation.datasets import IMAGE_SUFFIXES, find_images, read_packed_images
+from ..files import StrPath
+from ..images import prepare_picture, read_input
+from ..network import Array, Network
+
+__all__ = ["calibration_inputs"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Inputs(Sequence[Array]):
+    network: Network
+    sources: Sequence[Path] | Array
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, index: Any) -> Any:
+        source = self.sources[index]
+        if isinstance(index, slice):
+            return _Inputs(self.network, source)
+        if isinstance(source, Path):
+            return read_input(source, self.network)
+        return prepare_picture(source, self.network.inputs[0]) if source.dtype == "uint8" else source
+
+
+def calibration_inputs(source: StrPath, network: Network) -> Sequence[Array]:
+    """From a folder of pictures or .npy tensors, a list file, one such file, or an .npz with ``images``."""
+    if len(network.inputs) > 1:
+        raise Macc9Error(
+            f"{network.source}: expected one input to calibrate on files, found {len(network.inputs)}; "
+            f"give each with -i and leave out --calibrate"
+        )
+    if Path(source).suffix.lower() == ".npz":
+        return _Inputs(network, read_packed_images(source, network.inputs[0].shape[1])[0])
+    return _Inputs(network, find_images(source, (*IMAGE_SUFFIXES, ".npy")))

@@ -1,0 +1,146 @@
+"""What a user can choose about quantisation."""
+
+import re
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Literal
+
+from ..errors import Macc9Error, errors_at, shorten
+from ..formats import Arithmetic, FixedFormat, parse_arithmetic
+from ..network import Layer, Network, Tensor
+
+__all__ = ["LayerFormats", "Settings", "layer_formats", "parse_slope"]
+
+MAX_SLOPE_DENOMINATOR = 1 << 14
+_OVERRIDE = re.compile(r"\s*(?P<layers>.+?)\s*(?::\s*(?P<role>data|weights|acc)\s*)?=(?P<format>.+)", re.I)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Formats, and for ``intN`` how scales are chosen. docs/quantization.md explains each.
+
+    A choice left as ``None`` follows ``requantize``: ``shift`` gives plain per-layer Q formats,
+    with no zero points and no scales by channel. ``overrides`` are strings such as ``"0-2=int16"``.
+    """
+
+    format: str = "int8"
+    weight_format: str | None = None
+    acc_format: str | None = None
+    requantize: Literal["multiplier", "shift"] = "multiplier"
+    weight_scale: Literal["channel", "tensor"] | None = None
+    zero_points: bool | None = None
+    equalize: bool | None = None
+    ranges: Literal["minmax", "mse", "percentile"] | None = None
+    headroom: float | None = None
+    bias_correction: bool = True
+    leaky_slope: Fraction | None = None
+    overrides: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        _ = self.arithmetic
+        if self.headroom is not None and not 1 / 16 <= self.headroom <= 256:
+            raise Macc9Error(f"expected a headroom from 0.0625 to 256, found {self.headroom}")
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return LayerFormats(self.format, self.weight_format, self.acc_format).arithmetic()
+
+    @property
+    def needs_calibration(self) -> bool:
+        return not self.arithmetic.is_ap_fixed
+
+    @property
+    def powers_of_two(self) -> bool:
+        return self.requantize == "shift"
+
+    @property
+    def weights_by_channel(self) -> bool:
+        return not self.powers_of_two if self.weight_scale is None else self.weight_scale == "channel"
+
+    @property
+    def data_by_channel(self) -> bool:
+        return not self.powers_of_two if self.equalize is None else self.equalize
+
+    @property
+    def has_zero_points(self) -> bool:
+        return not self.powers_of_two if self.zero_points is None else self.zero_points
+
+
+@dataclass(frozen=True)
+class LayerFormats:
+    """One layer's formats by name, after overrides. ``data`` is that of its output."""
+
+    data: str
+    weights: str | None
+    acc: str | None
+    data_overridden: bool = False
+    in_float: bool = False
+
+    def arithmetic(self, data: FixedFormat | None = None) -> Arithmetic:
+        """With ``data`` as the format of the input, where that is not the output's."""
+        arithmetic = parse_arithmetic(str(data or self.data), self.weights or self.data, self.acc)
+        if not isinstance(arithmetic, Arithmetic):
+            raise Macc9Error("expected a fixed-point format to quantise to, such as int8, found float32")
+        return arithmetic
+
+
+def parse_slope(text: str) -> Fraction:
+    """Read a leaky slope such as ``26/256`` or ``0.125``."""
+    slope = None
+    if re.fullmatch(r"\d{1,9}/0*[1-9]\d{0,9}|\d?\.\d{1,20}|\d", compact := "".join(text.split())):
+        slope = Fraction(compact)
+    if slope is None or slope > 1 or slope.denominator > MAX_SLOPE_DENOMINATOR:
+        raise Macc9Error(
+            f"expected a leaky slope from 0 to 1, such as 26/256 or 0.125, with a denominator of at most "
+            f"{MAX_SLOPE_DENOMINATOR}, found {shorten(text)}"
+        )
+    return slope
+
+
+def layer_formats(network: Network, settings: Settings) -> dict[str, LayerFormats]:
+    """The formats of every tensor. A later override wins over an earlier one."""
+    default = LayerFormats(settings.format, settings.weight_format or settings.format, settings.acc_format)
+    formats = dict.fromkeys(network.tensors, default)
+    for text in settings.overrides:
+        with errors_at(f"layer override {shorten(text)}"):
+            found = _OVERRIDE.fullmatch(text)
+            if found is None:
+                raise Macc9Error(
+                    "expected LAYERS=FORMAT or LAYERS:data|weights|acc=FORMAT, such as 0-2=int16"
+                )
+            for tensor in _select(network, found["layers"]):
+                changed = _override(
+                    formats[tensor.name], (found["role"] or "").lower(), found["format"].strip()
+                )
+                if changed.arithmetic().is_ap_fixed != settings.arithmetic.is_ap_fixed:
+                    raise Macc9Error(f"expected a format of the same family as {settings.format}")
+                formats[tensor.name] = changed
+    return formats
+
+
+def _override(formats: LayerFormats, role: str, name: str) -> LayerFormats:
+    if role == "weights":
+        return replace(formats, weights=name)
+    if role == "acc":
+        return replace(formats, acc=name)
+    if role == "data":
+        return replace(formats, data=name, data_overridden=True)
+    if not isinstance(parse_arithmetic(name), Arithmetic):
+        return replace(formats, in_float=True)
+    return replace(formats, data=name, weights=name, data_overridden=True, in_float=False)
+
+
+def _select(network: Network, text: str) -> list[Tensor]:
+    chosen: list[Tensor] = []
+    for word in map(str.strip, text.split(",")):
+        span = re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", word)
+        layers: tuple[Layer, ...] = ()
+        if span and int(span[2] or span[1]) < len(network.layers):
+            layers = network.layers[int(span[1]) : int(span[2] or span[1]) + 1]
+        if word not in network.tensors and not layers:
+            raise Macc9Error(
+                f"expected a layer's name, or numbers from 0 to {len(network.layers) - 1}, "
+                f"found {shorten(word)}"
+            )
+        chosen += [network.tensors[word]] if word in network.tensors else layers
+    return chosen

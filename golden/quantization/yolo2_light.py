@@ -1,0 +1,114 @@
+"""The INT8 mode of yolo2_light (``-quantized``), with its truncations and its habits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import Macc9Error
+from ..formats import Arithmetic, Codes, FixedFormat, Overflow, Requantizer, Rounding, wrap
+from ..layers import Activation, Convolution
+from ..layers.activation import per_channel
+from ..network import Array, Network, Operation, Shape
+from .convolution import FixedConvolution
+from .filters import fused_parameters
+
+__all__ = ["LIGHT_INT8", "LightConvolution", "light_int8"]
+
+LIGHT_INT8 = "yolo2_light-int8"
+DEFAULT_INPUT_MULTIPLIER = 40.0
+SUM_SHIFT = 5
+
+_INT8 = FixedFormat(8, None, Rounding.TO_ZERO, Overflow.SYMMETRIC)
+_INT16 = replace(_INT8, bits=16)
+_INT32 = FixedFormat(32, None, Rounding.FLOOR, Overflow.WRAP)
+
+
+@dataclass(frozen=True, eq=False)
+class LightConvolution(Operation):
+    """Float32 in and out, around ``integers``, which gives ``clamp(trunc(sum / 32), ±32767)``."""
+
+    integers: FixedConvolution
+    bias: Array
+    input_multiplier: float
+    weight_multiplier: float
+    activation: Activation
+
+    @property
+    def kind(self) -> str:
+        return self.integers.kind
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return self.integers.output_shape(*shapes)
+
+    def macs(self, *shapes: Shape) -> int:
+        return self.integers.macs(*shapes)
+
+    def describe(self) -> str:
+        return self.integers.describe().removesuffix("linear") + f"{self.activation.name} int8"
+
+    def prepare(self, x: Array) -> Codes:
+        scaled = x * np.float32(self.input_multiplier)
+        # x86 turns what int32 cannot hold into 0x80000000, whose low half is zero.
+        whole = np.where(np.abs(scaled) < 2.0**31, scaled, 0).astype(np.int64)
+        return _INT8.fit(wrap(whole, 16))
+
+    def finish(self, sums: Codes) -> Array:
+        gain = np.float32(1 << SUM_SHIFT) / (
+            np.float32(self.input_multiplier) * np.float32(self.weight_multiplier)
+        )
+        values = sums.astype(np.float32) * gain + per_channel(self.bias, sums)
+        return np.where(values > 0, values, values / 10) if self.activation.name == "leaky" else values
+
+    def reference(self, *inputs: Array) -> Array:
+        return self.finish(self.integers.reference(self.prepare(*inputs)))
+
+    def forward(self, *inputs: Array) -> Array:
+        return self.finish(self.integers.forward(self.prepare(*inputs)))
+
+
+def weight_multiplier(weights: Array) -> float:
+    """From the first run of 8 octaves, among 32, that holds the most positive weights."""
+    octaves = np.frexp(weights[weights > 0])[1] + 15
+    counts = np.bincount(octaves[(octaves >= 0) & (octaves < 32)], minlength=32)
+    runs = [counts[start : start + 8].sum() for start in range(32)]
+    return 2.0 ** (16 - int(np.argmax(runs))) / 4
+
+
+def light_int8(network: Network) -> Network:
+    """Every convolution but layer 0 and the linear ones in INT8; those in float, in ``gemm`` order."""
+    if not network.has_weights:
+        raise Macc9Error(f"{network.source}: expected a weights file too, found none")
+    multipliers = iter(network.input_calibration)
+    layers = []
+    for layer in network.layers:
+        operation = layer.operation
+        if operation.kind == "convolutional":
+            multiplier = next(multipliers, DEFAULT_INPUT_MULTIPLIER)
+        if isinstance(operation, Convolution) and operation.flatten_axis is None:
+            if layer.index == 0 or operation.activation.name == "linear":
+                operation = replace(operation, order="gemm", fuse_norm=True)
+            elif not np.isfinite(fused_parameters(operation)[0]).all() or not 0 < multiplier < np.inf:
+                raise Macc9Error(
+                    f"{network.source}: layer {layer.label}: expected finite weights and an "
+                    f"input_calibration above 0, found otherwise"
+                )
+            else:
+                operation = _in_int8(operation, multiplier)
+        layers.append(replace(layer, operation=operation))
+    return replace(
+        network, layers=tuple(layers), arithmetic="yolo2_light's INT8, with float32 between layers"
+    )
+
+
+def _in_int8(layer: Convolution, input_multiplier: float) -> LightConvolution:
+    weights, bias = fused_parameters(layer)
+    multiplier, ones = weight_multiplier(weights), np.ones(layer.filters, np.int64)
+    integers = FixedConvolution(
+        weights=np.clip(weights * np.float32(multiplier), -127, 127).astype(np.int8),
+        bias=np.zeros_like(ones),
+        arithmetic=Arithmetic(_INT8, _INT8, _INT32),
+        requantizer=Requantizer(ones, ones, SUM_SHIFT, 0, _INT16),
+        window=layer.window,
+        groups=layer.groups,
+    )
+    return LightConvolution(integers, bias, input_multiplier, multiplier, layer.activation)

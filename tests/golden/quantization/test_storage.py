@@ -1,0 +1,96 @@
+import zipfile
+
+import numpy as np
+import pytest
+
+from macc9.golden import Macc9Error, run
+from macc9.golden.quantization import Settings, light_int8, load_quantized, quantize, save_quantized
+from support.cases import CASES, assert_same_bits, load_case, read_json, seeded_network
+
+FORWARD_CASES = sorted(
+    path.parent.name
+    for path in CASES.glob("*/net.weights")
+    if read_json(path.with_name("case.json"))["kind"] == "forward"
+)
+
+
+def assert_survives(network, x, path):
+    save_quantized(network, path)
+    loaded = load_quantized(path)
+    assert loaded.arithmetic == network.arithmetic
+    for before, after in zip(run(network, x).values(), run(loaded, x).values(), strict=True):
+        assert_same_bits(after, before)
+
+
+@pytest.mark.parametrize("name", FORWARD_CASES)
+def test_every_kind_of_layer_is_quantised_and_stored(tmp_path, name):
+    network, x = load_case(name)
+    fixed = quantize(network, Settings(format="int16"), [x])
+    assert_survives(fixed, x, tmp_path / "a.m9")
+    exact, first = run(network, x), network.layers[0].name
+    np.testing.assert_allclose(run(fixed, x)[first], exact[first], atol=abs(exact[first]).max() / 1000)
+
+
+def test_other_formats_are_stored(tmp_path):
+    network, x = load_case("int8-mini")
+    assert_survives(light_int8(network), x, tmp_path / "a.m9")
+    assert_survives(quantize(network, Settings(format="ap_fixed<12,4,AP_RND,AP_WRAP>")), x, tmp_path / "b.m9")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    network, x = seeded_network(tmp_path, "[conv] filters=2 size=1 activation=leaky")
+    save_quantized(quantize(network, Settings(), [x]), tmp_path / "a.m9")
+    return tmp_path / "a.m9", x
+
+
+def test_saving_is_repeatable_and_names_no_folder(saved):
+    path, _ = saved
+    first = path.read_bytes()
+    assert str(path.parent).encode() not in first
+    save_quantized(load_quantized(path), path)
+    assert path.read_bytes().count(b"a.m9") == 1
+    second = path.read_bytes()
+    save_quantized(load_quantized(path), path)
+    assert path.read_bytes() == second
+
+
+def test_damage_is_noticed_or_harmless(saved):
+    path, x = saved
+    whole, expected = path.read_bytes(), run(load_quantized(path), x)["layer_00"]
+    refused = 0
+    for place in range(0, len(whole), 7):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        try:
+            assert_same_bits(run(load_quantized(path), x)["layer_00"], expected)
+        except Macc9Error:
+            refused += 1
+    assert refused > len(whole) / 7 / 2
+    for length in (0, 1, 100, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.raises(Macc9Error, match=r"a\.m9: expected"):
+            load_quantized(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version":1', '"version":2', "a newer macc9"),
+        ('"class":"Window"', '"class":"Popen"', "found 'Popen'"),
+        ('"shape":[1,2,8,8]', '"shape":[1,3,8,8]', "layer 0: expected number 0 and shape 1x2x8x8"),
+        ('"inputs":["input"]', '"inputs":["other"]', "damaged"),
+        ('"network":', '"network":' + "[" * 100_000, "damaged"),
+    ],
+    ids=["newer", "class", "shape", "input", "nesting"],
+)
+def test_a_manifest_that_is_wrong_is_refused(saved, old, new, message):
+    path, _ = saved
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    assert old.encode() in members["network.json"]
+    members["network.json"] = members["network.json"].replace(old.encode(), new.encode())
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    with pytest.raises(Macc9Error, match=message):
+        load_quantized(path)
