@@ -49,10 +49,8 @@ def readings(
     if options.type in FLOAT_BITS:
         return [options]
     if contents.kind == "numbers":
-        return _number_readings(contents, options, bits)
-    flagged = any(
-        flag is not None for flag in (options.type, options.width, options.signed, options.fraction_bits)
-    )
+        return _number_readings(contents, options, bits, modelled=modelled)
+    flagged = _says_integers(options)
     if flagged and bits is None:
         options = replace(options, type="int")
     if flagged and not modelled and contents.kind == "bytes" and options.width is None:
@@ -63,7 +61,7 @@ def readings(
     if flagged or (options.word_bits or 32) % 32:
         return integers
     floats = [replace(options, type="float32")]
-    share, samples = _float_share(contents)
+    share, samples = _float_share(contents.data, "<>")
     if share >= _LIKELY:
         return floats if bits is None or (share >= _CERTAIN and samples >= 256) else floats + integers
     if options.word_bits in (None, 64):
@@ -71,6 +69,20 @@ def readings(
     if bits is None and (modelled or contents.kind == "bytes"):
         return floats + integers
     return integers + floats
+
+
+def _says_integers(options: DumpOptions) -> bool:
+    return any(
+        flag is not None for flag in (options.type, options.width, options.signed, options.fraction_bits)
+    )
+
+
+def _are_float32_patterns(contents: Contents) -> bool:
+    """As ``%d`` prints the bits of a float."""
+    sample = contents.data[:: len(contents) // _SAMPLE | 1]
+    if sample.itemsize < 4 or int(sample.max(initial=0)) >> 32:
+        return False
+    return _float_share(sample.astype("<u4").view(np.uint8), "<")[0] >= _LIKELY
 
 
 def _integer_readings(options: DumpOptions, bits: int | None) -> list[DumpOptions]:
@@ -91,7 +103,11 @@ def _integer_readings(options: DumpOptions, bits: int | None) -> list[DumpOption
     return [options, replace(options, pack=1), *lanes]
 
 
-def _number_readings(contents: Contents, options: DumpOptions, bits: int | None) -> list[DumpOptions]:
+def _number_readings(
+    contents: Contents, options: DumpOptions, bits: int | None, *, modelled: bool
+) -> list[DumpOptions]:
+    if modelled and bits is None and not _says_integers(options) and _are_float32_patterns(contents):
+        return [replace(options, type="float32")]
     options = replace(options, type="int")
     if (options.pack or 1) > 1 or options.word_bits:
         return [options]
@@ -99,6 +115,8 @@ def _number_readings(contents: Contents, options: DumpOptions, bits: int | None)
     high = int(data.max(initial=0))
     if options.width:
         plain = options
+    elif contents.bits:
+        plain = replace(options, width=min(contents.bits, MAX_WIDTH))
     elif contents.typed:
         plain = options.over(DumpOptions(width=8 * data.itemsize, signed=data.dtype.kind == "i"))
     elif bits:
@@ -107,20 +125,19 @@ def _number_readings(contents: Contents, options: DumpOptions, bits: int | None)
         # Small negatives of an unsigned signal lie just below a power of two. 8 bits prove too little.
         tops = [w for w in (16, 32, 64) if 15 << (w - 4) <= high < 1 << w]
         plain = replace(options, width=tops[0] if tops else MAX_WIDTH)
-    word_bits = 8 * data.itemsize if contents.typed else container_bits(high.bit_length())
+    word_bits = contents.bits or (8 * data.itemsize if contents.typed else container_bits(high.bit_length()))
     packs = options.pack is None and word_bits >= 2 * (options.width or bits or MAX_WIDTH)
     return [plain, replace(options, word_bits=word_bits)] if packs else [plain]
 
 
-def _float_share(contents: Contents) -> tuple[float, int]:
+def _float_share(data: Array, byte_orders: str) -> tuple[float, int]:
     """The share of sampled 32-bit words that are floats of an everyday size, in the better byte order."""
-    data = contents.data
-    if contents.kind == "words":
+    if data.ndim == 2:
         data = data[:: len(data) // _SAMPLE | 1, : data.shape[1] // 4 * 4].reshape(-1)
     quads = data[: len(data) // 4 * 4].reshape(-1, 4)
     sample = np.ascontiguousarray(quads[:: len(quads) // _SAMPLE | 1])
     shares = []
-    for order in "<>":
+    for order in byte_orders:
         patterns = sample.view(f"{order}u4")
         exponents = (patterns >> 23 & 0xFF)[patterns << 1 != 0]
         telling = exponents[exponents != 0xFF]

@@ -44,8 +44,9 @@ def find_sources(path: Path, options: DumpOptions, max_words: int) -> Sources:
         if entries is None:
             return Sources(_folder(path, options, max_words), named=True)
         return Sources(_listed(path, entries, options, max_words), named=True)
-    if not path.exists():
-        raise Macc9Error(f"{path}: expected a dump, found no such file or folder")
+    if not path.is_file():
+        found = "a pipe or a device" if path.exists() else "no such file"
+        raise Macc9Error(f"{path}: expected a dump in a file or a folder, found {found}")
     for entry in read_manifest(path.parent) or []:
         if entry.file == path.name:
             return Sources([_from_entry(path.parent, entry, options, max_words)], named=True)

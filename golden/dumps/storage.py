@@ -111,15 +111,17 @@ class Storage:
 
     def to_numbers(self, values: Array) -> Array:
         """Flat values for a form that holds numbers: themselves, or whole words as unsigned integers."""
-        if self.is_plain:
-            return np.asarray(values, self.dtype)
+        return np.asarray(values, self.dtype) if self.is_plain else self.to_unsigned(values)
+
+    def to_unsigned(self, values: Array) -> Array:
+        """Each word as an unsigned number, which has no byte order."""
         if self.word_bits > MAX_WIDTH:
             raise Macc9Error(
-                f"expected words of at most {MAX_WIDTH} bits in text, C and NumPy files, "
+                f"expected words of at most {MAX_WIDTH} bits in decimal, C and NumPy files, "
                 f"found {self.word_bits}. hex, coe, mif and bin take wider ones"
             )
         size = container_bits(self.word_bits) // 8
-        words = np.pad(self.to_words(values), ((0, 0), (0, size - self.word_bytes)))
+        words = np.pad(self._little_endian_words(values), ((0, 0), (0, size - self.word_bytes)))
         return np.ascontiguousarray(words).view(f"<u{size}").reshape(-1)
 
     def _little_endian_words(self, values: Array) -> Array:
@@ -148,8 +150,9 @@ class Storage:
         elif contents.kind == "numbers":
             words = words.astype("<i8").view(np.uint8).reshape(-1, MAX_WIDTH // 8)[:, : self.word_bytes]
             unknown = None if unknown is None else np.repeat(unknown[:, None] * np.uint8(255), 8, axis=1)
-        lanes = self._lanes(words, swap=self.byte_order == "big")
-        flags = None if unknown is None else self._lanes(unknown, swap=self.byte_order == "big") != 0
+        swap = self.byte_order == "big" and contents.kind != "numbers"
+        lanes = self._lanes(words, swap=swap)
+        flags = None if unknown is None else self._lanes(unknown, swap=swap) != 0
         if self.type == "bfloat16":
             return (lanes.astype(np.uint32) << 16).view(np.float32), flags
         values, spare = lanes.view(self.dtype), 8 * lanes.itemsize - self.width
@@ -159,12 +162,14 @@ class Storage:
         """Printed integers that fit the width as a bit pattern take the sign that the type gives them."""
         if numbers.dtype.kind == "f" or not numbers.size:
             return numbers
-        low, high, span = int(numbers.min()), int(numbers.max()), 1 << self.width
-        as_signed = low >= 0 and span // 2 <= high < span if self.signed else -span // 2 <= low < 0
-        if not as_signed or high >= span:
-            return numbers
-        spare = 8 * self.dtype.itemsize - self.width
-        return numbers.astype(self.dtype) << spare >> spare
+        low, high = int(numbers.min()), int(numbers.max())
+        for bits in (self.width, min(self.word_bits, MAX_WIDTH)):
+            half = 1 << (bits - 1)
+            has_other_sign = low >= 0 and high >= half if self.signed else -half <= low < 0
+            if has_other_sign and high < 2 * half:
+                size = container_bits(bits)
+                return numbers.astype(f"{self.dtype.kind}{size // 8}") << (size - bits) >> (size - bits)
+        return numbers
 
     def _lanes(self, words: Array, *, swap: bool) -> Array:
         """The bit pattern of each value, as unsigned integers."""

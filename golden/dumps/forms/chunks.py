@@ -1,0 +1,121 @@
+"""A text file of any size, as pieces without comments that know their line numbers."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...errors import Macc9Error, shorten
+
+CHUNK_BYTES = 1 << 20
+MAX_TOKEN_LENGTH = 8192
+
+Comments = Mapping[bytes, bytes]
+C_COMMENTS: Comments = {b"//": b"\n", b"/*": b"*/", b"#": b"\n"}
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """``text`` starts on line ``line`` of ``path``, and has ``\\n`` line ends."""
+
+    path: Path
+    line: int
+    text: bytes
+
+    def with_text(self, text: bytes) -> "Chunk":
+        """For an edit that keeps every line end."""
+        return replace(self, text=text)
+
+    def part(self, start: int, stop: int | None = None) -> "Chunk":
+        return Chunk(self.path, self.line_at(start), self.text[start:stop])
+
+    def line_at(self, offset: int) -> int:
+        return self.line + self.text.count(b"\n", 0, offset)
+
+    def error(self, offset: int, expected: str, found: bytes | str) -> Macc9Error:
+        """Quotes ``found`` if it is the file's own bytes."""
+        found = shorten(found.decode(errors="replace")) if isinstance(found, bytes) else found
+        return Macc9Error(f"{self.path}, line {self.line_at(offset):,}: expected {expected}, found {found}")
+
+
+def line_ends(text: bytes) -> bytes:
+    """What stands in for text that is dropped."""
+    return b"\n" * text.count(b"\n") or b" "
+
+
+def read_chunks(
+    path: Path, comments: Comments, *, ends: bytes = b"\n", first: Callable[[bytes], bytes] = bytes
+) -> Iterator[Chunk]:
+    """``comments`` maps each opener to its closer. A chunk stops at ``ends`` if it can, else between words.
+
+    ``first`` edits the start of the file before its comments go.
+    """
+    stripper = _CommentStripper(comments)
+    line, pending = 1, b""
+    for number, (block, last) in enumerate(_blocks(path)):
+        text = pending + stripper.strip(block if number else first(block), last=last)
+        cut = (
+            len(text)
+            if last
+            else text.rfind(ends) + 1 or max(map(text.rfind, (b"\n", b" ", b",", b";", b"\t"))) + 1
+        )
+        chunk, pending = Chunk(path, line, text[:cut]), text[cut:]
+        if not cut and len(pending) > MAX_TOKEN_LENGTH:
+            raise chunk.error(0, f"a number of at most {MAX_TOKEN_LENGTH:,} characters", pending)
+        line = chunk.line_at(cut)
+        if cut:
+            yield chunk
+    if stripper.closer not in (None, b"\n"):
+        raise Macc9Error(f"{path}, line {stripper.opened_on:,}: expected the end of this comment, found none")
+
+
+def _blocks(path: Path) -> Iterator[tuple[bytes, bool]]:
+    with path.open("rb") as file:
+        block = file.read(max(CHUNK_BYTES, len(codecs.BOM_UTF8))).removeprefix(codecs.BOM_UTF8)
+        while following := file.read(CHUNK_BYTES):
+            if block.endswith(b"\r"):
+                block, following = block[:-1], b"\r" + following
+            yield _unix_line_ends(block), False
+            block = following
+        yield _unix_line_ends(block), True
+
+
+def _unix_line_ends(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+class _CommentStripper:
+    """Remembers an open comment, or half of a two-byte mark, from one block to the next."""
+
+    def __init__(self, comments: Comments) -> None:
+        self.comments = comments
+        self.openers = re.compile(b"|".join(map(re.escape, comments)))
+        self.closer: bytes | None = None
+        self.opened_on = 0
+        self.line = 1
+        self.held = b""
+
+    def strip(self, block: bytes, *, last: bool) -> bytes:
+        text, kept, position, opened_at = self.held + block, [], 0, None
+        has_comments = any(opener[:1] in text for opener in self.comments)
+        while True:
+            if self.closer is not None:
+                end = text.find(self.closer, position)
+                if end < 0:
+                    break
+                start, position, self.closer = position, end + len(self.closer), None
+                kept.append(line_ends(text[start:position]))
+            found = self.openers.search(text, position) if has_comments else None
+            if found is None:
+                break
+            kept.append(text[position : found.start()])
+            position = opened_at = found.end()
+            self.closer = self.comments[found[0]]
+        stop = len(text) if last else max(position, len(text) - 1)
+        kept.append(text[position:stop] if self.closer is None else line_ends(text[position:stop]))
+        if opened_at is not None:
+            self.opened_on = self.line + text.count(b"\n", 0, opened_at)
+        self.line += text.count(b"\n", 0, stop)
+        self.held = text[stop:]
+        return b"".join(kept)

@@ -1,0 +1,132 @@
+"""What the start of a plain text file tells of the rest: title, radix, decimal comma, index column."""
+
+import re
+from dataclasses import dataclass
+
+from ...errors import shorten
+from .chunks import Chunk
+from .tokens import DECIMAL, SEPARATORS
+
+MAX_TITLE_LINES = 20
+
+_SAMPLE_BYTES = 1 << 16
+_MIN_INDEXED_ROWS = 8
+_ENOUGH_FOR_DECIMAL = 12
+_TO_SPACES = bytes.maketrans(SEPARATORS, b" " * len(SEPARATORS))
+_WORD = re.compile(rb"[0-9a-fxz?_]+", re.I)
+_COMMA_REAL = re.compile(rb'"?[-+]?(?:[0-9]+(?:,[0-9]+)?(?:e[-+]?[0-9]+)?|nan|inf)"?', re.I)
+_PREFIX = re.compile(rb"(?:0x|[0-9]*'s?h)(?=[0-9a-f])", re.I)
+PREFIXES = re.compile(rb"\b0[xX]|\b[0-9]+'s?[hH]|'s?[hH]")
+
+
+@dataclass(frozen=True)
+class Habits:
+    radix: int
+    prefixed: bool = False
+    decimal_comma: bool = False
+    indexed: bool = False
+
+
+def split(text: bytes) -> list[bytes]:
+    return text.translate(_TO_SPACES).split()
+
+
+def skip_title(chunk: Chunk) -> tuple[Chunk, list[str]]:
+    """The chunk without the lines of words at its start, and a note for each of them."""
+    notes: list[str] = []
+    for line in re.finditer(rb"\S[^\n]*", chunk.text):
+        if re.fullmatch(rb":[0-9A-Fa-f]{10,}\s*", line[0]):
+            raise chunk.error(line.start(), "$readmemh words", "Intel HEX. Convert it to raw binary or .mif")
+        if len(notes) == MAX_TITLE_LINES or not _is_title(line[0][:1000]):
+            return chunk.part(line.start()), notes
+        notes.append(f"Skipped the title {shorten(line[0].decode(errors='replace').strip())}.")
+    return chunk.part(len(chunk.text)), notes
+
+
+def _is_title(line: bytes) -> bool:
+    """A line with a word in it, rather than numbers of which one has a bad digit."""
+    words = split(line)
+    if not words:
+        return b"[" not in line and b"{" not in line
+    if re.fullmatch(rb"[,;]0(?:[,;][0-9]+)*", line.strip()) or re.fullmatch(rb"[-=*\s]{3,}", line):
+        return True  # pandas numbers its columns, and people underline.
+    strange = [
+        word
+        for word in words
+        if not (DECIMAL.fullmatch(word.removesuffix(b"(ind)")) or _WORD.fullmatch(word))
+    ]
+    wordy = [
+        word
+        for word in strange
+        if re.match(rb"[^0-9@'+.-]", word) and re.search(rb"[^0-9a-fA-F].*[^0-9a-fA-F]|^[^0-9]{3,}$", word)
+    ]
+    return bool(wordy) and (len(wordy) > 1 or wordy[0] == words[0] or len(words) <= 3)
+
+
+def find_habits(chunk: Chunk, radix: int | None, *, expects_words: bool) -> Habits | None:
+    """``None`` if the chunk holds only zeros and X, which read the same in any radix."""
+    telling = re.search(
+        rb"[^0xXzZ?_\s,;]", re.sub(rb"@\w+", b"", chunk.text) if b"@" in chunk.text else chunk.text
+    )
+    if telling is None and radix is None:
+        return None
+    head = chunk.text[:_SAMPLE_BYTES]
+    rows = [split(line) for line in head.splitlines()[:200] if line.strip()]
+    decimal_comma = radix in (None, 10) and _has_decimal_commas(head)
+    if decimal_comma:
+        rows = [split(line.replace(b",", b".")) for line in head.splitlines()[:200] if line.strip()]
+    indexed = _is_indexed(rows[:-1])
+    lines = chunk.text.splitlines() if indexed else [chunk.text]
+    words = [word for line in lines for word in split(line)[indexed:] if not word.startswith(b"@")]
+    sample = set(words[:: len(words) // 20_000 | 1])
+    prefixed = 2 * sum(bool(_PREFIX.match(word)) for word in sample) > len(sample)
+    if radix is None:
+        radix = (
+            16 if prefixed else 10 if decimal_comma else _radix(chunk, sample, expects_words or b"@" in head)
+        )
+    return Habits(radix, prefixed and radix == 16, decimal_comma, indexed)
+
+
+def _has_decimal_commas(head: bytes) -> bool:
+    fields = head.replace(b";", b" ").replace(b'","', b" ").replace(b'"', b"").split()[:-1]
+    if b"," not in head or not all(map(_COMMA_REAL.fullmatch, fields)):
+        return False
+    return bool(re.search(rb'[;"]|,0[0-9]|-0,|,[0-9]+[eE]|^0,[0-9]+\s+0,', head, re.M))
+
+
+def _is_indexed(rows: list[list[bytes]]) -> bool:
+    """Whether the first column only counts the rows, from 0 or 1, or the values."""
+    if len(rows) < _MIN_INDEXED_ROWS or len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
+        return False
+    for radix in (10, 16):
+        try:
+            counts = [int(row[0], radix) for row in rows]
+        except ValueError:
+            continue
+        for step in (1, len(rows[0]) - 1):
+            if counts[0] in (0, 1) and counts == list(range(counts[0], counts[0] + step * len(rows), step)):
+                return True
+    return False
+
+
+def _radix(chunk: Chunk, sample: set[bytes], expects_words: bool) -> int:
+    """By majority, so that one bad digit is an error on its line rather than a change of radix."""
+    known = {word.replace(b"_", b"") for word in sample if not re.search(rb"[xz?]", word, re.I)}
+    digits = {word for word in known if word.isdigit()}
+    decimals = {word for word in known - digits if DECIMAL.fullmatch(word) and not _WORD.fullmatch(word)}
+    hexes = {word for word in known - digits if _WORD.fullmatch(word)}
+    if decimals and len(decimals) >= len(hexes) and not (expects_words and 10 * len(decimals) < len(digits)):
+        return 10
+    bits = {word for word in digits if not word.strip(b"01")}
+    if max(map(len, bits), default=0) > 2 and len(bits) >= max(3, 0.75 * len(known)):
+        return 2
+    if expects_words or 20 * len(hexes) > len(known):
+        return 16
+    lengths = {len(word) for word in digits}
+    if len(digits) > _ENOUGH_FOR_DECIMAL or len(lengths) != 1 or lengths == {1}:
+        return 10
+    if any(word.startswith(b"0") for word in digits):
+        return 16
+    raise chunk.error(
+        0, "digits that tell the radix", f"only such as {min(digits).decode()[:40]}. Give --radix 10 or 16"
+    )
