@@ -11,23 +11,25 @@ from ..network import Array, Shape
 
 @dataclass(frozen=True)
 class Precision:
-    """The most decimal places, and the most significant digits, that any number of a text file has."""
+    """The most places after the point, and the most significant digits, that any stored value has."""
 
-    decimals: int
+    places: int
     digits: int
+    base: int = 10
 
     def allowance(self, values: Array) -> Array:
-        """How far each value read from the text may lie from the value that was printed."""
-        finite = np.where(np.isfinite(values), values, 0)
-        size = np.abs(finite).astype(np.float64)
+        """How far each value that was read may lie from the value before it was rounded to be stored."""
+        finite = np.abs(np.where(np.isfinite(values), values, 0))
+        # The nudge keeps a printed 0.01, which float32 holds as 0.00999..., in its own decade.
         with np.errstate(divide="ignore"):
-            # The nudge keeps a printed 0.01, which float32 holds as 0.00999..., in its own decade.
-            last_place = np.floor(np.log10(size) + 1e-7) + 1 - self.digits
-        half_unit = 0.5 * 10.0 ** np.maximum(last_place, -self.decimals)
-        return half_unit + np.spacing(np.abs(finite)).astype(np.float64) / 2
+            leading = np.floor(np.log2(finite, dtype=np.float64) / np.log2(self.base) + 1e-7)
+        half_unit = 0.5 * float(self.base) ** np.maximum(leading + 1 - self.digits, -self.places)
+        return half_unit + np.spacing(finite).astype(np.float64) / 2 if self.base == 10 else half_unit
 
     def __str__(self) -> str:
-        return f"at most {self.digits} significant digits and {self.decimals} decimal places"
+        if self.base == 10:
+            return f"at most {self.digits} significant digits and {self.places} decimal places"
+        return f"{self.digits} significant bits" if self.digits < 64 else f"{self.places} fraction bits"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -193,6 +193,8 @@ def describe(layer: DumpLayer) -> str:
         )
         if storage.fraction_bits is not None:
             words[0] += f" with {storage.fraction_bits} fraction bits"
+    if layer.precision is not None and layer.precision.base == 2:
+        words.append(f"exact to {layer.precision}")
     if storage.pack > 1:
         end = "low" if storage.lane_order == "lsb" else "high"
         words.append(f"{storage.pack} to a {storage.word_bits}-bit word, the first in the {end} bits")

@@ -28,6 +28,10 @@ class Folder:
     ) -> None:
         name, radix = f"{stem}_{role}", default_radix(form, radix)
         file = name + WRITTEN_SUFFIX[form]
+        if (self.scratch / file).exists():
+            raise Macc9Error(
+                f"expected a file name for each array, found two that want {file}. Rename a layer"
+            )
         write_file(self.scratch / file, form, name, storage.layout.store(tensor), storage, radix)
         self.files.append(describe_file(file, layer, role, tensor.shape, form, radix, storage))
 

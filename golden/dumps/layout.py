@@ -10,7 +10,7 @@ from ..errors import Macc9Error
 from ..network import Array, Shape
 
 MAX_BLOCK = 4096
-_NAME = re.compile(r"n?(?P<order>[chw]{3})(?P<block>\d{0,9})|blocks?[:=]?(?P<size>\d{1,9})")
+_NAME = re.compile(r"(?P<order>[nchw]{3,4}|[oihw]{4})(?P<block>\d{0,9})|blocks?[:=]?(?P<size>\d{1,9})")
 
 
 @dataclass(frozen=True)
@@ -18,15 +18,15 @@ class Layout:
     """``order`` lists the axes from slowest to fastest. ``block`` pads the channels to a multiple of it.
 
     ``chw32`` is [C/32][H][W][32], and so ``hwc8`` is [H][W][C padded to 8]. The first axis of a tensor
-    (its batch, or the filters of a kernel) is always the slowest. An (N, C) tensor is one pixel, and
-    tensors of other ranks keep their order.
+    (its batch, or the filters of a kernel) is the slowest, unless ``order`` has an ``n`` for it. An (N, C)
+    tensor is one pixel, and tensors of other ranks keep their order.
     """
 
     order: str = "chw"
     block: int = 1
 
     def __post_init__(self) -> None:
-        if sorted(self.order) != ["c", "h", "w"] or not 1 <= self.block <= MAX_BLOCK:
+        if sorted(self._full_order) != ["c", "h", "n", "w"] or not 1 <= self.block <= MAX_BLOCK:
             raise Macc9Error(
                 f"expected a layout with each of c, h and w, and blocks of 1 to {MAX_BLOCK}, "
                 f"found {self.order}{self.block}"
@@ -39,7 +39,8 @@ class Layout:
             raise Macc9Error(
                 f"expected a layout such as chw, hwc or chw32 (channels in blocks of 32), found {text!r}"
             )
-        return cls(found["order"] or "chw", int(found["block"] or found["size"] or 1))
+        order = (found["order"] or "chw").translate(str.maketrans("oi", "nc")).removeprefix("n")
+        return cls(order, int(found["block"] or found["size"] or 1))
 
     def __str__(self) -> str:
         return self.order + (str(self.block) if self.block > 1 else "")
@@ -86,4 +87,8 @@ class Layout:
 
     @property
     def _axes(self) -> tuple[int, ...]:
-        return 0, *({"c": 1, "h": 3, "w": 4}[axis] for axis in self.order), 2
+        return *({"n": 0, "c": 1, "h": 3, "w": 4}[axis] for axis in self._full_order), 2
+
+    @property
+    def _full_order(self) -> str:
+        return self.order if "n" in self.order else f"n{self.order}"

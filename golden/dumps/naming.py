@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 
 from ..errors import Macc9Error
-from ..network import Layer, Network
+from ..network import Layer, Network, Tensor
 
 _OTHER_ROLES = re.compile(
     r"(?:^|[^a-z])(?:in|ifm|inputs?|w|weights?|b|bias|biases|scales?|multipliers?|sum|biased)(?:[^a-z]|$)"
@@ -16,6 +16,12 @@ _OUTPUT_WORDS = re.compile(r"(?:_(?:out|output|ofm|expected|golden|dump|data|fix
 def convolutions(network: Network) -> list[Layer]:
     """The layers of a ``check.txt``."""
     return [layer for layer in network.layers if layer.kind == "convolutional"]
+
+
+def other_blobs(network: Network) -> dict[str, Tensor]:
+    """Inputs, and blobs hidden in fused layers, each with the tensor whose shape it has."""
+    hidden = {name: layer for layer in network.layers for name, _ in layer.hidden}
+    return {tensor.name: tensor for tensor in network.inputs} | hidden
 
 
 def identifier(name: str) -> str:

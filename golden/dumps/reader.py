@@ -13,7 +13,7 @@ from ..files import StrPath
 from ..network import Inputs, Layer, Network, Tensor, run_layers
 from ..network.running import fit_input
 from .fitting import Fit, Selection, Slot, describe, fit_one, fit_unnamed, possible_fits, with_recorded_layout
-from .naming import convolutions, match_names, pick_layers
+from .naming import convolutions, match_names, other_blobs, pick_layers
 from .options import DumpOptions
 from .result import Dump, DumpLayer, LengthFault
 from .sources import DUMPED_ROLES, Source, find_sources
@@ -94,18 +94,21 @@ class _Reader:
         return replace(fit, selection=Selection([Slot(source.name, shape)]))
 
     def read_named(self, network: Network, sources: Sequence[Source]) -> None:
-        ignored = []
+        ignored, blobs = [], other_blobs(network)
         rest: dict[str, Source] = {}
         for source in sources:
             owner, _, stage = source.name.rpartition(".")
-            tensor = network.tensors.get(source.name)
+            like = blobs.get(source.name) or (
+                network.tensors.get(owner) if stage in DUMPED_ROLES[1:] else None
+            )
             if source.name in rest or source.name in self.extras:
                 ignored.append(source.label)
-            elif tensor is None and stage in DUMPED_ROLES[1:] and owner in network.tensors:
-                slot = Slot(source.name, self.slot(network.tensors[owner]).shape)
-                self.add(fit_one(source.contents, slot, source.options), self.extras)
-            else:
+            elif like is None or isinstance(network.tensors.get(source.name), Layer):
                 rest[source.name] = source
+            elif (extra := self._extra(source, like)) is not None:
+                self.add(extra, self.extras)
+            else:
+                ignored.append(source.label)
         matched = self._match(network, rest)
         if rest and not matched:
             raise Macc9Error(
@@ -117,7 +120,7 @@ class _Reader:
         for layer in sorted(self.picked or by_layer, key=lambda layer: layer.index):
             if layer in by_layer:
                 source = rest[by_layer[layer]]
-                self.add(fit_one(source.contents, self.slot(layer), source.options), self.layers)
+                self.add(self._layer_fit(source, layer), self.layers)
             else:
                 self.absent.append(layer.name)
                 message = f"{self.path}: the dump has nothing for {layer.name}"
@@ -129,9 +132,25 @@ class _Reader:
         if ignored:
             self.notes.append(f"Ignored {_some(ignored)}.")
 
+    def _extra(self, source: Source, like: Tensor) -> Fit | None:
+        """An inner stage or hidden blob of ``like``, or the input ``like`` if it has an input's length."""
+        if like.name != source.name:
+            return fit_one(source.contents, Slot(source.name, self.slot(like).shape), source.options)
+        fit = fit_one(source.contents, self.slot(like), source.options)
+        is_readable = like.encoding is not None or not fit.storage(self.slot(like)).is_integer
+        return fit if fit.is_exact and is_readable else None
+
+    def _layer_fit(self, source: Source, layer: Layer) -> Fit:
+        slot = self.slot(layer)
+        if not getattr(layer.operation.float_form, "fixed_shape", True):
+            # Its number of rows depends on the data.
+            rows = math.prod(self._flat_fit(source).selection.slots[0].shape) // slot.shape[-1]
+            slot = slot._replace(shape=(*layer.shape[:-2], max(rows, 1), slot.shape[-1]))
+        return fit_one(source.contents, slot, source.options)
+
     def _match(self, network: Network, sources: dict[str, Source]) -> dict[str, Layer]:
         def fits(name: str, layer: Layer) -> bool:
-            return fit_one(sources[name].contents, self.slot(layer), sources[name].options).is_exact
+            return self._layer_fit(sources[name], layer).is_exact
 
         names = list(sources)
         by_own_name = any(name in network.tensors for name in names)

@@ -9,7 +9,14 @@ import numpy as np
 
 from ..network import Array, Shape, Tensor
 from .contents import Contents, Precision
-from .storage import Storage
+from .options import FLOAT_BITS
+from .storage import FLOAT32_CODE_BITS, Storage, code_bits
+
+_FLOAT_PRECISIONS = {
+    "float16": Precision(24, 11, base=2),
+    "bfloat16": Precision(133, 8, base=2),
+    "float32": Precision(149, 24, base=2),
+}
 
 
 @dataclass(frozen=True)
@@ -80,8 +87,17 @@ class DumpLayer:
 
     @property
     def precision(self) -> Precision | None:
-        """How finely the values were printed. ``None`` if they are exact."""
-        return self.contents.precision if self.contents.holds_reals else None
+        """How finely the values were printed or stored. ``None`` if that loses nothing of the layer's."""
+        storage, bits = self.storage, code_bits(self.tensor)
+        if self.contents.holds_reals and self.contents.precision is not None:
+            return self.contents.precision
+        if storage.is_integer:
+            rounded = bits is None and storage.fraction_bits is not None
+            return Precision(storage.fraction_bits or 0, 64, base=2) if rounded else None
+        lossy = FLOAT_BITS[storage.type] < 32 or (
+            storage.type == "float32" and (bits or 0) > FLOAT32_CODE_BITS
+        )
+        return _FLOAT_PRECISIONS[storage.type] if lossy else None
 
     @property
     def found(self) -> int:
@@ -123,10 +139,10 @@ class DumpLayer:
     @property
     def _real_type(self) -> np.dtype[Any]:
         """float32, unless that would lose bits which the comparison needs."""
-        printed_from_float32 = (
-            self.precision is not None and self.tensor is not None and not self.tensor.encoding
-        )
-        return np.dtype(np.float32) if printed_from_float32 else np.result_type(self.stored.dtype, np.float32)
+        printed = self.contents.holds_reals and self.contents.precision is not None
+        if printed and self.tensor is not None and self.tensor.encoding is None:
+            return np.dtype(np.float32)
+        return np.result_type(self.stored.dtype, np.float32)
 
     def _arrange(self, flat: Array) -> Array:
         if math.prod(self.shape) == 0:

@@ -11,6 +11,8 @@ from .contents import Contents
 from .layout import Layout
 from .options import FLOAT_BITS, MAX_WIDTH, MAX_WORD_BITS, ByteOrder, DumpOptions, LaneOrder
 
+FLOAT32_CODE_BITS = 25
+
 _LANES_AT_A_TIME = 1 << 18
 
 

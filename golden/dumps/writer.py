@@ -16,12 +16,12 @@ from .conversion import stored_values
 from .folder import open_folder
 from .forms import SUFFIXES, default_radix, write_file
 from .forms.numpy_files import add_to_npz, open_npz
-from .naming import convolutions, file_stems, identifier, pick_layers
+from .naming import convolutions, file_stems, identifier, other_blobs, pick_layers
 from .options import DumpOptions
-from .storage import Storage, code_bits
+from .storage import FLOAT32_CODE_BITS, Storage, code_bits
 
-# Takes the layer, the role (`output` or a stage), the values with their batch axis, and how to store them.
-Sink = Callable[[Layer, str, Array, Storage], None]
+# Takes the name, the role (`output` or a stage), the values with their batch axis, and how to store them.
+Sink = Callable[[str, str, Array, Storage], None]
 
 
 class DumpWriter:
@@ -41,18 +41,21 @@ class DumpWriter:
         if layer not in self._storages:
             return
         storage = self._storages[layer]
-        if output.dtype == np.float64 or (code_bits(layer) or 0) > 25:
+        if output.dtype == np.float64 or (code_bits(layer) or 0) > FLOAT32_CODE_BITS:
             storage = self._widened(storage)
-        self._sink(layer, "output", stored_values(layer.name, output, layer, storage), storage)
+        self._sink(layer.name, "output", stored_values(layer.name, output, layer, storage), storage)
         for role, values in (stages or {}).items():
-            if self._stage_storage is None:
-                raise Macc9Error(
-                    "expected an .npz file or a folder for inner stages, found a dump without names"
-                )
-            storage = (
-                self._widened(self._stage_storage) if values.dtype == np.float64 else self._stage_storage
-            )
-            self._sink(layer, role, values.astype(storage.dtype, copy=False), storage)
+            self._add_real(layer.name, role, values)
+
+    def add_named(self, name: str, values: Array) -> None:
+        """Write the real values of an input, or of a blob that is hidden in a fused layer."""
+        self._add_real(name, "output", values)
+
+    def _add_real(self, name: str, role: str, values: Array) -> None:
+        if self._stage_storage is None:
+            raise Macc9Error("expected an .npz file or a folder for inner stages, found a dump without names")
+        storage = self._widened(self._stage_storage) if values.dtype == np.float64 else self._stage_storage
+        self._sink(name, role, values.astype(storage.dtype, copy=False), storage)
 
     def _widened(self, storage: Storage) -> Storage:
         """Forms that record their type keep the bits that float32 would lose."""
@@ -134,7 +137,7 @@ def _one_storage(path: Path, storages: Sequence[Storage]) -> Storage:
 def _binary_sink(path: Path) -> Iterator[Sink]:
     with atomic_path(path) as scratch, scratch.open("wb") as file:
 
-        def sink(layer: Layer, role: str, values: Array, storage: Storage) -> None:
+        def sink(name: str, role: str, values: Array, storage: Storage) -> None:
             file.write(np.ascontiguousarray(storage.to_words(storage.layout.store(values).reshape(-1))).data)
 
         yield sink
@@ -144,21 +147,21 @@ def _binary_sink(path: Path) -> Iterator[Sink]:
 def _npz_sink(path: Path, network: Network) -> Iterator[Sink]:
     with atomic_path(path) as scratch, scratch.open("wb") as file, open_npz(file) as archive:
 
-        def sink(layer: Layer, role: str, values: Array, storage: Storage) -> None:
+        def sink(name: str, role: str, values: Array, storage: Storage) -> None:
             stored = _without_batch(storage.layout.store(values), network)
-            name = layer.name if role == "output" else f"{layer.name}.{role}"
-            add_to_npz(archive, name, stored if storage.is_plain else storage.to_numbers(stored.reshape(-1)))
+            key = name if role == "output" else f"{name}.{role}"
+            add_to_npz(archive, key, stored if storage.is_plain else storage.to_numbers(stored.reshape(-1)))
 
         yield sink
 
 
 @contextmanager
 def _folder_sink(path: Path, network: Network, form: str, radix: int | None) -> Iterator[Sink]:
-    stems = file_stems([layer.name for layer in network.layers])
+    stems = file_stems([*(layer.name for layer in network.layers), *other_blobs(network)])
     with open_folder(path) as folder:
         folder.details |= {"model": network.source, "arithmetic": network.arithmetic}
-        yield lambda layer, role, values, storage: folder.add(
-            stems[layer.name], layer.name, role, values, form, radix, storage
+        yield lambda name, role, values, storage: folder.add(
+            stems[name], name, role, values, form, radix, storage
         )
 
 
@@ -170,7 +173,7 @@ def _joining_sink(
     shapes = []
     with atomic_path(path) as scratch, tempfile.TemporaryFile() as spool:
 
-        def sink(layer: Layer, role: str, values: Array, storage: Storage) -> None:
+        def sink(name: str, role: str, values: Array, storage: Storage) -> None:
             stored = _without_batch(storage.layout.store(values), network)
             shapes.append(stored.shape)
             spool.write(np.pad(stored.reshape(-1), (0, -stored.size % storage.pack)).data)

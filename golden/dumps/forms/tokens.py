@@ -219,7 +219,7 @@ def _precision(characters: Array) -> Precision | None:
 def finest(first: Precision | None, second: Precision | None) -> Precision | None:
     if first is None or second is None:
         return first or second
-    return Precision(max(first.decimals, second.decimals), max(first.digits, second.digits))
+    return Precision(max(first.places, second.places), max(first.digits, second.digits))
 
 
 def _narrowest(groups: list[Array], precision: Precision | None) -> np.dtype[np.generic]:
