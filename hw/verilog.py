@@ -13,6 +13,7 @@ __all__ = ["port_names", "to_verilog"]
 
 _MODULE = re.compile(r"^module (\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 _INSTANCE = re.compile(r"^  (\\\S+) (?= \S+ +\($)", re.MULTILINE)
+_BUFFER = re.compile(r"(\(\* no_rw_check .*\n.*\n)  initial begin\n(?:    .*\n)*  end\n")
 _TRIGGER = re.compile(r"\\\$auto\$verilog_backend\S+ ")
 
 
@@ -36,7 +37,7 @@ def to_verilog(component: wiring.Component, *, name: str) -> str:
     text, _ = verilog.convert_fragment(
         Fragment.get(component, None), ports, name, emit_src=False, strip_internal_attrs=True
     )
-    modules = {found[1]: _start_processes(found[0]) for found in _MODULE.finditer(text)}
+    modules = {found[1]: _start_processes(_leave_buffers_unset(found[0])) for found in _MODULE.finditer(text)}
     if name not in modules:  # Yosys escaped it.
         raise Macc9Error(f"module name: {name!r} is a Verilog keyword")
     modules[name] = _list_ports(modules[name], [port for port, _, _ in ports])
@@ -57,6 +58,14 @@ def _list_ports(module: str, order: list[str]) -> str:
     ports.sort(key=lambda port: order.index(port) if port in order else -1)
     lines = ",\n".join(f"  {port}" for port in ports)
     return f"{start}(\n{lines}\n);\n{body}"
+
+
+def _leave_buffers_unset(module: str) -> str:
+    """Drop the initial words of memories marked ``no_rw_check``, which are written before being read.
+
+    They would swell the file, and hide a stale read from a run with random initial values.
+    """
+    return _BUFFER.sub(r"\1", module)
 
 
 def _start_processes(module: str) -> str:

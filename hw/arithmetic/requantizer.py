@@ -59,30 +59,40 @@ class Requantizer(wiring.Component):
         The widths, and in its data format the modes of rounding and overflow.
     use_dsp : bool
         Whether the multiplier may use DSP blocks (two for int8).
+    acc_bits : int
+        The width of ``acc``, if it is not the accumulator's.
+    output : FixedFormat
+        The format of the result, if it is not that of the data.
 
     Members
     -------
-    acc : In(signed(arithmetic.accumulator.bits))
+    acc : In(signed(acc_bits))
     positive, negative : In(signed(arithmetic.multiplier_bits))
     shift : In(range(arithmetic.max_shift + 1))
-    zero_point : In(signed(arithmetic.data.bits))
-    o : Out(signed(arithmetic.data.bits))
+    zero_point : In(signed(output.bits))
+    o : Out(signed(output.bits))
     """
 
-    def __init__(self, arithmetic: Arithmetic, *, use_dsp: bool = True) -> None:
-        self._format = arithmetic.data
-        self._multiplier = WideMultiplier(
-            arithmetic.accumulator.bits, arithmetic.multiplier_bits, use_dsp=use_dsp
-        )
+    def __init__(
+        self,
+        arithmetic: Arithmetic,
+        *,
+        use_dsp: bool = True,
+        acc_bits: int | None = None,
+        output: FixedFormat | None = None,
+    ) -> None:
+        acc_bits = acc_bits or arithmetic.accumulator.bits
+        self._format = output or arithmetic.data
+        self._multiplier = WideMultiplier(acc_bits, arithmetic.multiplier_bits, use_dsp=use_dsp)
         self.latency = self._multiplier.latency + 4
         super().__init__(
             {
-                "acc": In(signed(arithmetic.accumulator.bits)),
+                "acc": In(signed(acc_bits)),
                 "positive": In(signed(arithmetic.multiplier_bits)),
                 "negative": In(signed(arithmetic.multiplier_bits)),
                 "shift": In(range(max(arithmetic.max_shift, 1) + 1)),
-                "zero_point": In(signed(arithmetic.data.bits)),
-                "o": Out(signed(arithmetic.data.bits)),
+                "zero_point": In(signed(self._format.bits)),
+                "o": Out(signed(self._format.bits)),
             }
         )
 
@@ -101,6 +111,7 @@ class Requantizer(wiring.Component):
         bits = self._format.bits
         doubled = stage(m, "doubled", multiplier.o.shift_left(1))
         shifted = stage(m, "shifted", doubled >> shift, registered=True)
+        # A shift past the top drops copies of the sign, but a negative number has a one below them.
         dropped = ~(C(-1, len(doubled)) << shift)[: len(doubled)]
         rest = stage(m, "rest", (doubled & dropped).any(), registered=True)
 

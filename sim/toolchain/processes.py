@@ -1,103 +1,15 @@
-"""Running a tool so that neither it nor its children outlive us."""
+"""Running a simulator or its compiler."""
 
-import os
-import select
-import signal
-import subprocess
-import time
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from functools import partial
 
 from ...golden.errors import Macc9Error
+from ...hw.processes import run_tool, stop_all
 
 __all__ = ["SimulationError", "run_process", "stop_all"]
 
-_KEPT_LINES = 40
-_groups: set[int] = set()
-
 
 class SimulationError(Macc9Error):
-    """A tool failed, or a simulation hung or broke a check of its bench."""
+    """A simulator failed, or a simulation hung or broke a check of its bench."""
 
 
-def stop_all() -> None:
-    """Kill every tool that any thread is running. Those threads get a `SimulationError`.
-
-    Ctrl-C reaches only the main thread, which should call this before it waits for the others.
-    """
-    for group in list(_groups):
-        _kill(group)
-
-
-def _kill(group: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
-
-
-@contextmanager
-def _process_group() -> Iterator[int]:
-    """A process group whose leader kills it when our end of a pipe closes, even by SIGKILL."""
-    watch = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
-    with subprocess.Popen(watch, stdin=subprocess.PIPE, process_group=0) as leader:
-        _groups.add(leader.pid)
-        try:
-            yield leader.pid
-        finally:
-            _groups.discard(leader.pid)
-            _kill(leader.pid)
-
-
-def run_process(
-    command: Sequence[str | Path],
-    *,
-    label: str,
-    folder: Path,
-    env: Mapping[str, str] | None = None,
-    timeout: float | None = None,
-    on_line: Callable[[str], bool] | None = None,
-) -> str:
-    """Run ``command`` in ``folder`` and give the end of its output. Errors begin with ``label``.
-
-    ``on_line`` sees each line. It returns true for one that shows progress, which is left out of
-    the output and starts the ``timeout`` (in seconds) again.
-    """
-    tail: deque[str] = deque(maxlen=_KEPT_LINES)
-    with (
-        _process_group() as group,
-        subprocess.Popen(
-            command,
-            cwd=folder,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            process_group=group,
-        ) as process,
-    ):
-        assert process.stdout is not None
-        try:
-            pending = b""
-            progressed = time.monotonic()
-            while True:
-                if timeout is not None and time.monotonic() - progressed > timeout:
-                    raise SimulationError(f"{label}: timeout: no progress for {timeout:g} s")
-                if not select.select([process.stdout], [], [], 0.25)[0]:
-                    continue
-                if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
-                    break
-                *lines, pending = (pending + chunk).split(b"\n")
-                for line in (raw.decode(errors="replace") for raw in lines):
-                    if on_line is not None and on_line(line):
-                        progressed = time.monotonic()
-                    else:
-                        tail.append(line)
-            status = process.wait()
-        finally:
-            _kill(group)
-    output = "\n".join([*tail, pending.decode(errors="replace")]).strip()
-    if status:
-        ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
-        raise SimulationError(f"{label}: {Path(command[0]).name} {ending}\n{output}".strip())
-    return output
+run_process = partial(run_tool, error=SimulationError)

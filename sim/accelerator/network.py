@@ -1,0 +1,153 @@
+"""A whole network from memory: the core's runs, and between them any layers of the host."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from ...golden.formats import Encoding
+from ...golden.network import Array, Inputs
+from ...golden.network.running import encode_inputs, forward
+from ...golden.quantization import FloatActivated
+from ...hw.accelerator import Program
+from ...hw.accelerator.compiler import Run
+from ...hw.accelerator.placement import Step
+from ...hw.accelerator.prediction import step_cost
+from ...hw.accelerator.registers import Register
+from ...hw.engine import Placement
+from ..toolchain import SimulationError
+from .bench import Bench, Outcome
+
+__all__ = ["NetworkRun", "run_program"]
+
+DEFAULT_BASE = 0x1000_0000
+UNWRITTEN = b"\xa5"
+# A run that takes this many times its prediction, and the margin too, has hung.
+SLOWEST = 8
+MARGIN = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkRun:
+    """By layer name: where each ran, and for those of the core their outputs (codes) and cycles.
+
+    ``cycles`` is the core's own count from start to interrupt, over all runs and images.
+    """
+
+    placements: dict[str, Placement]
+    outputs: dict[str, Array]
+    layer_cycles: dict[str, int]
+    cycles: int
+    utilization: float
+
+
+def run_program(
+    bench: Bench,
+    program: Program,
+    inputs: Inputs,
+    *,
+    base: int = DEFAULT_BASE,
+    stall: float = 0.0,
+    seed: int = 1,
+    timeout: float | None = None,
+    waves: Path | None = None,
+    on_progress: Callable[[float, float, str], None] | None = None,
+) -> NetworkRun:
+    """Every layer takes what the one before it really gave, whether the core or the host ran it.
+
+    ``on_progress`` gets cycles done, cycles predicted and a note. With several runs or images, each
+    has its own trace, numbered beside ``waves``.
+    """
+    network = program.network
+    values = encode_inputs(network, inputs)
+    batch = len(values[network.inputs[0].name])
+    memory = program.image() + UNWRITTEN * (program.size - program.writable)
+    on_core = [step for run in program.runs for step in run.steps]
+    costs = {step: step_cost(network, step, program.config) for step in on_core}
+    total = batch * sum(cost.cycles for cost in costs.values())
+    layer_cycles = {step.layer.name: 0 for step in on_core}
+    started = 0
+
+    def value(name: str) -> Array:
+        """Layers of the host are computed only if the core needs them."""
+        for layer in network.layers:
+            pending = layer.name not in values and layer.name not in layer_cycles
+            if name not in values and pending and all(each in values for each in layer.inputs):
+                values[layer.name] = forward(layer, [values[each] for each in layer.inputs])
+        return values[name]
+
+    def run_once(run: Run, image: int) -> list[Array]:
+        nonlocal started
+        for name in run.reads:
+            program.store(memory, name, value(name)[image])
+        ends = np.cumsum([costs[step].cycles for step in run.steps])
+        before = sum(layer_cycles.values())
+
+        def report(cycles: int) -> None:
+            if on_progress is not None:
+                step = run.steps[np.searchsorted(ends[:-1], cycles)]
+                on_progress(min(before + cycles, total), total, f"layer {step.layer.label}")
+
+        several = batch * len(program.runs) > 1
+        outcome = bench.run(
+            memory,
+            program.registers(run, base),
+            limit=round(SLOWEST * ends[-1] / (1 - stall)) + MARGIN,
+            stall=stall,
+            seed=seed,
+            timeout=timeout,
+            on_progress=report,
+            waves=waves.with_stem(f"{waves.stem}_{started:02d}") if waves and several else waves,
+        )
+        started += 1
+        _require_success(outcome, program, run)
+        busy = [step.layer for step in run.steps if step.within is None]
+        edges = [
+            0,
+            *(outcome.layer_starts[layer.index] for layer in busy[1:]),
+            outcome.registers[Register.CYCLES],
+        ]
+        for layer, (first, last) in zip(busy, pairwise(edges), strict=True):
+            layer_cycles[layer.name] += last - first
+        return [program.load(memory, step.layer.name) for step in run.steps]
+
+    with np.errstate(all="ignore"):
+        for run in program.runs:
+            by_image = [run_once(run, image) for image in range(batch)]
+            for step, *images in zip(run.steps, *by_image, strict=True):
+                values[step.layer.name] = _finish(step, np.stack(images))
+
+    cycles = sum(layer_cycles.values())
+    return NetworkRun(
+        placements={step.layer.name: step.placement for step in program.steps},
+        outputs={layer.name: values[layer.name] for layer in network.layers if layer.name in layer_cycles},
+        layer_cycles=layer_cycles,
+        cycles=cycles,
+        utilization=batch
+        * sum(cost.macs for cost in costs.values())
+        / (program.config.engine.multipliers * cycles),
+    )
+
+
+def _require_success(outcome: Outcome, program: Program, run: Run) -> None:
+    if outcome.interrupted and not outcome.error:
+        return
+    layers = {layer.index: layer.label for layer in program.network.layers}
+    where = f"descriptor {outcome.registers[Register.POSITION]} of {len(run.descriptors)}"
+    what = (
+        f"error {outcome.error.name}: {outcome.error.meaning}" if outcome.error else "timeout: no interrupt"
+    )
+    raise SimulationError(f"layer {layers.get(outcome.registers[Register.LAYER], '?')}, {where}: {what}")
+
+
+def _finish(step: Step, stored: Array) -> Array:
+    """The layer's tensor from what the core left in memory, with any part that the host adds."""
+    layer = step.layer
+    if step.task is not None:
+        stored = step.task.finish_on_host(stored)
+    values = stored.reshape(len(stored), *layer.shape[1:])
+    if isinstance(layer.operation, FloatActivated):
+        return layer.operation.finish(values)
+    return values.astype(layer.encoding.format.dtype) if isinstance(layer.encoding, Encoding) else values

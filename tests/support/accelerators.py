@@ -1,0 +1,57 @@
+"""Small accelerators, a network that uses every unit, and the comparison that their tests make."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from macc9.golden.formats import parse_arithmetic
+from macc9.golden.network import run_layers
+from macc9.golden.quantization import Settings, quantize
+from macc9.hw.accelerator import AcceleratorConfig, compile_network
+from macc9.hw.engine import EngineConfig
+from macc9.sim.accelerator import build_accelerator, run_program
+from macc9.sim.toolchain import Simulator
+
+from .cases import assert_same_bits, seeded_network
+
+INT8 = parse_arithmetic("int8")
+# The presets in small, with buffers that make even a 12x12 layer take several tiles.
+ONE_BUS = AcceleratorConfig(EngineConfig(INT8, pes=3, tile=64, line=256, finishers=2))
+TWO_BUSES = AcceleratorConfig(
+    EngineConfig(INT8, pes=4, lanes=2, tile=64, line=256, finishers=2, finisher_dsps=1, paired=True), buses=2
+)
+FLOAT = AcceleratorConfig(EngineConfig(pes=1, tile=64, line=256))
+
+EVERY_UNIT = """
+[conv] filters=4 size=3 pad=1 activation=leaky batch_normalize=1
+[maxpool] size=2 stride=2
+[conv] filters=4 size=1 activation=linear
+[shortcut] from=-2 activation=linear
+[shortcut] from=-2 activation=leaky
+[upsample] stride=2
+[route] layers=-1,0
+[route] layers=-1 groups=2 group_id=1
+[conv] filters=2 size=3 stride=2 pad=1 activation=relu
+"""
+
+
+@cache
+def small_bench(config):
+    """Registers and memories start at random, so a missing reset or a stale read shows."""
+    return build_accelerator(config, Simulator(random_init=True, optimize=False))
+
+
+@cache
+def small_network(layers=EVERY_UNIT, shape=(2, 10, 14), format="int8"):
+    with tempfile.TemporaryDirectory() as folder:
+        network, x = seeded_network(Path(folder), layers, shape)
+    return (network if format == "float32" else quantize(network, Settings(format=format), [x])), x
+
+
+def check(bench, network, x, **options):
+    """Run ``network`` from memory, and hold every layer of the core to the golden model's bits."""
+    run = run_program(bench, compile_network(network, bench.config), x, timeout=300, **options)
+    for layer, expected in run_layers(network, x):
+        if run.placements[layer.name].in_rtl:
+            assert_same_bits(run.outputs[layer.name], expected)
+    return run
