@@ -1,14 +1,69 @@
-"""A network's results as real values."""
+"""A network's results, as real values or into a dump."""
 
-from .network import Array, Inputs, Network, run_layers
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from .dumps import DumpWriter
+from .layers.folding import recover, unrecoverable
+from .network import Array, Compute, Inputs, Layer, Network, run_layers
+from .network.running import encode_inputs, forward
+
+
+def _input_blobs(network: Network, inputs: Inputs) -> dict[str, Array]:
+    """Caffe counts the inputs among its blobs. They are given as the first layers see them."""
+    encoded = encode_inputs(network, inputs) if network.batched else {}
+    return {name: network.tensors[name].decode(x) for name, x in encoded.items()}
 
 
 def run(network: Network, inputs: Inputs) -> dict[str, Array]:
     """Every layer's output by name, as real values, in the shape that a dump holds.
 
     ``inputs`` is one array, or one for each input name. A Darknet network's outputs have no batch
-    axis unless several images were given.
+    axis unless several images were given. A Caffe network's always have it, and they include its
+    inputs and the blobs inside fused layers that can be recovered.
     """
-    outputs = {layer.name: layer.decode(output) for layer, output in run_layers(network, inputs)}
+    outputs = _input_blobs(network, inputs)
+
+    def compute(layer: Layer, arguments: Sequence[Array]) -> Array:
+        outputs.update(recover(layer, arguments))
+        return forward(layer, arguments)
+
+    for layer, output in run_layers(network, inputs, compute):
+        outputs[layer.name] = layer.decode(output)
     keep_batch = network.batched or len(next(iter(outputs.values()))) > 1
     return outputs if keep_batch else {name: output[0] for name, output in outputs.items()}
+
+
+def dump_layers(
+    dump: DumpWriter,
+    network: Network,
+    inputs: Inputs,
+    *,
+    compute: Compute = forward,
+    stages: bool = False,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> list[str]:
+    """Run ``network`` into ``dump``, holding no layer longer than needed. Gives notes for the user."""
+    wanted = set(dump.layers)
+    needed = max(layer.index for layer in wanted) + 1
+
+    def add_blobs(blobs: dict[str, Array]) -> None:
+        for name, values in blobs.items():
+            dump.add_named(name, values)
+
+    def compute_and_add(layer: Layer, arguments: Sequence[Array]) -> Array:
+        output = compute(layer, arguments)
+        if layer in wanted:
+            add_blobs(recover(layer, arguments) if dump.holds_stages else {})
+            dump.add(layer, output, layer.operation.stages(*arguments) if stages else None)
+        return output
+
+    if dump.holds_stages and len(wanted) == len(network.layers):
+        add_blobs(_input_blobs(network, inputs))
+    for layer, _ in islice(run_layers(network, inputs, compute_and_add), needed):
+        on_progress(layer.index + 1, needed)
+    if dump.holds_stages and (lost := unrecoverable(dump.layers)):
+        return [
+            f"Not in the dump, because a batch norm or scale is fused into the weights: {', '.join(lost)}."
+        ]
+    return []

@@ -4,6 +4,8 @@ import numpy as np
 
 from ..network import Array
 
+BOXES_AT_ONCE = 96
+
 
 def to_corners(boxes: Array) -> Array:
     """From centre and size to left, top, right, bottom."""
@@ -35,19 +37,46 @@ def distance_iou(a: Array, b: Array, power: float) -> Array:
         return iou(a, b) - np.where(diagonal > 0, ((gap**2).sum(-1) / diagonal) ** power, 0)
 
 
-def ranked_above(scores: Array, threshold: float) -> Array:
-    """Indices of the scores above ``threshold``, best first; of equal scores, the lower index first."""
+def ranked_above(scores: Array, threshold: float, count: int | None = None) -> Array:
+    """Indices of the ``count`` best scores above ``threshold``, best first; in a tie, the lower index."""
     (above,) = np.nonzero(scores > threshold)
-    return above[np.argsort(-scores[above], kind="stable")]
+    if count is not None and count < len(above):
+        passing = scores[above]
+        above = above[passing >= np.partition(passing, -count)[-count]] if count else above[:0]
+    return above[np.argsort(-scores[above], kind="stable")[:count]]
 
 
-def suppress(corners: Array, limit: float, distance_power: float | None = None) -> Array:
-    """Indices of the boxes, given best first, that overlap no earlier survivor by more than ``limit``."""
-    kept, waiting = [], np.arange(len(corners))
+def _unopposed(conflicts: Array) -> list[int]:
+    """Greedy choice from a square matrix that says which box would remove which."""
+    chosen, removed = [], 0
+    for index, row in enumerate(np.packbits(conflicts, axis=1, bitorder="little")):
+        if not removed >> index & 1:
+            chosen.append(index)
+            removed |= int.from_bytes(row.tobytes(), "little")
+    return chosen
+
+
+def suppress(corners: Array, limit: float, distance_power: float | None = None, *, eta: float = 1.0) -> Array:
+    """Indices of the boxes, given best first, that overlap no earlier survivor by more than ``limit``.
+
+    While it is above 0.5, the limit is multiplied by ``eta`` after each survivor, as in SSD.
+    """
+
+    def overlaps(first: Array, second: Array) -> Array:
+        pair = corners[first, None], np.asfortranarray(corners[second])
+        return iou(*pair) if distance_power is None else distance_iou(*pair, distance_power)
+
+    kept: list[int] = []
+    waiting, worst = np.arange(len(corners)), np.full(len(corners), -np.inf, corners.dtype)
     while waiting.size:
-        best, waiting = waiting[0], waiting[1:]
-        kept.append(best)
-        pair = corners[best], corners[waiting]
-        overlap = iou(*pair) if distance_power is None else distance_iou(*pair, distance_power)
-        waiting = waiting[~(overlap > limit)]
+        adapting = eta < 1 and limit > 0.5
+        step = 1 if adapting else BOXES_AT_ONCE
+        block, waiting, worst = waiting[:step], waiting[step:], worst[step:]
+        survivors = block[_unopposed(overlaps(block, block) > limit)]
+        kept.extend(survivors.tolist())
+        if adapting:
+            limit = float(np.float32(limit) * np.float32(eta))
+        if waiting.size:
+            worst = np.fmax(worst, np.fmax.reduce(overlaps(survivors, waiting)))
+            waiting, worst = waiting[worst <= limit], worst[worst <= limit]
     return np.array(kept, np.intp)

@@ -1,0 +1,77 @@
+"""Parameter blobs: what Caffe calls each, and where it lives in a network."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..errors import Macc9Error, errors_at, shorten
+from ..network import Array, Shape, format_shape
+from .binary import Arrays
+from .schema import Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blob:
+    """Blob ``index`` of Caffe's ``layer`` is the parameter at ``path`` of the network's layer ``tensor``.
+
+    ``shape`` is Caffe's and ``own_shape`` the parameter's. ``filler`` is a ``FillerParameter``.
+    """
+
+    layer: str
+    index: int
+    tensor: str
+    path: str
+    shape: Shape
+    own_shape: Shape
+    transposed: bool
+    filler: Message
+    lr_mult: float
+    decay_mult: float
+    shared_name: str
+
+    def from_caffe(self, values: Array) -> Array:
+        values = values.reshape(self.shape)
+        return (values.T.copy() if self.transposed else values).reshape(self.own_shape)
+
+    def to_caffe(self, values: Array) -> Array:
+        return values.reshape(self.shape[::-1]).T.copy() if self.transposed else values.reshape(self.shape)
+
+    def fit(self, values: Array) -> Array:
+        """``values`` in this blob's shape. Old files pad a shape with ones on the left."""
+        padded = (1,) * (values.ndim - len(self.shape)) + self.shape
+        if values.shape != padded and not values.size == math.prod(self.shape) == 1:
+            raise Macc9Error(
+                f"expected blob {self.index} ({self.path}) of shape {format_shape(self.shape)}, "
+                f"found {format_shape(values.shape)}"
+            )
+        return values.reshape(self.shape)
+
+
+def by_layer(blobs: Sequence[Blob]) -> dict[str, list[Blob]]:
+    grouped: dict[str, list[Blob]] = {}
+    for blob in blobs:
+        grouped.setdefault(blob.layer, []).append(blob)
+    return grouped
+
+
+def match_blobs(
+    blobs: Sequence[Blob], arrays: Arrays, source: object, partial: bool
+) -> dict[str, list[Array]]:
+    wanted, matched = by_layer(blobs), {}
+    for name, own in wanted.items():
+        if name not in arrays:
+            continue
+        with errors_at(f"{source}: layer {shorten(name, 80)}"):
+            if len(arrays[name]) != len(own):
+                roles = ", ".join(blob.path for blob in own)
+                raise Macc9Error(f"expected {len(own)} blobs ({roles}), found {len(arrays[name])}")
+            matched[name] = [blob.fit(values) for blob, values in zip(own, arrays[name], strict=True)]
+    if not partial and (missing := [name for name in wanted if name not in arrays]):
+        others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+        unused = [shorten(name, 80) for name in arrays if name not in wanted]
+        listed = ", ".join(unused[:3]) + ("..." if len(unused) > 3 else "")
+        hint = f"; weights attach by name, and the file's are for {listed}" if unused else ""
+        raise Macc9Error(
+            f"{source}: expected weights for layer {shorten(missing[0], 80)}{others}, found none{hint}"
+        )
+    return matched

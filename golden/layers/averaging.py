@@ -1,0 +1,56 @@
+"""Average pooling over a window, with Caffe's divisor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..network import Array, Operation, Shape
+from ..network.operation import Gradients
+from .window import Window
+
+
+def window_sums(x: Array, window: Window) -> Array:
+    """Each window's chain sum in row order, leaving out taps outside the image."""
+    total = np.zeros((*x.shape[:2], *window.output_size(x.shape)), x.dtype)
+    for tap in window.taps(x.shape):
+        total[tap.outputs] += x[tap.pixels]
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class AveragePool(Operation):
+    """A window's sum, divided by the number of its taps that lie in the padded image.
+
+    That padding is ``pad_before`` on both sides: what rounding the size up adds does not count.
+    """
+
+    window: Window
+
+    @property
+    def kind(self) -> str:
+        return "avgpool"
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        (shape,) = shapes
+        return *shape[:2], *self.window.output_size(shape)
+
+    def divisors(self, shape: Shape) -> Array:
+        window, extents = self.window, []
+        for axis, outputs in enumerate(window.output_size(shape)):
+            start = np.arange(outputs) * window.stride[axis] - window.pad_before[axis]
+            extents.append(np.minimum(window.size[axis], shape[2 + axis] + window.pad_before[axis] - start))
+        return np.outer(*extents).astype(np.float32)
+
+    def reference(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        return window_sums(x, self.window) / self.divisors(x.shape)
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        (x,) = inputs
+        shares, total = gradient / self.divisors(x.shape), np.zeros_like(x)
+        for tap in self.window.taps(x.shape):
+            total[tap.pixels] += shares[tap.outputs]
+        return Gradients((total,))
+
+    def describe(self) -> str:
+        return self.window.describe()
