@@ -40,6 +40,13 @@ def random_geometry(rng):
     return Geometry(shape, (groups * filters, depth, *window.size), window, groups)
 
 
+def usual_shapes(rng):
+    """Input and weights of a 3x3 layer in two groups, with enough filters to fill vectors."""
+    depth, filters = int(rng.integers(1, 8)), int(rng.choice([13, 16, 30, 48]))
+    rows, columns = (int(rng.choice([1, 2, 5, 12, 13, 13, 14, 19, 25, 26, 45])) for _ in range(2))
+    return (int(rng.integers(1, 3)), 2 * depth, rows, columns), (2 * filters, depth, 3, 3)
+
+
 def random_floats(rng, shape, special=(), share=0.0):
     values = rng.standard_normal(shape, np.float32)
     if special:

@@ -66,4 +66,5 @@ def _compile(function: Kernel, arguments: Sequence[Any]) -> Kernel:
 
 @cache
 def _sources() -> list[bytes]:
-    return [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    here = Path(__file__).parent
+    return [path.read_bytes() for path in (*sorted(here.glob("*.py")), here.parent / "plan.py")]

@@ -7,7 +7,9 @@ when each field is a :class:`Vector` of 64-bit lanes.
 
 from typing import Any, NamedTuple
 
-from .vectors import F32, F64, I64, Vector
+from numba import types
+
+from .vectors import F32, F64, I32, I64, Vector
 
 Setting = Any
 
@@ -42,7 +44,9 @@ class FloatSum(NamedTuple):
 
 
 class PairSum(NamedTuple):
-    """Two channels of 16-bit codes in each lane, summed in 32 bits."""
+    """Two channels of 16-bit codes in each lane, summed in 32 bits. Codes are read less their zero point."""
+
+    zero_point: Setting
 
     def add(self, total: Vector, x: Vector, w: Vector) -> Vector:
         return total + x.dot_pairs(w)
@@ -56,13 +60,14 @@ class WideSum(NamedTuple):
 
 
 class ShiftedSum(NamedTuple):
-    """Each product is rounded by itself."""
+    """Each product is rounded by itself. With 32-bit totals, a weight is a pair whose second half is zero."""
 
     shift: Setting
     offset: Setting
 
     def add(self, total: Vector, x: Vector, w: Vector) -> Vector:
-        return total + ((x.to(I64) * w.to(I64) + self.offset) >> self.shift)
+        product = x.dot_pairs(w) if total.element == I32 else x.to(I64) * w.to(I64)
+        return total + ((product + self.offset.to(total.element)) >> self.shift.to(total.element))
 
 
 class CastSum(NamedTuple):
@@ -99,3 +104,11 @@ class Requantize(NamedTuple):
 
 Sum = FloatSum | PairSum | WideSum | ShiftedSum | CastSum
 Ending = Rectify | Requantize
+
+
+def bind(builder: Any, kind: Any, value: Any, lanes: int) -> Any:
+    """The rule held in ``value``, of Numba type ``kind``, with each field spread over a vector."""
+    if not isinstance(kind, types.BaseNamedTuple):
+        return Vector.splat(builder, value, lanes)
+    fields = (bind(builder, part, builder.extract_value(value, i), lanes) for i, part in enumerate(kind))
+    return kind.instance_class(*fields)

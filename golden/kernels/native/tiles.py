@@ -1,7 +1,6 @@
 """The inner loops of convolution, as explicit vectors with one output pixel in each lane."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -9,43 +8,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .rules import FloatSum, PairSum
+from .rules import FloatSum, PairSum, bind
 from .target import TILE_FILTERS, TILE_VECTORS, VECTOR_BITS
-from .vectors import I16, I32, I64, Vector
-
-
-def _bind(builder: Any, kind: Any, value: Any, lanes: int) -> Any:
-    """A rule whose fields are vectors."""
-    if not isinstance(kind, types.BaseNamedTuple):
-        return Vector.splat(builder, value, lanes)
-    fields = (_bind(builder, part, builder.extract_value(value, i), lanes) for i, part in enumerate(kind))
-    return kind.instance_class(*fields)
-
-
-@contextmanager
-def _loop(builder: Any, start: Any, stop: Any, step: Any) -> Iterator[Any]:
-    with cgutils.for_range_slice(builder, start, stop, step) as (index, _):
-        yield index
-
-
-class _Registers:
-    """Vector variables. LLVM keeps them in registers as far as those go."""
-
-    def __init__(self, builder: Any, values: list[Vector]) -> None:
-        self.builder = builder
-        self.slots = [cgutils.alloca_once(builder, vector.value.type) for vector in values]
-        self.write(values)
-
-    def read(self) -> list[Vector]:
-        return [Vector(self.builder, self.builder.load(slot)) for slot in self.slots]
-
-    def write(self, values: list[Vector]) -> None:
-        for slot, vector in zip(self.slots, values, strict=True):
-            self.builder.store(vector.value, slot)
+from .vectors import I16, I32, I64, Registers, Vector, loop
 
 
 def _add_products(
-    builder: Any, rule: Any, totals: _Registers, operands: Callable[[Any], Any], steps: Any, taps: Any
+    builder: Any, rule: Any, totals: Registers, operands: Callable[[Any], Any], steps: Any, taps: Any
 ) -> None:
     """Add ``steps`` products to each total; floats go in window sums of ``taps`` products."""
 
@@ -53,15 +22,15 @@ def _add_products(
         return [rule.add(total, x, w) for total, (x, w) in zip(sums, operands(step), strict=True)]
 
     def one_chain() -> None:
-        with _loop(builder, I64(0), steps, I64(1)) as step:
+        with loop(builder, I64(0), steps, I64(1)) as step:
             totals.write(add(totals.read(), step))
 
     def window_sums() -> None:
-        with _loop(builder, I64(0), steps, taps) as first:
+        with loop(builder, I64(0), steps, taps) as first:
             # Starting from the first product, not from +0, can only turn a window sum of +0 into -0.
             # The total is never -0, so it comes out the same.
-            window = _Registers(builder, [x * w for x, w in operands(first)])
-            with _loop(builder, builder.add(first, I64(1)), builder.add(first, taps), I64(1)) as step:
+            window = Registers(builder, [x * w for x, w in operands(first)])
+            with loop(builder, builder.add(first, I64(1)), builder.add(first, taps), I64(1)) as step:
                 window.write(add(window.read(), step))
             totals.write([total + part for total, part in zip(totals.read(), window.read(), strict=True)])
 
@@ -88,7 +57,7 @@ def sum_rows(
     lanes = VECTOR_BITS // sums.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        bound_rule = _bind(builder, rule, arguments[0], lanes)
+        bound_rule = bind(builder, rule, arguments[0], lanes)
         sums, starts, lowered, offsets, weights = arguments[1:6]
         filters, pixels, steps, taps, sums_pitch, weights_pitch, fresh = cgutils.unpack_tuple(
             builder, arguments[6]
@@ -116,7 +85,7 @@ def sum_rows(
                 xs = [Vector.load(builder, at(source, column), lanes) for column in columns]
                 return [(x, w) for w in [splat(row, step) for row in weight_rows] for x in xs]
 
-            totals = _Registers(builder, [splat(starts, row) for row in rows for _ in columns])
+            totals = Registers(builder, [splat(starts, row) for row in rows for _ in columns])
             with builder.if_then(cgutils.is_null(builder, fresh)):
                 totals.write([Vector.load(builder, place, lanes) for place in places])
             _add_products(builder, bound_rule, totals, operands, steps, taps)
@@ -128,7 +97,7 @@ def sum_rows(
             for width in widths:
                 stop = builder.sub(pixels, I64((width - 1) * lanes))
                 position = cgutils.alloca_once_value(builder, done)
-                with _loop(builder, done, stop, I64(width * lanes)) as pixel:
+                with loop(builder, done, stop, I64(width * lanes)) as pixel:
                     tile(height, width, pixel)
                     builder.store(builder.add(pixel, I64(width * lanes)), position)
                 done = builder.load(position)
@@ -148,10 +117,10 @@ def finish_row(typing: Any, ending: Any, output: Any, sums: Any, constants: Any,
     lanes = VECTOR_BITS // sums.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bound_ending = _bind(builder, ending, arguments[0], lanes)
+        bound_ending = bind(builder, ending, arguments[0], lanes)
         output, sums, constants, pixels = arguments[1:]
         pair = [Vector.splat(builder, builder.load(builder.gep(constants, [I64(i)])), lanes) for i in (0, 1)]
-        nans = _Registers(builder, [Vector(builder, ir.VectorType(ir.IntType(1), lanes)(None))])
+        nans = Registers(builder, [Vector(builder, ir.VectorType(ir.IntType(1), lanes)(None))])
 
         def finish(totals: Vector, destination: Any) -> None:
             result = bound_ending.finish(totals, *pair).to(output.type.pointee)
@@ -172,7 +141,7 @@ def finish_row(typing: Any, ending: Any, output: Any, sums: Any, constants: Any,
             with long:
                 # The last vector overlaps the one before it.
                 last = builder.sub(pixels, I64(lanes))
-                with _loop(builder, I64(0), pixels, I64(lanes)) as pixel:
+                with loop(builder, I64(0), pixels, I64(lanes)) as pixel:
                     pixel = builder.select(builder.icmp_signed("<", pixel, last), pixel, last)
                     finish(
                         Vector.load(builder, builder.gep(sums, [pixel]), lanes), builder.gep(output, [pixel])
@@ -193,7 +162,10 @@ def read_lane(typing: Any, rule: Any, source: Any, index: Any, partner: Any) -> 
         if rule.instance_class is not PairSum:
             return value if is_real else builder.sext(value, I32)
         second = builder.load(builder.gep(pointer, [arguments[3]]))
-        low, high = (builder.zext(builder.sext(code, I16), I32) for code in (value, second))
+        zero_point = builder.trunc(builder.extract_value(arguments[0], 0), I16)
+        low, high = (
+            builder.zext(builder.sub(builder.sext(code, I16), zero_point), I32) for code in (value, second)
+        )
         return builder.or_(low, builder.shl(high, I32(16)))
 
     return (types.float32 if is_real else types.int32)(rule, source, types.int64, types.int64), generate

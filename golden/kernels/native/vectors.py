@@ -3,7 +3,8 @@
 No instruction gets a fast-math flag, so LLVM neither reorders nor fuses float operations.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .target import IS_X86, VECTOR_BITS
+
+Pointer = Any
 
 I16, I32, I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 F32, F64 = ir.FloatType(), ir.DoubleType()
@@ -63,9 +66,10 @@ class Vector:
     def zeros(self) -> "Vector":
         return self.holding(self.value.type(None))
 
-    def pick(self, lanes: list[int]) -> "Vector":
+    def pick(self, lanes: list[int], then: "Vector | None" = None) -> "Vector":
+        """The lanes with these numbers, counting through this vector and ``then`` another."""
         order = ir.VectorType(I32, len(lanes))(lanes)
-        return self.holding(self.builder.shuffle_vector(self.value, self.value, order))
+        return self.holding(self.builder.shuffle_vector(self.value, (then or self).value, order))
 
     def to(self, element: Any) -> "Vector":
         """Each lane widened, or narrowed as a C cast would."""
@@ -106,6 +110,36 @@ class Vector:
         products = self.holding(a).to(I32) * self.holding(b).to(I32)
         even, odd = (products.pick(list(range(first, products.lanes, 2))) for first in (0, 1))
         return even + odd
+
+
+@contextmanager
+def loop(builder: Any, start: Any, stop: Any, step: Any) -> Iterator[Any]:
+    with cgutils.for_range_slice(builder, start, stop, step) as (index, _):
+        yield index
+
+
+def branches(builder: Any, condition: Any) -> Iterator[bool]:
+    """Yield True, then False. The code generated for each runs when ``condition`` has that value."""
+    with builder.if_else(condition) as blocks:
+        for outcome, block in zip((True, False), blocks, strict=True):
+            with block:
+                yield outcome
+
+
+class Registers:
+    """Vector variables. LLVM keeps them in registers as far as those go."""
+
+    def __init__(self, builder: Any, values: list[Vector]) -> None:
+        self.builder = builder
+        self.slots = [cgutils.alloca_once(builder, vector.value.type) for vector in values]
+        self.write(values)
+
+    def read(self) -> list[Vector]:
+        return [Vector(self.builder, self.builder.load(slot)) for slot in self.slots]
+
+    def write(self, values: list[Vector]) -> None:
+        for slot, vector in zip(self.slots, values, strict=True):
+            self.builder.store(vector.value, slot)
 
 
 @intrinsic

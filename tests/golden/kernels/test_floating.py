@@ -12,6 +12,7 @@ from support.kernel_cases import (
     random_floats,
     random_geometry,
     seeds,
+    usual_shapes,
 )
 
 
@@ -37,6 +38,8 @@ def test_sums_of_any_geometry(rng):
         ((1, 131, 13, 13), 301, Window.square(3, 1, 1)),
         ((2, 37, 75, 91), 9, Window.square(3, 2, 1)),
         ((1, 211, 40, 41), 70, Window()),
+        ((1, 3, 3, 30011), 16, Window.square(3, 1, 1)),
+        ((1, 45, 60, 41), 31, Window.square(3, 1, 1)),
         ((1, 2, 3, 30011), 5, Window.square(3, 1, 1)),
         ((1, 3, 50, 50), 4, Window.square(3, 1, 40, dilation=40)),
         ((1, 3500, 1, 1), 70, Window()),
@@ -47,6 +50,15 @@ def test_work_split_into_bands_blocks_and_runs_of_filters(monkeypatch, threads, 
     monkeypatch.setenv("MACC9_THREADS", threads)
     rng = np.random.default_rng(0)
     check_sums(random_floats(rng, shape), random_floats(rng, (filters, shape[1], *window.size)), window)
+
+
+@given(seeds)
+def test_usual_3x3_layers_of_any_width(rng):
+    check_sums(
+        *(random_floats(rng, shape, ZEROS_AND_SUBNORMALS, 0.02) for shape in usual_shapes(rng)),
+        Window.square(3, 1, 1),
+        groups=2,
+    )
 
 
 @settings(max_examples=200)
