@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 
 from ..golden.errors import Macc9Error
 
-__all__ = ["port_names", "to_verilog"]
+__all__ = ["check_module_name", "port_names", "to_verilog"]
 
 _MODULE = re.compile(r"^module (\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 _INSTANCE = re.compile(r"^  (\\\S+) (?= \S+ +\($)", re.MULTILINE)
@@ -25,14 +25,19 @@ def port_names(component: wiring.Component) -> dict[str, tuple[wiring.Flow, Valu
     }
 
 
+def check_module_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise Macc9Error(f"module name: expected letters, digits and underscores, found {name!r}")
+    return name
+
+
 def to_verilog(component: wiring.Component, *, name: str) -> str:
     """The module ``name`` and its submodules, whose names all begin with ``name``.
 
     The ``sync`` domain appears as ``clk`` and ``rst`` (synchronous, active high), unless the
     component defines that domain itself.
     """
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        raise Macc9Error(f"module name: expected letters, digits and underscores, found {name!r}")
+    check_module_name(name)
     ports = [(port, value, None) for port, (_, value) in port_names(component).items()]
     text, _ = verilog.convert_fragment(
         Fragment.get(component, None), ports, name, emit_src=False, strip_internal_attrs=True

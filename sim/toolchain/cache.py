@@ -9,12 +9,21 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-__all__ = ["cache_folder", "cached", "digest"]
+__all__ = ["cache_folder", "cached", "delete_builds", "digest"]
 
 
 def cache_folder() -> Path:
     """``$MACC9_CACHE``, or the platform's cache folder for macc9. It is safe to delete."""
     return Path(os.environ.get("MACC9_CACHE") or platformdirs.user_cache_path("macc9")).absolute()
+
+
+def delete_builds() -> int:
+    """Delete compiled designs and generated Verilog, which nothing else does. Gives their bytes."""
+    folders = [cache_folder() / name for name in ("builds", "verilog")]
+    size = sum(path.lstat().st_size for folder in folders for path in folder.rglob("*"))
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+    return size
 
 
 def digest(*parts: object) -> str:

@@ -13,7 +13,15 @@ from pathlib import Path
 from ...golden.errors import Macc9Error
 from .cache import cache_folder, cached
 
-__all__ = ["OLDEST_VERILATOR", "Tool", "find_icarus", "find_verilator", "require_icarus", "require_verilator"]
+__all__ = [
+    "OLDEST_VERILATOR",
+    "Tool",
+    "find_icarus",
+    "find_verilator",
+    "installs_allowed",
+    "require_icarus",
+    "require_verilator",
+]
 
 OLDEST_VERILATOR = "5.036"
 # FST traces need the headers of the two compression libraries.
@@ -53,11 +61,15 @@ def find_verilator() -> Tool | None:
     return None
 
 
+def installs_allowed() -> bool:
+    return os.environ.get("MACC9_NO_INSTALL", "") in ("", "0")
+
+
 def require_verilator() -> Tool:
     """As `find_verilator`, but install one if need be, unless ``$MACC9_NO_INSTALL`` is set."""
     if tool := find_verilator():
         return tool
-    if os.environ.get("MACC9_NO_INSTALL", "0") not in ("", "0"):
+    if not installs_allowed():
         program = shutil.which("verilator")
         found = f"{_version(program, '--version')} at {program}" if program else "none"
         raise Macc9Error(

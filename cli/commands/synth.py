@@ -1,0 +1,113 @@
+"""``macc9 synth``"""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..design_options import design_options
+from ..options import json_option
+from ..output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from ...hw.synthesis import Report
+
+QUIET_SECONDS = 10
+
+
+@click.command("synth")
+@design_options
+@click.option("--part", metavar="NAME", help="ecp5-85f or zynq-7020.  [default: the preset's, or ecp5-85f]")
+@click.option("--route/--no-route", default=True, help="Place and route on ECP5, to find the clock.")
+@click.option(
+    "--clock",
+    type=click.FloatRange(1, 1000),
+    default=100,
+    show_default=True,
+    metavar="MHZ",
+    help="The clock to aim for.",
+)
+@click.option("--speed-grade", type=click.IntRange(6, 8), default=8, show_default=True, help="Of the ECP5.")
+@click.option(
+    "--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="The placer's seed."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Keep the netlist, logs and timing report here.",
+)
+@json_option
+def command(
+    part: str | None,
+    route: bool,
+    clock: float,
+    speed_grade: int,
+    seed: int,
+    output: Path | None,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Measure the size and clock of the hardware, with Yosys and nextpnr.
+
+    A PE takes about a minute. A whole preset takes minutes to size, and far longer to route.
+    """
+    from ...hw.designs import choose_design
+    from ...hw.synthesis import find_part, synthesize
+
+    design = choose_design(**choices)
+    target = find_part(part or choices["preset"] or "ecp5-85f")
+    say(f"Synthesising the {design.describe()} for {target.device}.")
+    began = latest = time.monotonic()
+
+    def report_step(step: str) -> None:
+        nonlocal latest
+        if time.monotonic() - latest >= QUIET_SECONDS or step.startswith("nextpnr"):
+            latest = time.monotonic()
+            say(f"{latest - began:5.0f} s  {step}")
+
+    with nullcontext(output) if output else tempfile.TemporaryDirectory(prefix="macc9-synth-") as folder:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        report = synthesize(
+            design.verilog(),
+            top=design.module,
+            part=target,
+            folder=Path(folder),
+            route=route,
+            megahertz=clock,
+            speed_grade=speed_grade,
+            seed=seed,
+            on_progress=report_step,
+        )
+    if as_json:
+        print_json({"top": design.top, "hardware": design.describe(), **report.to_json()})
+    else:
+        _print_report(report)
+
+
+def _print_report(report: Report) -> None:
+    part, routing = report.part, report.routing
+    print_table(
+        ("resource", ">used", ">available", ">share"),
+        (
+            (name, f"{used:,g}", f"{there:,g}", f"{used / there:.0%}")
+            for name, used, there in zip(part.names, report.used, part.capacity, strict=True)
+        ),
+    )
+    click.echo(f"It {'fits' if report.fits else 'does not fit'} the {part.device}.")
+    if routing is not None:
+        verdict = "meets" if routing.megahertz >= routing.target else "misses"
+        click.echo(
+            f"Routed at {routing.megahertz:.1f} MHz on speed grade {routing.speed_grade}, which {verdict} "
+            f"{routing.target:g} MHz.\nSlowest path: {routing.path_from} to {routing.path_to}"
+        )
+    elif not part.nextpnr:
+        click.echo("No clock: these tools cannot route this part. The counts are Yosys's, before placement.")
+    else:
+        click.echo("No clock: it was not routed.")

@@ -1,0 +1,29 @@
+"""``macc9 verilog``"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..design_options import design_options
+from ..options import OUTPUT, json_option
+from ..output import print_json, say
+
+
+@click.command("verilog")
+@design_options
+@click.option("--name", metavar="MODULE", help="The top module's name.  [default: macc9_TOP]")
+@click.option("-o", "--output", type=OUTPUT, required=True, metavar="FILE.v", help="The file to write.")
+@json_option
+def command(name: str | None, output: Path, as_json: bool, **choices: Any) -> None:
+    """Write the Verilog of the PE, the engine or the accelerator."""
+    from ...golden.files import atomic_path
+    from ...hw.designs import choose_design
+
+    design = choose_design(**choices)
+    module = design.module if name is None else name
+    with atomic_path(output) as scratch:
+        scratch.write_text(design.verilog(module), encoding="utf-8", newline="\n")
+    say(f"Wrote {output}: module {module}, the {design.describe()}.")
+    if as_json:
+        print_json({"output": output, "top": design.top, "module": module, "hardware": design.describe()})

@@ -1,0 +1,86 @@
+"""The three designs that can be written out or synthesised, and the options that pick one."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ..golden.errors import Macc9Error
+from ..golden.formats import Arithmetic, parse_arithmetic
+from .accelerator import AcceleratorConfig, default_accelerator, find_preset
+from .engine import EngineConfig, default_config
+
+__all__ = ["Design", "choose_design"]
+
+Top = Literal["pe", "engine", "accelerator"]
+
+
+@dataclass(frozen=True)
+class Design:
+    """``top``, as it is built within an accelerator of ``buses`` buses around ``engine``."""
+
+    top: Top
+    engine: EngineConfig
+    buses: int = 1
+
+    @property
+    def module(self) -> str:
+        return f"macc9_{self.top}"
+
+    def describe(self) -> str:
+        if self.top == "accelerator":
+            return f"accelerator of {AcceleratorConfig(self.engine, self.buses).describe()}"
+        if self.top == "engine":
+            return f"engine of {self.engine.describe()}"
+        return f"{'pair of PEs' if self.engine.paired else 'PE'}, {self.engine.arithmetic}"
+
+    def verilog(self, module: str | None = None) -> str:
+        """Verilog-2005 whose top module is ``module``, by default `module`."""
+        from .accelerator.core import Accelerator
+        from .engine.core import Engine
+        from .pe import FixedPEPair, processing_element
+        from .verilog import check_module_name, to_verilog
+
+        name = check_module_name(self.module if module is None else module)
+        if self.top == "accelerator":
+            return to_verilog(Accelerator(AcceleratorConfig(self.engine, self.buses)), name=name)
+        if self.top == "engine":
+            return to_verilog(Engine(self.engine), name=name)
+        arithmetic = self.engine.arithmetic
+        if self.engine.paired and isinstance(arithmetic, Arithmetic):
+            return to_verilog(FixedPEPair(arithmetic), name=name)
+        return to_verilog(processing_element(arithmetic), name=name)
+
+
+def choose_design(
+    top: Top | None = None,
+    *,
+    preset: str | None = None,
+    data_format: str | None = None,
+    weight_format: str | None = None,
+    acc_format: str | None = None,
+    pes: int | None = None,
+    line: int | None = None,
+) -> Design:
+    """With a ``preset``, that build or a part of it; otherwise the default one in the given formats.
+
+    ``top`` defaults to the engine, or with a preset to the accelerator. The format defaults to
+    float32, or for the accelerator to int8. ``line`` is the length of the line buffers.
+    """
+    top = top or ("accelerator" if preset else "engine")
+    if top not in ("pe", "engine", "accelerator"):
+        raise Macc9Error(f"top: expected pe, engine or accelerator, found {top!r}")
+    usual = "int8" if preset or top == "accelerator" else "float32"
+    arithmetic = parse_arithmetic(data_format or usual, weight_format, acc_format)
+    sized = pes is not None or line is not None
+    if preset is not None:
+        config = find_preset(preset).config
+        if sized or arithmetic != config.engine.arithmetic:
+            raise Macc9Error(f"expected no other size or format beside preset {preset}: {config.describe()}")
+        return Design(top, config.engine, config.buses)
+    if top == "pe" and sized:
+        raise Macc9Error("expected no number of PEs or line length for a single PE")
+    engine = (
+        default_accelerator(arithmetic, pes).engine
+        if top == "accelerator"
+        else default_config(arithmetic, pes)
+    )
+    return Design(top, engine if line is None else replace(engine, line=line))

@@ -1,0 +1,138 @@
+"""Yosys, and nextpnr where the part has it: what a design takes, and how fast it clocks."""
+
+import importlib.util
+import json
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...golden.errors import Macc9Error
+from ..processes import run_tool
+from .harness import HARNESS, harness
+from .parts import Part, Resources
+
+__all__ = ["Report", "Routing", "run_yosys", "synthesize"]
+
+OnProgress = Callable[[str], None]
+
+_YOSYS_STEP = re.compile(r"\d+\.\d+\. Executing (\w+) pass")
+_NEXTPNR_STEPS = {
+    "Info: Packing IOs": "packing",
+    "Info: Running main analytical placer": "placing",
+    "Info: Running simulated annealing placer": "refining the placement",
+    "Info: Routing globals": "routing",
+}
+
+
+@dataclass(frozen=True)
+class Routing:
+    """The clock that nextpnr reached, and the two ends of the path that limits it."""
+
+    megahertz: float
+    target: float
+    speed_grade: int
+    seed: int
+    path_from: str
+    path_to: str
+
+
+@dataclass(frozen=True)
+class Report:
+    part: Part
+    used: Resources
+    cells: dict[str, int]
+    routing: Routing | None = None
+
+    @property
+    def fits(self) -> bool:
+        return all(used <= there for used, there in zip(self.used, self.part.capacity, strict=True))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "part": self.part.name,
+            **self.used._asdict(),
+            "capacity": self.part.capacity._asdict(),
+            "fits": self.fits,
+            "fmax_mhz": self.routing and self.routing.megahertz,
+            "routing": self.routing and vars(self.routing),
+            "cells": self.cells,
+        }
+
+
+def _run(tool: str, arguments: list[str], folder: Path, on_line: Callable[[str], bool] | None) -> None:
+    package = f"yowasp_{tool}"
+    if importlib.util.find_spec(package) is None:
+        raise Macc9Error(f"expected {package.replace('_', '-')}, found none: pip install 'macc9[synth]'")
+    program = f"import sys, {package}; sys.exit({package}.run_{tool}(sys.argv[1:]))"
+    # The tool's own scratch folder goes with ours, even if it is killed.
+    program = f"import os, tempfile; tempfile.tempdir = os.getcwd(); {program}"
+    run_tool([sys.executable, "-c", program, *arguments], label=tool, folder=folder, on_line=on_line)
+
+
+def run_yosys(script: str, folder: Path, on_progress: OnProgress | None = None) -> None:
+    """Run ``script`` in ``folder``, whose files it names by relative paths. The log is ``yosys.log``."""
+
+    def on_line(line: str) -> bool:
+        if on_progress is not None and (step := _YOSYS_STEP.match(line)):
+            on_progress(f"Yosys: {step[1].lower()}")
+        return False
+
+    (folder / "script.ys").write_text(script)
+    _run("yosys", ["-v", "2", "-l", "yosys.log", "script.ys"], folder, on_line)
+
+
+def synthesize(
+    verilog: str,
+    *,
+    top: str,
+    part: Part,
+    folder: Path,
+    route: bool = True,
+    megahertz: float = 100,
+    speed_grade: int = 8,
+    seed: int = 1,
+    on_progress: OnProgress | None = None,
+) -> Report:
+    """Measure the module ``top``, leaving netlists and logs in ``folder``.
+
+    It is placed and routed, aiming at ``megahertz``, if ``route`` is set, the part allows, and it fits.
+    """
+    route = route and bool(part.nextpnr)
+    (folder / "design.v").write_text(verilog + (harness(verilog, top) if route else ""), encoding="utf-8")
+    script = [
+        "read_verilog design.v",
+        f"{part.synthesis} -top {HARNESS if route else top}",
+        "tee -q -o cells.json stat -json",
+        "write_json netlist.json" if route else "write_verilog -noattr netlist.v",
+    ]
+    run_yosys("\n".join(script), folder, on_progress)
+    cells = json.loads((folder / "cells.json").read_text())["modules"][f"\\{top}"]["num_cells_by_type"]
+    cells.pop("$scopeinfo", None)
+    report = Report(part, part.cost(cells), cells)
+    if not (route and report.fits):
+        return report
+    return replace(report, routing=_place_and_route(part, folder, megahertz, speed_grade, seed, on_progress))
+
+
+def _place_and_route(
+    part: Part, folder: Path, megahertz: float, speed_grade: int, seed: int, on_progress: OnProgress | None
+) -> Routing:
+    def on_line(line: str) -> bool:
+        for start, step in _NEXTPNR_STEPS.items():
+            if on_progress is not None and line.startswith(start):
+                on_progress(f"nextpnr: {step}")
+        return False
+
+    arguments = [*part.nextpnr, "--speed", str(speed_grade), "--freq", str(megahertz), "--seed", str(seed)]
+    arguments += ["--json", "netlist.json", "--report", "timing.json", "--log", "nextpnr.log"]
+    _run("nextpnr_ecp5", [*arguments, "--timing-allow-fail"], folder, on_line)
+    timing = json.loads((folder / "timing.json").read_text())
+    (clock,) = timing["fmax"].values()
+    path = next(each["path"] for each in timing["critical_paths"] if each["from"] == each["to"])
+    ends = (path[0]["from"]["cell"], path[-1]["to"]["cell"])
+    # Yosys names a cell after a signal near it, followed by the cells between the two.
+    start, end = (re.sub(r"_(TRELLIS|LUT4|CCU2C|PFUMX|MULT18|DP16KD).*", "", cell) for cell in ends)
+    return Routing(round(clock["achieved"], 2), megahertz, speed_grade, seed, start, end)
