@@ -9,6 +9,11 @@ import numpy as np
 from ..network import Array, Shape
 
 
+def printable(name: str) -> str:
+    """A name from a file, made safe to show."""
+    return name if name.isprintable() else repr(name)[1:-1]
+
+
 @dataclass(frozen=True)
 class Precision:
     """The most places after the point, and the most significant digits, that any stored value has."""

@@ -70,10 +70,12 @@ class Fit:
 
     def padding_hint(self) -> str:
         """Advice for contents of the wrong length that padded channels would explain."""
-        for block in _BLOCKS:
-            if replace(self, reading=replace(self.reading, layout=Layout("chw", block))).is_exact:
-                return f"Its length fits padded channels: try --layout chw{block} or hwc{block}"
-        return ""
+        layouts = (Layout("chw", block) for block in _BLOCKS)
+        fitting = [
+            one for one in layouts if replace(self, reading=replace(self.reading, layout=one)).is_exact
+        ]
+        names = " or ".join(f"{order}{layout.block}" for layout in fitting for order in ("chw", "hwc"))
+        return f"Its length fits padded channels: try --layout {names}" if fitting else ""
 
     def _checked(self, layer: DumpLayer) -> DumpLayer:
         storage = layer.storage

@@ -119,7 +119,11 @@ def _match_numbers(
         for layers in (network.layers, convolutions(network))
         for first in (0, 1)
     ]
-    scores = [sum(fits(name, layer) for name, layer in counting.items()) for counting in countings]
+
+    def agrees(name: str, layer: Layer) -> bool:
+        return ("conv" not in name.lower() or layer.kind == "convolutional") and fits(name, layer)
+
+    scores = [sum(agrees(name, layer) for name, layer in counting.items()) for counting in countings]
     best = [counting for counting, score in zip(countings, scores, strict=True) if score == max(scores)]
     says_conv = all("conv" in name.lower() for name in numbers)
     if max(scores) == 0 or (best[0] is countings[0] and not says_conv):

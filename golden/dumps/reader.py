@@ -264,6 +264,6 @@ def _has_shape(source: Source, slot: Slot) -> bool:
 
 
 def _some(names: Iterable[str]) -> str:
-    listed = [name[:80] if name.isprintable() else repr(name[:80]) for name in names]
+    listed = [name[:80] for name in names]
     more = f" and {len(listed) - _NAMES_SHOWN:,} more" if len(listed) > _NAMES_SHOWN else ""
     return ", ".join(listed[:_NAMES_SHOWN]) + more

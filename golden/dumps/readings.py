@@ -12,7 +12,7 @@ from .storage import container_bits
 
 _SAMPLE = 4096
 _USUAL_WIDTHS = (8, 16, 32)
-_LIKELY, _CERTAIN = 0.9, 0.995
+_LIKELY, _CERTAIN, _ENOUGH = 0.9, 0.995, 64
 _SMALLEST_FLOAT32_PATTERN = 1 << 23
 
 
@@ -42,7 +42,8 @@ def readings(
 ) -> list[DumpOptions]:
     """``bits`` is the width of the network's codes, or ``None`` if it has none."""
     if contents.holds_reals:
-        return [DumpOptions(type=contents.data.dtype.name, layout=options.layout)]
+        narrow = options.type in ("float16", "bfloat16")
+        return [DumpOptions(type=options.type if narrow else contents.data.dtype.name, layout=options.layout)]
     if contents.kind == "words" and options.word_bits is None:
         needed = (FLOAT_BITS.get(options.type or "") or options.width or bits or 1) * (options.pack or 1)
         options = replace(options, word_bits=max(contents.bits or 1, needed))
@@ -63,7 +64,7 @@ def readings(
     floats = [replace(options, type="float32")]
     share, samples = _float_share(contents.data, "<>")
     if share >= _LIKELY:
-        return floats if bits is None or (share >= _CERTAIN and samples >= 256) else floats + integers
+        return floats if bits is None or (share >= _CERTAIN and samples >= _ENOUGH) else floats + integers
     if options.word_bits in (None, 64):
         floats.insert(options.word_bits is None, replace(options, type="float64"))
     if bits is None and (modelled or contents.kind == "bytes"):
@@ -106,7 +107,8 @@ def _integer_readings(options: DumpOptions, bits: int | None) -> list[DumpOption
 def _number_readings(
     contents: Contents, options: DumpOptions, bits: int | None, *, modelled: bool
 ) -> list[DumpOptions]:
-    if modelled and bits is None and not _says_integers(options) and _are_float32_patterns(contents):
+    may_be_floats = modelled and bits is None and not _says_integers(options)
+    if may_be_floats and (options.pack or options.word_bits or _are_float32_patterns(contents)):
         return [replace(options, type="float32")]
     options = replace(options, type="int")
     if (options.pack or 1) > 1 or options.word_bits:

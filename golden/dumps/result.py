@@ -89,7 +89,7 @@ class DumpLayer:
     def precision(self) -> Precision | None:
         """How finely the values were printed or stored. ``None`` if that loses nothing of the layer's."""
         storage, bits = self.storage, code_bits(self.tensor)
-        if self.contents.holds_reals and self.contents.precision is not None:
+        if self.contents.holds_reals and self.contents.precision is not None and storage.width >= 32:
             return self.contents.precision
         if storage.is_integer:
             rounded = bits is None and storage.fraction_bits is not None
@@ -140,7 +140,7 @@ class DumpLayer:
     def _real_type(self) -> np.dtype[Any]:
         """float32, unless that would lose bits which the comparison needs."""
         printed = self.contents.holds_reals and self.contents.precision is not None
-        if printed and self.tensor is not None and self.tensor.encoding is None:
+        if printed and self.tensor is not None and (code_bits(self.tensor) or 0) <= FLOAT32_CODE_BITS:
             return np.dtype(np.float32)
         return np.result_type(self.stored.dtype, np.float32)
 

@@ -1,18 +1,19 @@
 """The arrays at a path: those of one file, or one for each file of a folder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from ..errors import Macc9Error
-from .contents import Contents
+from .contents import Contents, printable
 from .forms import SUFFIXES, form_of, read_file
 from .manifest import Entry, read_manifest
 from .naming import natural_order
 from .options import DumpOptions
 
 MAX_FILES = 100_000
+DUMPED_ROLES = ("output", "sum", "biased")
 
 
 @dataclass(eq=False)
@@ -35,7 +36,6 @@ class Sources:
 
     arrays: list[Source]
     named: bool
-    notes: list[str] = field(default_factory=list)
 
 
 def find_sources(path: Path, options: DumpOptions, max_words: int) -> Sources:
@@ -67,7 +67,9 @@ def _folder(folder: Path, options: DumpOptions, max_words: int) -> list[Source]:
     if files and not dumps:
         raise Macc9Error(f"{folder}: expected files ending in {', '.join(SUFFIXES)}, found none")
     return [
-        Source(file.stem, file.name, options, partial(_read_one, file, options, max_words))
+        Source(
+            printable(file.stem), printable(file.name), options, partial(_read_one, file, options, max_words)
+        )
         for file in sorted(dumps, key=lambda file: natural_order(file.name))
     ]
 
@@ -79,11 +81,8 @@ def _listed(folder: Path, entries: list[Entry], options: DumpOptions, max_words:
     return [_from_entry(folder, entry, options, max_words) for entry in wanted if entry.role in DUMPED_ROLES]
 
 
-DUMPED_ROLES = ("output", "sum", "biased")
-
-
 def _from_entry(folder: Path, entry: Entry, options: DumpOptions, max_words: int) -> Source:
-    name = entry.layer if entry.role == "output" else f"{entry.layer}.{entry.role}"
+    name = printable(entry.layer if entry.role == "output" else f"{entry.layer}.{entry.role}")
     retyped = options.type or options.width
     options = options.over(DumpOptions(layout=entry.options.layout) if retyped else entry.options)
     return Source(name, entry.file, options, partial(_read_one, folder / entry.file, options, max_words))

@@ -9,12 +9,14 @@ from .tokens import DECIMAL, SEPARATORS
 
 MAX_TITLE_LINES = 20
 
-_SAMPLE_BYTES = 1 << 16
+_SAMPLE_BYTES = 1 << 15
 _MIN_INDEXED_ROWS = 8
 _ENOUGH_FOR_DECIMAL = 12
 _TO_SPACES = bytes.maketrans(SEPARATORS, b" " * len(SEPARATORS))
 _WORD = re.compile(rb"[0-9a-fxz?_]+", re.I)
+_REAL_OR_X = re.compile(rb"nan|inf|[xz]+$", re.I)
 _COMMA_REAL = re.compile(rb'"?[-+]?(?:[0-9]+(?:,[0-9]+)?(?:e[-+]?[0-9]+)?|nan|inf)"?', re.I)
+_TELLING_WORD = re.compile(rb"(?<![^\s,;])[0xXzZ?_]*+[^\s,;@]")
 _PREFIX = re.compile(rb"(?:0x|[0-9]*'s?h)(?=[0-9a-f])", re.I)
 PREFIXES = re.compile(rb"\b0[xX]|\b[0-9]+'s?[hH]|'s?[hH]")
 
@@ -31,25 +33,27 @@ def split(text: bytes) -> list[bytes]:
     return text.translate(_TO_SPACES).split()
 
 
-def skip_title(chunk: Chunk) -> tuple[Chunk, list[str]]:
+def skip_title(chunk: Chunk, *, decimal: bool) -> tuple[Chunk, list[str]]:
     """The chunk without the lines of words at its start, and a note for each of them."""
     notes: list[str] = []
     for line in re.finditer(rb"\S[^\n]*", chunk.text):
         if re.fullmatch(rb":[0-9A-Fa-f]{10,}\s*", line[0]):
             raise chunk.error(line.start(), "$readmemh words", "Intel HEX. Convert it to raw binary or .mif")
-        if len(notes) == MAX_TITLE_LINES or not _is_title(line[0][:1000]):
+        if len(notes) == MAX_TITLE_LINES or not _is_title(line[0][:1000], decimal):
             return chunk.part(line.start()), notes
         notes.append(f"Skipped the title {shorten(line[0].decode(errors='replace').strip())}.")
     return chunk.part(len(chunk.text)), notes
 
 
-def _is_title(line: bytes) -> bool:
+def _is_title(line: bytes, decimal: bool) -> bool:
     """A line with a word in it, rather than numbers of which one has a bad digit."""
     words = split(line)
     if not words:
         return b"[" not in line and b"{" not in line
     if re.fullmatch(rb"[,;]0(?:[,;][0-9]+)*", line.strip()) or re.fullmatch(rb"[-=*\s]{3,}", line):
         return True  # pandas numbers its columns, and people underline.
+    if decimal and all(word[:1].isalpha() and not _REAL_OR_X.match(word) for word in words):
+        return True  # Such as "a,b", which would be numbers in hexadecimal.
     strange = [
         word
         for word in words
@@ -65,26 +69,27 @@ def _is_title(line: bytes) -> bool:
 
 def find_habits(chunk: Chunk, radix: int | None, *, expects_words: bool) -> Habits | None:
     """``None`` if the chunk holds only zeros and X, which read the same in any radix."""
-    telling = re.search(
-        rb"[^0xXzZ?_\s,;]", re.sub(rb"@\w+", b"", chunk.text) if b"@" in chunk.text else chunk.text
-    )
+    telling = _TELLING_WORD.search(chunk.text)
     if telling is None and radix is None:
         return None
-    head = chunk.text[:_SAMPLE_BYTES]
-    rows = [split(line) for line in head.splitlines()[:200] if line.strip()]
+    head = _window(chunk.text, 0)
     decimal_comma = radix in (None, 10) and _has_decimal_commas(head)
-    if decimal_comma:
-        rows = [split(line.replace(b",", b".")) for line in head.splitlines()[:200] if line.strip()]
-    indexed = _is_indexed(rows[:-1])
-    lines = chunk.text.splitlines() if indexed else [chunk.text]
-    words = [word for line in lines for word in split(line)[indexed:] if not word.startswith(b"@")]
-    sample = set(words[:: len(words) // 20_000 | 1])
+    lines = (head.replace(b",", b".") if decimal_comma else head).splitlines()[:200]
+    indexed = _is_indexed([split(line) for line in lines if line.strip()])
+    start = telling.start() if telling else 0
+    window = _window(chunk.text, chunk.text.rfind(b"\n", 0, start) + 1 if indexed else start)
+    words = [word for line in window.splitlines() for word in split(line)[1:]] if indexed else split(window)
+    sample = {word for word in set(words) if not word.startswith(b"@")}
     prefixed = 2 * sum(bool(_PREFIX.match(word)) for word in sample) > len(sample)
     if radix is None:
-        radix = (
-            16 if prefixed else 10 if decimal_comma else _radix(chunk, sample, expects_words or b"@" in head)
-        )
+        expects_words = expects_words or b"@" in head
+        radix = 16 if prefixed else 10 if decimal_comma else _radix(chunk, sample, expects_words)
     return Habits(radix, prefixed and radix == 16, decimal_comma, indexed)
+
+
+def _window(text: bytes, start: int) -> bytes:
+    window = text[start : start + _SAMPLE_BYTES]
+    return window if len(window) < _SAMPLE_BYTES else window[: window.rfind(b"\n") + 1] or window
 
 
 def _has_decimal_commas(head: bytes) -> bool:

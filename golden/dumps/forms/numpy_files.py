@@ -12,10 +12,11 @@ from numpy.lib import format as npy
 
 from ...errors import Macc9Error
 from ...network import Array, format_shape
-from ..contents import Contents
+from ..contents import Contents, printable
 
 NPZ_VERSION = 1
 MAX_MEMBERS = 100_000
+MAX_VALUES = 1 << 32
 MAX_EXPANSION = 50
 FREE_EXPANSION_BYTES = 512 << 20
 
@@ -35,7 +36,7 @@ def read_npz(path: Path) -> list[Contents]:
             arrays = []
             for member in archive.infolist():
                 if member.filename.endswith(".npy"):
-                    name = member.filename.removesuffix(".npy")
+                    name = printable(member.filename.removesuffix(".npy"))
                     with archive.open(member) as file:
                         arrays.append(
                             _read_array(file, member.file_size, name, f"{path}, array {name[:80]!r}")
@@ -72,6 +73,8 @@ def _read_array(file: IO[bytes], size: int, name: str, source: str) -> Contents:
         raise Macc9Error(f"{source}: expected an .npy header, found something else") from None
     if dtype.kind not in "fiub" or dtype.itemsize > 8 or min(shape, default=0) < 0:
         raise Macc9Error(f"{source}: expected an array of numbers, found {format_shape(shape)} of {dtype}")
+    if math.prod(filter(None, shape)) > MAX_VALUES:
+        raise Macc9Error(f"{source}: expected at most {MAX_VALUES:,} values, found {format_shape(shape)}")
     buffer = np.empty(min(size, math.prod(shape) * dtype.itemsize), np.uint8)
     filled = 0
     while block := file.read(min(_BLOCK_BYTES, len(buffer) - filled)):

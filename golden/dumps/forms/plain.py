@@ -21,8 +21,10 @@ from .tokens import RADIX_NAMES, Tokens, parse, parse_addresses
 def read_plain(path: Path, options: DumpOptions, max_words: int, *, expects_words: bool) -> list[Contents]:
     notes: list[str] = []
     habits = _habits(path, options.radix, expects_words)
+    if habits.radix == 10:
+        habits = _habits(path, 10, expects_words)  # Again, now that more lines can be told to be titles.
     memory = Memory(path)
-    for chunk in _body(path, notes):
+    for chunk in _body(path, notes, habits.radix):
         tokens = Tokens.of(_cleaned(chunk, habits))
         if options.column is not None:
             tokens = tokens[tokens.columns() == options.column - 1]
@@ -45,10 +47,10 @@ def read_plain(path: Path, options: DumpOptions, max_words: int, *, expects_word
     return [memory.contents(path.stem, tuple(notes))]
 
 
-def _body(path: Path, notes: list[str]) -> Iterator[Chunk]:
+def _body(path: Path, notes: list[str], radix: int | None) -> Iterator[Chunk]:
     chunks = read_chunks(path, C_COMMENTS)
     for chunk in chunks:
-        body, titles = skip_title(chunk)
+        body, titles = skip_title(chunk, decimal=radix == 10)
         notes += titles
         if body.text:
             yield body
@@ -57,7 +59,7 @@ def _body(path: Path, notes: list[str]) -> Iterator[Chunk]:
 
 def _habits(path: Path, radix: int | None, expects_words: bool) -> Habits:
     padded = False
-    for chunk in _body(path, []):
+    for chunk in _body(path, [], radix):
         if habits := find_habits(chunk, radix, expects_words=expects_words):
             return habits
         padded = padded or any(len(word) > 1 for word in split(chunk.text[:1000]))
