@@ -17,18 +17,33 @@ FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+codes_option = click.option(
+    "--codes", is_flag=True, help="Dump a quantised network's integer codes, not the values they stand for."
+)
+preset_option = click.option(
+    "--preset", metavar="NAME", help="The int8 accelerator for a part: ecp5-85f or zynq-7020."
+)
+pes_option = click.option(
+    "--pes", type=click.IntRange(min=1), help="PEs in the engine.  [default: 8 in float32, else 16]"
+)
 
 
-def input_option(*, required: bool = True) -> Callable[[Command], Command]:
+def refuse_overwriting(output: str | Path | None, *inputs: Path | None) -> None:
+    if output and Path(output).exists() and any(path and path.samefile(output) for path in inputs):
+        raise click.UsageError(f"{output}: expected a new name for the output, found that of an input")
+
+
+def input_option(*, required: bool = True, folder: bool = False) -> Callable[[Command], Command]:
     """``-i``, passed as the tuple ``input_paths``."""
     return click.option(
         "-i",
         "--input",
         "input_paths",
-        type=FILE,
+        type=FILE_OR_FOLDER if folder else FILE,
         multiple=True,
         required=required,
-        help="A picture, or a .npy tensor used as it is. Repeat it for a network with several inputs.",
+        help=f"A picture, {'a folder of them, ' if folder else ''}or a .npy tensor used as it is. "
+        "Repeat it for a network with several inputs.",
     )
 
 

@@ -28,6 +28,12 @@ def heads(network: Network) -> list[tuple[Layer, Head]]:
     return [(layer, operation) for layer, operation in operations if isinstance(operation, Head)]
 
 
+def _one_image(layer: Layer, output: Array) -> Array:
+    if output.ndim == len(layer.shape) and len(output) > 1:
+        raise Macc9Error(f"expected the output for one image, found a batch of {len(output)}")
+    return output[0] if output.ndim == len(layer.shape) else output
+
+
 def _undo_letterbox(boxes: Array, network: Network, picture_size: tuple[int, ...]) -> Array:
     rows, columns = network.inputs[0].shape[2:]
     share = np.array(letterbox_size(picture_size, rows, columns)[::-1]) / (columns, rows)
@@ -55,7 +61,7 @@ def find_objects(
     if len(counts := {head.classes for _, head in found}) > 1:
         raise Macc9Error(f"{network.source}: expected the same classes in every head, found {sorted(counts)}")
     with np.errstate(all="ignore"):
-        parts = [head.candidates(outputs[layer.name].reshape(-1, *layer.shape[2:])) for layer, head in found]
+        parts = [head.candidates(_one_image(layer, outputs[layer.name])) for layer, head in found]
         boxes, scores = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         if picture_size is not None and network.inputs[0].preprocessing.resize == "letterbox":
             boxes = _undo_letterbox(boxes, network, picture_size)

@@ -47,12 +47,16 @@ class Input(Tensor):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Layer(Tensor):
-    """One operation on the tensors named by ``inputs``. ``origin`` is its file and line."""
+    """One operation on the tensors named by ``inputs``. ``origin`` is its file and line.
+
+    ``hidden`` has a (name, stage) pair for each Caffe blob that was fused into this layer.
+    """
 
     index: int
     operation: Operation
     inputs: tuple[str, ...]
     origin: str = ""
+    hidden: tuple[tuple[str, str], ...] = ()
 
     @property
     def kind(self) -> str:

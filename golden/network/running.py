@@ -1,10 +1,12 @@
 """Running a network, one layer at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ..errors import Macc9Error
+from ..errors import Macc9Error, errors_at
+from .builder import check_size
 from .graph import Input, Layer, Network
 from .operation import Array, format_shape
 
@@ -29,13 +31,36 @@ def fit_input(tensor: Input, values: Array) -> Array:
     return np.ascontiguousarray(values, dtype=np.float32)
 
 
-def encode_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
-    """The network's inputs by name, in the form that its first layers take."""
+def fit_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
+    """Each input's real values, by name. One that Caffe overwrites in place may go by its blob's name."""
     names = [tensor.name for tensor in network.inputs]
+    full_names = {name.partition("@")[0]: name for name in names}
     given = inputs if isinstance(inputs, Mapping) else {names[0]: inputs}
+    given = {full_names.get(name, name): values for name, values in given.items()}
     if set(given) != set(names):
         raise Macc9Error(f"expected the inputs {', '.join(names)}, found {', '.join(given) or 'none'}")
-    return {tensor.name: tensor.encode(fit_input(tensor, given[tensor.name])) for tensor in network.inputs}
+    return {tensor.name: fit_input(tensor, given[tensor.name]) for tensor in network.inputs}
+
+
+def encode_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
+    """The network's inputs by name, in the form that its first layers take."""
+    return {name: network.tensors[name].encode(x) for name, x in fit_inputs(network, inputs).items()}
+
+
+def with_batch(network: Network, inputs: Inputs) -> Network:
+    """``network`` with the shapes that it has for these inputs, whatever batch its file declares."""
+    shapes = {name: values.shape for name, values in fit_inputs(network, inputs).items()}
+    if all(tensor.shape == shapes[tensor.name] for tensor in network.inputs):
+        return network
+    for layer in network.layers:
+        with errors_at(layer.origin or layer.name):
+            shapes[layer.name] = layer.operation.output_shape(*(shapes[name] for name in layer.inputs))
+            check_size("an output", shapes[layer.name])
+    return replace(
+        network,
+        inputs=tuple(replace(tensor, shape=shapes[tensor.name]) for tensor in network.inputs),
+        layers=tuple(replace(layer, shape=shapes[layer.name]) for layer in network.layers),
+    )
 
 
 def forward(layer: Layer, arguments: Sequence[Array]) -> Array:

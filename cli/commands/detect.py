@@ -1,0 +1,147 @@
+"""``macc9 detect``"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..dump_options import dump_options
+from ..model_choice import ModelChoice
+from ..options import (
+    FILE,
+    FILE_OR_FOLDER,
+    OUTPUT,
+    input_option,
+    json_option,
+    model_options,
+    refuse_overwriting,
+)
+from ..output import print_json, say
+
+if TYPE_CHECKING:
+    from ...golden.dumps import DumpOptions
+    from ...golden.network import Array, Network
+
+SHARE = click.FloatRange(0, 1)
+
+
+def _outputs(
+    model: ModelChoice, input_paths: Sequence[Path], dump_path: Path | None, options: DumpOptions
+) -> tuple[Network, dict[str, Array]]:
+    from ...golden.detection.outputs import final_outputs, outputs_from_dump
+    from ...golden.dumps import read_dump
+    from ...golden.images import read_inputs
+    from ...golden.network import placeholder
+    from ...golden.network.running import with_batch
+
+    if dump_path is None:
+        if not input_paths:
+            raise click.UsageError("expected a picture (-i) or a dump (--from-dump), found neither")
+        network, inputs = model.load(input_paths)
+        return network, final_outputs(network, inputs)
+    network = model.read(needs_weights=False)
+    inputs = read_inputs(input_paths, network) if input_paths else {}
+    blanks = {tensor.name: placeholder(tensor.shape[1:]) for tensor in network.inputs}
+    network = model.convert(with_batch(network, inputs or blanks), inputs or None)
+    dump = read_dump(dump_path, network, options)
+    for note in dump.assumed:
+        say(note)
+    return network, outputs_from_dump(network, dump)
+
+
+def _print_classes(scores: Array, names: Sequence[str], top: int, as_json: bool) -> None:
+    from ...golden import Macc9Error
+    from ...golden.detection import classify
+    from ...golden.network import format_shape
+
+    if scores[0].size != max(scores.shape[1:]):
+        found = format_shape(scores.shape[1:])
+        raise Macc9Error(
+            f"expected a network that ends in a head or one score a class, found a map of {found}"
+        )
+    ranked = [
+        [{"class": number, "name": names[number], "score": score} for number, score in classify(image, top)]
+        for image in scores
+    ]
+    if as_json:
+        print_json({"top": ranked[0]} if len(ranked) == 1 else {"batch": ranked})
+        return
+    click.echo(
+        "\n\n".join("\n".join(f"{one['score']:7.2%}: {one['name']}" for one in best) for best in ranked)
+    )
+
+
+@click.command("detect")
+@model_options()
+@input_option(required=False)
+@click.option("-o", "--output", type=OUTPUT, metavar="PICTURE", help="Draw the boxes into this .png or .jpg.")
+@click.option("--names", "--data", "names_path", type=FILE, help="Class names: a .names or .data file.")
+@click.option(
+    "--thresh",
+    "--threshold",
+    "threshold",
+    type=SHARE,
+    default=0.25,
+    show_default=True,
+    help="Keep scores above this.",
+)
+@click.option(
+    "--nms", type=SHARE, help="Remove a box that overlaps a better one by more.  [default: the dialect's]"
+)
+@click.option(
+    "--top", type=click.IntRange(min=1), default=5, show_default=True, help="A classifier's best classes."
+)
+@click.option(
+    "--from-dump",
+    "dump_path",
+    type=FILE_OR_FOLDER,
+    metavar="DUMP",
+    help="Decode your hardware's output. WEIGHTS are not needed.",
+)
+@dump_options()
+@json_option
+def command(
+    model: ModelChoice,
+    input_paths: tuple[Path, ...],
+    output: Path | None,
+    names_path: Path | None,
+    threshold: float,
+    nms: float | None,
+    top: int,
+    dump_path: Path | None,
+    dump_options: DumpOptions,
+    as_json: bool,
+) -> None:
+    """Find objects in a picture, or classify it."""
+    from ...golden.detection import find_objects, heads
+    from ...golden.detection.drawing import draw_objects, save_picture
+    from ...golden.images import is_picture, read_picture
+    from ..objects import class_names, object_json, print_objects
+
+    refuse_overwriting(output, *input_paths)
+    has_picture = bool(input_paths) and is_picture(input_paths[0])
+    if output and not has_picture:
+        raise click.UsageError("expected a picture after -i for -o to draw on, found none")
+    network, outputs = _outputs(model, input_paths, dump_path, dump_options)
+    names = class_names(network, names_path)
+    if not heads(network):
+        _print_classes(outputs[network.layers[-1].name], names, top, as_json)
+        if output:
+            say(f"warning: a classifier has no boxes to draw, so {output} was not written")
+        return
+    pixels = read_picture(input_paths[0]) if has_picture else None
+    size = network.inputs[0].shape[2:] if pixels is None else pixels.shape[1:]
+    found = find_objects(network, outputs, threshold=threshold, nms=nms, picture_size=size)
+    if output and pixels is not None:
+        save_picture(draw_objects(pixels, found, names), output)
+        say(f"Drew {output}.")
+    objects = [object_json(one, names, size) for one in found]
+    if as_json:
+        print_json({"detections": objects, "width": size[1], "height": size[0]})
+    else:
+        print_objects(objects)
+        if not objects:
+            say(f"Nothing scores above {threshold:g}.")

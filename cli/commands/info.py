@@ -1,0 +1,148 @@
+"""``macc9 info``"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..model_choice import ModelChoice
+from ..options import json_option, model_options, pes_option, preset_option
+from ..output import print_json, print_table
+
+if TYPE_CHECKING:
+    from ...golden.network import Layer, Network, Tensor
+    from ...hw.engine import EngineConfig, Placement
+
+
+def _size(network: Network, tensor: Tensor) -> str:
+    """Width x height x channels, as Darknet prints them; a Caffe blob in its own order."""
+    # Some dialects store a region's cells first, but it is the same map as its input.
+    shown = network.tensors[tensor.inputs[0]] if getattr(tensor, "kind", "") == "region" else tensor  # type: ignore[attr-defined]
+    shape = network.dump_shape(shown)
+    return " x ".join(map(str, shape if network.batched else shape[::-1]))
+
+
+def _input(network: Network, layer: Layer) -> str:
+    sources = [network.tensors[name] for name in layer.inputs]
+    previous = network.layers[layer.index - 1] if layer.index else network.inputs[0]
+    if sources == [previous] and layer.kind != "route":
+        return _size(network, previous)
+    names = ", ".join(str(getattr(source, "label", source.name)) for source in sources)
+    return f"from {names}" if len(names) < 40 else f"from {len(sources)} layers"
+
+
+def _runs_on(placement: Placement) -> tuple[str, str]:
+    host_part = placement.host_part and f"; on the host: {placement.host_part}"
+    return "rtl" if placement.in_rtl else "host", placement.reason + host_part
+
+
+def _print_prediction(network: Network, preset: str, as_json: bool) -> None:
+    from ...hw.accelerator import find_preset, predict
+
+    chosen = find_preset(preset)
+    prediction = predict(network, chosen.config)
+    totals = prediction.to_json()
+    rate = chosen.megahertz * 1e6 / prediction.cycles if prediction.cycles else 0
+    if as_json:
+        print_json({**totals, "assumed_megahertz": chosen.megahertz, "frames_per_second": rate})
+        return
+    print_table(
+        (">layer", "type", ">MACs", ">cycles", ">busy", ">read kB", ">written kB", "runs on"),
+        (
+            (
+                cost.layer.label,
+                cost.layer.kind.replace("convolutional", "conv"),
+                f"{cost.macs:,}" if cost.macs else "",
+                f"{cost.cycles:,}" if cost.cycles else "",
+                f"{prediction.utilization(cost):.1%}" if cost.macs and cost.cycles else "",
+                *(f"{size / 1e3:,.1f}" if size else "" for size in (cost.read_bytes, cost.written_bytes)),
+                ": ".join(_runs_on(cost.placement)).replace("rtl", "RTL", 1),
+            )
+            for cost in prediction.layers
+        ),
+    )
+    click.echo(
+        f"\nPredicted for {preset}, {chosen.config.describe()}: {prediction.cycles:,} cycles, "
+        f"{prediction.utilization():.1%} utilisation, {totals['read_bytes'] / 1e6:,.1f} MB read, "
+        f"{totals['written_bytes'] / 1e6:,.1f} MB written.\n"
+        f"At an assumed {chosen.megahertz} MHz that is {rate:.1f} frames a second, without the host's layers."
+    )
+
+
+def _facts(network: Network, layer: Layer, engine: EngineConfig) -> dict[str, Any]:
+    from ...golden import Macc9Error
+    from ...golden.network.parameters import parameters
+    from ...hw.engine import place
+
+    try:
+        runs_on, why = _runs_on(place(layer, network.input_shapes(layer)[0], engine))
+    except Macc9Error as error:
+        runs_on, why = "refused", str(error).removeprefix(f"{layer.origin}: ")
+    macs = network.macs(layer)
+    return {
+        "index": layer.index,
+        "name": layer.name,
+        "type": layer.kind,
+        "inputs": layer.inputs,
+        "shape": network.dump_shape(layer),
+        "macs": macs,
+        "parameters": sum(array.size for array in parameters(layer.operation).values()) if macs else 0,
+        "runs_on": runs_on,
+        "why": why,
+    }
+
+
+@click.command("info")
+@model_options()
+@preset_option
+@pes_option
+@json_option
+def command(model: ModelChoice, preset: str | None, pes: int | None, as_json: bool) -> None:
+    """Print the layer table, and where each layer will run. It needs no weights.
+
+    With --preset, predict that accelerator's cycles and memory traffic for each layer.
+    """
+    from ...hw.engine import choose_config
+
+    network = model.convert(model.read(needs_weights=False))
+    if preset is not None:
+        if pes is not None:
+            raise click.UsageError(f"expected --preset or --pes, found both: {preset} has its own PEs")
+        _print_prediction(network, preset, as_json)
+        return
+    engine = choose_config(network, pes)
+    facts = [_facts(network, layer, engine) for layer in network.layers]
+    macs, count = (sum(row[key] for row in facts) for key in ("macs", "parameters"))
+    if as_json:
+        inputs = {tensor.name: network.dump_shape(tensor) for tensor in network.inputs}
+        totals = {"macs": macs, "parameters": count, "engine": engine.describe()}
+        print_json({"arithmetic": network.arithmetic, "inputs": inputs, **totals, "layers": facts})
+        return
+    axes = "" if network.batched else " (w x h x c)"
+    print_table(
+        (
+            "layer" if network.batched else ">layer",
+            "type",
+            "filters size",
+            f">input{axes}",
+            ">output",
+            ">MACs",
+            "runs on",
+        ),
+        (
+            (
+                layer.label,
+                layer.kind.replace("convolutional", "conv"),
+                layer.operation.describe(),
+                _input(network, layer),
+                _size(network, layer),
+                f"{row['macs']:,}" if row["macs"] else "",
+                f"{row['runs_on'].replace('rtl', 'RTL')}: {row['why']}",
+            )
+            for layer, row in zip(network.layers, facts, strict=True)
+        ),
+    )
+    in_rtl = sum(row["runs_on"] == "rtl" for row in facts)
+    click.echo(f"\n{macs:,} MACs ({2 * macs / 1e9:.3f} BFLOPs), {count:,} parameters.")
+    click.echo(f"{in_rtl} of {len(facts)} layers run on an engine of {engine.describe()}.")

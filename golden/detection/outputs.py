@@ -1,0 +1,45 @@
+"""The outputs that objects or classes are read from: computed here, or finished from a user's dump."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..dumps import Dump
+from ..errors import Macc9Error
+from ..network import Array, Compute, Inputs, Layer, Network, placeholder, run_layers
+from ..network.running import forward
+from .objects import heads
+
+
+def final_layers(network: Network) -> list[Layer]:
+    """A detector's heads, or a classifier's last layer."""
+    return [layer for layer, _ in heads(network)] or [network.layers[-1]]
+
+
+def final_outputs(network: Network, inputs: Inputs, compute: Compute = forward) -> dict[str, Array]:
+    wanted, results = final_layers(network), run_layers(network, inputs, compute)
+    return {layer.name: layer.decode(output) for layer, output in results if layer in wanted}
+
+
+def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:
+    """The final outputs, from the latest layers in ``dump``. Only layers without weights are computed."""
+    if dump.length_fault:
+        raise Macc9Error(dump.length_fault.message)
+    wanted = final_layers(network)
+    needed = {layer.name for layer in wanted}
+    for layer in reversed(network.layers):
+        if layer.name in needed and layer.name not in dump.layers:
+            if network.macs(layer):
+                raise Macc9Error(f"{dump.source}: expected the output of {layer.name} in it, found none")
+            needed.update(layer.inputs if layer.operation.float_form.reads_values else ())
+
+    def compute(layer: Layer, arguments: Sequence[Array]) -> Array:
+        if layer.name not in needed:
+            return placeholder(layer.shape)
+        if layer.name in dump.layers:
+            return layer.encode(dump.layers[layer.name].values.astype(np.float32))
+        return layer.operation.forward(*arguments)
+
+    blanks = {tensor.name: placeholder(tensor.shape) for tensor in network.inputs}
+    return final_outputs(replace(network, has_weights=True), blanks, compute)

@@ -1,0 +1,210 @@
+"""A whole network on the RTL, checked against the golden model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ..golden.checking import Result, check
+from ..golden.dumps import pick_layers
+from ..golden.errors import Macc9Error
+from ..golden.files import StrPath
+from ..golden.network import Array, Inputs, Layer, Network, run_layers
+from ..golden.network.running import forward, with_batch
+from ..hw.accelerator import choose_accelerator, compile_network
+from ..hw.engine import EngineConfig, Placement, choose_config, place
+from .accelerator import build_accelerator, run_program
+from .engine import Bench, build_engine
+from .layer_jobs import OnProgress, run_side_by_side, trace_path
+from .settings import DEFAULT_TIMEOUT, Settings, default_top, usable_cores
+from .toolchain import Simulator
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Simulation:
+    """What the RTL computed, and how it compares with the golden model.
+
+    ``result`` has a row for each layer that ran in RTL, and no other. ``outputs`` (codes, in a
+    quantised network) and ``layer_cycles`` are by layer name. ``utilization`` is those layers' MACs
+    over multipliers times ``cycles``.
+    """
+
+    network: Network
+    hardware: str
+    result: Result
+    outputs: dict[str, Array]
+    placements: dict[str, Placement]
+    layer_cycles: dict[str, int]
+    cycles: int
+    utilization: float
+    traces: tuple[Path, ...] = ()
+
+    @property
+    def match(self) -> bool:
+        return self.result.match
+
+    @property
+    def rtl_layers(self) -> list[int | str]:
+        return [layer.label for layer in self.network.layers if layer.name in self.outputs]
+
+    @property
+    def host_layers(self) -> list[int | str]:
+        return [layer.label for layer in self.network.layers if layer.name not in self.outputs]
+
+    def to_json(self) -> dict[str, Any]:
+        host_steps = {name: at.host_part for name, at in self.placements.items() if at.host_part}
+        return {
+            **self.result.to_json(),
+            "hardware": self.hardware,
+            "cycles": self.cycles,
+            "utilization": self.utilization,
+            "rtl_layers": self.rtl_layers,
+            "host_layers": self.host_layers,
+            "host_steps": host_steps,
+            "layer_cycles": self.layer_cycles,
+        }
+
+    def compute(self, layer: Layer, arguments: Sequence[Array]) -> Array:
+        """For ``run_layers``: the RTL's outputs, and the host's layers computed from those."""
+        return self.outputs[layer.name] if layer.name in self.outputs else forward(layer, arguments)
+
+
+def place_layers(network: Network, config: EngineConfig, layers: str | None) -> dict[str, Placement]:
+    """Where each layer runs. At least one runs in RTL."""
+    picked = network.layers if layers is None else pick_layers(network, layers)
+    placements = {layer.name: Placement(False, "not among the chosen layers") for layer in network.layers}
+    placements |= {layer.name: place(layer, network.input_shapes(layer)[0], config) for layer in picked}
+    if not any(placement.in_rtl for placement in placements.values()):
+        first = picked[0]
+        raise Macc9Error(
+            f"{network.source}: expected a layer that runs in RTL, found none "
+            f"(layer {first.label}: {placements[first.name].reason})"
+        )
+    return placements
+
+
+def _layer_inputs(network: Network, inputs: Inputs, names: set[str]) -> list[tuple[Layer, Array]]:
+    """Each of these layers with the golden model's input to it, so that no layer waits for another."""
+    work: list[tuple[Layer, Array]] = []
+
+    def compute(layer: Layer, arguments: Sequence[Array]) -> Array:
+        if layer.name in names:
+            work.append((layer, arguments[0]))
+        return forward(layer, arguments)
+
+    for _ in run_layers(network, inputs, compute):
+        if len(work) == len(names):
+            break
+    return work
+
+
+def _simulator(settings: Settings) -> Simulator:
+    return Simulator(settings.simulator, waves=settings.waves is not None)
+
+
+def _engine_config(network: Network, settings: Settings) -> EngineConfig:
+    if settings.preset is None:
+        return choose_config(network, settings.pes)
+    return choose_accelerator(network, settings.preset).engine
+
+
+def simulate_engine(
+    network: Network, inputs: Inputs, settings: Settings, on_progress: OnProgress, bench: Bench | None = None
+) -> Simulation:
+    """``bench`` stands in for the engine that ``settings`` would build."""
+    config = bench.config if bench else _engine_config(network, settings)
+    placements = place_layers(network, config, settings.layers)
+    work = _layer_inputs(network, inputs, {name for name, at in placements.items() if at.in_rtl})
+    on_progress(0, 1, "building the engine")
+    bench = bench or build_engine(config, _simulator(settings))
+    runs = run_side_by_side(bench, work, settings, on_progress)
+    outputs = {name: run.output for name, run in runs.items()}
+    cycles = sum(run.cycles for run in runs.values())
+    macs = sum(layer.operation.macs(x.shape) for layer, x in work)
+    return Simulation(
+        network=network,
+        hardware=f"engine of {config.describe()}",
+        result=check(network, inputs, outputs),
+        outputs=outputs,
+        placements=placements,
+        layer_cycles={name: run.cycles for name, run in runs.items()},
+        cycles=cycles,
+        utilization=macs / (config.multipliers * cycles),
+        traces=tuple(trace_path(settings.waves, layer, len(work)) for layer, _ in work if settings.waves),
+    )
+
+
+def simulate_accelerator(
+    network: Network, inputs: Inputs, settings: Settings, on_progress: OnProgress
+) -> Simulation:
+    config = choose_accelerator(network, settings.preset, settings.pes)
+    chosen = None if settings.layers is None else {one.name for one in pick_layers(network, settings.layers)}
+    program = compile_network(network, config, chosen)
+    on_progress(0, 1, "building the accelerator")
+    bench = build_accelerator(config, _simulator(settings))
+    run = run_program(
+        bench,
+        program,
+        inputs,
+        stall=settings.stall,
+        timeout=settings.timeout,
+        waves=settings.waves,
+        on_progress=on_progress,
+    )
+    return Simulation(
+        network=network,
+        hardware=f"accelerator of {config.describe()}",
+        result=check(network, inputs, run.outputs),
+        outputs=run.outputs,
+        placements=run.placements,
+        layer_cycles=run.layer_cycles,
+        cycles=run.cycles,
+        utilization=run.utilization,
+    )
+
+
+def no_progress(done: float, total: float, note: str) -> None:
+    pass
+
+
+def simulate_with(
+    network: Network, inputs: Inputs, settings: Settings, on_progress: OnProgress = no_progress
+) -> Simulation:
+    run = simulate_engine if settings.top == "engine" else simulate_accelerator
+    return run(with_batch(network, inputs), inputs, settings, on_progress)
+
+
+def simulate(
+    network: Network,
+    inputs: Inputs,
+    *,
+    top: Literal["engine", "accelerator"] | None = None,
+    preset: str | None = None,
+    pes: int | None = None,
+    layers: str | None = None,
+    simulator: str = "verilator",
+    jobs: int | None = None,
+    waves: StrPath | None = None,
+    stall: float = 0.0,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Simulation:
+    """Run ``network`` on the generated Verilog under cocotb, and check every layer that ran there.
+
+    ``top`` is the bare engine, fed one layer at a time, or the accelerator, which runs the network
+    from memory and is the default with a ``preset``. That or ``pes`` sizes it. ``layers`` is a list
+    such as ``"0,2,4-8"``, and ``jobs`` (by default one for each core) says how many engines run at
+    once. ``waves`` names an FST trace. Each stream pauses for the share ``stall`` of all clocks. A
+    simulator that makes no progress for ``timeout`` seconds is stopped.
+    """
+    settings = Settings(
+        top=top or default_top(preset),
+        preset=preset,
+        pes=pes,
+        layers=layers,
+        simulator=simulator,
+        jobs=usable_cores() if jobs is None else jobs,
+        waves=None if waves is None else Path(waves),
+        stall=stall,
+        timeout=timeout,
+    )
+    return simulate_with(network, inputs, settings)

@@ -1,0 +1,61 @@
+"""Where jobs run: in local processes, or on an existing Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from multiprocessing.connection import Connection
+
+from ...golden.errors import Macc9Error
+
+CONNECT_SECONDS = 10
+
+
+def _end_with(lifeline: Connection) -> None:
+    """Make this worker exit when its parent closes the pipe or dies. Its simulators then follow it."""
+
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    with lifeline, held, ProcessPoolExecutor(jobs, context, _end_with, (lifeline,)) as pool:
+        try:
+            yield pool, jobs
+        except BaseException:
+            held.close()
+            raise
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    try:
+        import distributed
+    except ImportError:
+        raise Macc9Error(
+            "--scheduler needs Dask: install macc9 with its cluster extra, '.[cluster]'"
+        ) from None
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise Macc9Error(f"{address}: expected a Dask scheduler there, found none ({error})") from None
+    with client, warnings.catch_warnings():
+        # Each job carries the network, so that workers need no shared folder.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield client.get_executor(pure=False), sum(client.nthreads().values())
+
+
+def open_executor(jobs: int, scheduler: str | None = None) -> AbstractContextManager[tuple[Executor, int]]:
+    """An executor, and how many jobs it can run at once just now."""
+    return _local(jobs) if scheduler is None else _cluster(scheduler)

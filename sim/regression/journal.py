@@ -1,0 +1,104 @@
+"""The record of finished images: JSON lines, after one that gives the format's version."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from ...golden.errors import Macc9Error
+from ...golden.network import Network
+from ..settings import DEFAULT_TIMEOUT, Settings
+from ..toolchain import cache_folder
+
+FORMAT, VERSION = "macc9-regression", 1
+_PLACE_FIELDS = {"origin", "source"}
+
+
+def _feed(digest: "hashlib._Hash", value: Any) -> None:
+    if isinstance(value, np.ndarray):
+        digest.update(f"{value.dtype}{value.shape}".encode())
+        digest.update(np.ascontiguousarray(value).data)
+    elif is_dataclass(value):
+        own = [getattr(value, field.name) for field in fields(value) if field.name not in _PLACE_FIELDS]
+        _feed(digest, [type(value).__name__, *own])
+    elif isinstance(value, list | tuple | Mapping):
+        digest.update(f"[{len(value)}".encode())
+        for item in value.items() if isinstance(value, Mapping) else value:
+            _feed(digest, item)
+    else:
+        digest.update(f"{value!r},".encode())
+
+
+def content_key(*values: Any) -> str:
+    digest = hashlib.sha256()
+    _feed(digest, values)
+    return digest.hexdigest()
+
+
+def run_key(network: Network, settings: Settings) -> str:
+    """Changes with anything but the image that could change a result, macc9's own code included."""
+    package = Path(__file__).parents[2]
+    patterns = (f"{part}/**/*.{suffix}" for part in ("golden", "hw", "sim") for suffix in ("py", "sv"))
+    code = [path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern))]
+    return content_key(network, replace(settings, jobs=1, timeout=DEFAULT_TIMEOUT), code)
+
+
+def default_journal_path(key: str) -> Path:
+    return cache_folder() / "regressions" / f"{key[:20]}.jsonl"
+
+
+class Journal:
+    """Reports by key. Each is on disk before :meth:`add` returns."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.reports: dict[str, dict[str, Any]] = {}
+        text = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+        if not text:
+            self._append({"format": FORMAT, "version": VERSION})
+            return
+        header, *entries = map(_parse, text.split("\n"))
+        if header != {"format": FORMAT, "version": VERSION}:
+            raise Macc9Error(f"{path}: expected a {FORMAT} record of version {VERSION}, found another file")
+        # A line that a crash cut short has no report, and its image runs again.
+        self.reports = {e["key"]: e["report"] for e in entries if e.keys() >= {"key", "report"}}
+        if not text.endswith("\n"):
+            self._append(None)
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator["Journal"]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(f"{path}.lock").acquire(timeout=0)
+        except Timeout:
+            raise Macc9Error(
+                f"{path}: another run is using this record; wait for it, or give --record"
+            ) from None
+        with lock:
+            yield cls(path)
+
+    def add(self, key: str, image: str, report: dict[str, Any]) -> None:
+        self._append({"key": key, "image": image, "report": report})
+        self.reports[key] = report
+
+    def _append(self, entry: dict[str, Any] | None) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write("\n" if entry is None else json.dumps(entry) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _parse(line: str) -> dict[str, Any]:
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return entry if isinstance(entry, dict) else {}
