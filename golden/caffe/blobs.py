@@ -64,7 +64,8 @@ def match_blobs(
         with errors_at(f"{source}: layer {shorten(name, 80)}"):
             if len(arrays[name]) != len(own):
                 roles = ", ".join(blob.path for blob in own)
-                raise Macc9Error(f"expected {len(own)} blobs ({roles}), found {len(arrays[name])}")
+                plural = "s" * (len(own) > 1)
+                raise Macc9Error(f"expected {len(own)} blob{plural} ({roles}), found {len(arrays[name])}")
             matched[name] = [blob.fit(values) for blob, values in zip(own, arrays[name], strict=True)]
     if not partial and (missing := [name for name in wanted if name not in arrays]):
         others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""

@@ -39,6 +39,7 @@ class Difference:
 
     values: int
     found: int
+    has_right_length: bool
     mismatches: int = 0
     first: WrongValue | None = None
     max_abs_error: float = 0.0
@@ -50,7 +51,7 @@ class Difference:
 
     @property
     def match(self) -> bool:
-        return self.mismatches == 0 and self.found == self.values
+        return self.mismatches == 0 and self.has_right_length
 
 
 def shown_shape(shape: Shape) -> Shape:
@@ -65,10 +66,11 @@ def position_of(index: int, shape: Shape) -> Position:
 def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> Difference:
     """Compare ``reading`` with ``expected``, which has the batch axis."""
     flat, in_codes = expected.ravel(), reading.encoding is not None or expected.dtype.kind != "f"
-    common, found = min(flat.size, reading.size), reading.size + reading.surplus
+    common, found = min(flat.size, reading.size), reading.found
+    has_right_length = not (reading.is_short or reading.is_long)
     unequal = np.flatnonzero(~reading.agrees(flat[:common]))
     if unequal.size == 0 and common == flat.size:
-        return Difference(flat.size, found, in_codes=in_codes)
+        return Difference(flat.size, found, has_right_length, in_codes=in_codes)
 
     right, said = flat[unequal], reading.values[unequal]
     real = reading.real(right, unequal)
@@ -85,6 +87,7 @@ def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> 
     return Difference(
         values=flat.size,
         found=found,
+        has_right_length=has_right_length,
         mismatches=wrong.size + flat.size - common,
         first=_wrong_value(int(first), expected, reading) if first < flat.size else None,
         max_abs_error=float(errors[finite].max(initial=0)),
@@ -99,7 +102,7 @@ def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> 
 def _wrong_value(index: int, expected: Array, reading: Reading) -> WrongValue:
     where = np.array([index])
     right = expected.ravel()[where]
-    is_known = index < reading.size and (reading.unknown is None or not reading.unknown[index])
+    is_known = index < reading.size and (reading.is_blank is None or not reading.is_blank[index])
     said = reading.values[where] if is_known else None
     is_fixed = reading.encoding is not None
     return WrongValue(

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from ..dumps import DumpLayer, Layout
 from ..errors import Macc9Error
 from ..formats import Encoding
-from ..network import Array, Shape
+from ..network import Array, Layer
 from .tolerance import identical
 
 Selection = slice | Array
@@ -20,43 +22,66 @@ _PRINTING_SLACK = 1 + 1e-9
 class Observed:
     """What a dump holds for one layer: integer codes or real values, in row order, of any number.
 
-    ``unknown`` marks X digits and skipped addresses. ``resolution`` is half a unit of the last
-    printed digit. ``surplus`` counts values that follow the layer and belong to no other.
+    ``unknown`` marks X digits and skipped addresses, and ``missing`` values beyond the end of the
+    file. ``resolution`` is half a unit of the last printed digit. A ``length_fault`` says how the
+    file is too short or too long.
     """
 
     values: Array
     unknown: Array | None = None
-    resolution: Array | float | None = None
-    surplus: int = 0
+    missing: Array | None = None
+    resolution: Array | None = None
+    length_fault: Literal["short", "long"] | None = None
+
+    @classmethod
+    def of(cls, layer: DumpLayer) -> "Observed":
+        fault, shape = layer.length_fault, None
+        is_sized_by_data = isinstance(layer.tensor, Layer) and not getattr(layer.tensor.operation.float_form, "fixed_shape", True)
+        if (fault or is_sized_by_data) and layer.storage.layout == Layout():
+            # As a flat list it can be laid beside an output of another size.
+            shape = layer.contents.shape
+            layer = layer.reread(shape=(layer.found,))
+        values = layer.values if layer.codes is None else layer.codes
+        if shape is not None and math.prod(shape) == values.size:
+            values = values.reshape(shape)
+        return cls(
+            values,
+            layer.unwritten,
+            layer.missing,
+            layer.precision.allowance(values) if layer.precision else None,
+            None if fault is None or is_sized_by_data else "long" if fault.kind == "long" else "short",
+        )
+
+
+ABSENT = Observed(np.empty(0, np.float32), length_fault="short")
 
 
 class Reading:
-    """``observed`` beside a layer of ``shape``: flat float32 values, or codes held in float64.
+    """``observed`` beside a layer's ``expected`` output: flat real values, or codes held in float64.
 
     Real values that lie between two codes stay between them, and so match neither.
     """
 
-    def __init__(self, observed: Observed, shape: Shape, encoding: Encoding | None = None) -> None:
+    def __init__(self, observed: Observed, expected: Array, encoding: Encoding | None = None) -> None:
         given = np.asarray(observed.values)
         if given.dtype.kind not in "fiub":
             raise Macc9Error(f"expected an array of real numbers, found {given.dtype}")
-        self.shape, self.given_shape, self.encoding = shape, given.shape, encoding
-        self.size, self.surplus = given.size, observed.surplus
-        self.unknown = None if observed.unknown is None else np.ravel(observed.unknown)
-        self.resolution: Array | None = None
-        if observed.resolution is not None:
-            self.resolution = np.broadcast_to(np.ravel(observed.resolution), self.size) * _PRINTING_SLACK
+        self.shape, self.given_shape, self.encoding = expected.shape, given.shape, encoding
+        self.size, self.expected_size = given.size, expected.size
+        self.unknown, self.missing, resolution = (
+            None if flags is None else flags.ravel() for flags in (observed.unknown, observed.missing, observed.resolution)
+        )
+        self.found = self.size - (0 if self.missing is None else int(self.missing.sum()))
+        self.is_short = observed.length_fault == "short" or self.found < expected.size
+        self.is_long = not self.is_short and (observed.length_fault == "long" or self.found > expected.size)
+        self.resolution = None if resolution is None else resolution * _PRINTING_SLACK
         if encoding is not None:
             self.values = self._codes(given.ravel(), encoding)
-        elif self.resolution is not None:
-            self.values = given.ravel().astype(np.float64, copy=False)
         else:
-            # Comparing two dumps of wide integers must not lose their low bits.
-            self.values = given.ravel().astype(
-                np.float32 if given.dtype.kind == "f" else np.float64, copy=False
-            )
-        if self.unknown is not None:
-            self.values = np.where(self.unknown, np.nan, self.values)
+            self.values = given.ravel().astype(np.float32 if expected.dtype == np.float32 else np.float64, copy=False)
+        self.is_blank = self.unknown if self.missing is None else self.missing | (False if self.unknown is None else self.unknown)
+        if self.is_blank is not None:
+            self.values = np.where(self.is_blank, np.nan, self.values)
 
     def _codes(self, given: Array, encoding: Encoding) -> Array:
         if given.dtype.kind != "f":
@@ -64,23 +89,13 @@ class Reading:
             return given.astype(np.float64)
         step = self.steps(np.arange(self.size))
         exact = given / step
-        doubt = (
-            np.abs(exact) * _FLOAT32_SLACK if given.dtype.itemsize <= 4 or encoding.format.bits < 20 else 1e-3
-        )
+        # Real values usually pass through float32, which cannot hold the codes of a wide format.
+        doubt = np.minimum(np.abs(exact) * _FLOAT32_SLACK, 0.499)
         if self.resolution is not None:
             doubt = doubt + self.resolution / step
             self.resolution = doubt if np.any(doubt >= 0.5) else None
         nearest = np.rint(exact)
         return np.where(np.abs(exact - nearest) <= doubt, nearest, exact) + encoding.zero_point + 0.0
-
-    @property
-    def expected_size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it has as many values as the layer."""
-        return self.size == self.expected_size
 
     def steps(self, indices: Array) -> Array:
         """The real value of one unit, at these flat positions."""
@@ -100,7 +115,5 @@ class Reading:
         found = self.values[where]
         same = identical(found, values)
         if self.resolution is not None:
-            same |= np.abs(found - values) <= self.resolution[where]
-            if values.dtype == np.float32:
-                same |= found.astype(np.float32) == values
-        return same if self.unknown is None else same & ~self.unknown[where]
+            same |= np.abs(found.astype(np.float64) - values) <= self.resolution[where]
+        return same if self.is_blank is None else same & ~self.is_blank[where]

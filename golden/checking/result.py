@@ -1,13 +1,13 @@
 """What a comparison found: a row for each layer, and the verdict."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..network import Shape
 from .difference import Difference, WrongValue
 from .tolerance import EXACT, Tolerance
-from .wording import format_layer, format_position, format_values
+from .value_trace import ValueTrace
+from .wording import format_layer, format_position, format_values, json_number
 
 Label = int | str
 Confidence = Literal["confirmed", "likely"]
@@ -28,6 +28,9 @@ class Finding:
     explanation: str
     confidence: Confidence | None = "likely"
     layer: Label | None = None
+
+    def __str__(self) -> str:
+        return self.cause + (f" ({self.confidence})" if self.confidence else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +75,8 @@ class Row:
         if self.match:
             return "within tolerance" if self.difference.by_channel is not None else "ok"
         if self.origin == "inherited":
-            return "inherited"
-        if self.finding is None:
-            return "differs"
-        return self.finding.cause + (f" ({self.confidence})" if self.confidence else "")
+            return "inherited" if self.difference.found else "missing"
+        return "differs" if self.finding is None else str(self.finding)
 
     def sentences(self) -> list[str]:
         """What is wrong, why, and where it starts."""
@@ -106,6 +107,7 @@ class Row:
             "faulty_layer": finding and (self.layer if finding.layer is None else finding.layer),
             "symptom": self.symptom or None,
             "explanation": finding and finding.explanation,
+            "diagnosis": [] if self.match else self.sentences(),
             "own_error": self.own_difference and _difference_json(self.own_difference),
         }
 
@@ -115,6 +117,7 @@ class Result:
     """The comparison of ``actual`` with ``expected``, which are named for people to read.
 
     ``notes`` say what was assumed or left out. ``network_layers`` counts all layers, dumped or not.
+    ``traces`` follow single values through their layers.
     """
 
     rows: tuple[Row, ...]
@@ -123,6 +126,7 @@ class Result:
     actual: str = ""
     notes: tuple[str, ...] = ()
     network_layers: int | None = None
+    traces: tuple[ValueTrace, ...] = ()
 
     @property
     def match(self) -> bool:
@@ -151,6 +155,10 @@ class Result:
         """The first mismatch, then the first fault if that is another layer."""
         return list(dict.fromkeys(filter(None, (self.first_mismatch, self.first_fault))))
 
+    @property
+    def error_unit(self) -> str:
+        return "LSB" if any(row.difference.in_codes for row in self.rows) else "ulp"
+
     def verdict(self) -> str:
         """One line. It says "Check done!" only if everything matched."""
         count = len(self.rows)
@@ -165,7 +173,7 @@ class Result:
         start = f"Mismatch in {wrong} of {layers}."
         if row.cause == "rounding":
             return f"{start} They differ by rounding, from {format_layer(row.layer)} on."
-        return f"{start} The first fault shows in {format_layer(row.layer)}: {row.status}."
+        return f"{start} The first fault shows in {format_layer(row.layer)}: {row.finding}."
 
     def __str__(self) -> str:
         return "\n".join([self.verdict(), *(line for row in self.headline_rows for line in row.sentences())])
@@ -175,16 +183,15 @@ class Result:
         return {
             "version": JSON_VERSION,
             "match": self.match,
+            "verdict": self.verdict(),
+            "diagnosis": [line for row in self.headline_rows for line in row.sentences()],
             "first_mismatch": self.first_mismatch and self.first_mismatch.to_json(),
             "first_fault": self.first_fault and self.first_fault.to_json(),
             "tolerance": vars(self.tolerance),
             "notes": list(self.notes),
             "layers": [row.to_json() for row in self.rows],
+            "traces": [trace.to_json() for trace in self.traces],
         }
-
-
-def json_number(value: float | None) -> float | str | None:
-    return value if value is None or math.isfinite(value) else str(value)
 
 
 def _difference_json(difference: Difference) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Layers, positions and numbers, written the same way in every kind of output."""
 
+import math
+
 import numpy as np
 
 from ..network import Shape
@@ -39,3 +41,8 @@ def format_values(wrong: WrongValue) -> str:
 
 def format_count(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def json_number(value: float | None) -> float | str | None:
+    """JSON has no spelling for NaN and the infinities."""
+    return value if value is None or math.isfinite(value) else str(value)

@@ -48,7 +48,8 @@ class DetectionTally:
         with np.errstate(invalid="ignore"):
             overlaps = np.where(classes == truth[:, 0], iou(to_corners(boxes), to_corners(truth[:, 1:])), 0)
         taken: set[int] = set()
-        for one, row, near in zip(detections, overlaps, (overlaps > MATCHING_IOU).any(axis=1), strict=True):
+        matched = overlaps.max(axis=1, initial=0) > MATCHING_IOU
+        for one, row, near in zip(detections, overlaps, matched, strict=True):
             hit = bool(near) and int(row.argmax()) not in taken
             if hit:
                 taken.add(int(row.argmax()))

@@ -107,6 +107,11 @@ class Operation(ABC):
         return False
 
     @property
+    def reads_values(self) -> bool:
+        """Whether the result depends on the inputs' values, and not on their shapes alone."""
+        return True
+
+    @property
     def float_form(self) -> "Operation":
         """The operation on real values that this one wraps between decoding and encoding, or itself."""
         return self

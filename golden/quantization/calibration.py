@@ -107,13 +107,14 @@ def _cover(
         ]
         for tensor in group
     }
-    low, high = np.zeros((2, len(slots)))
+    low, high, votes = np.zeros((3, len(slots)))
     for tensor, (own_low, own_high) in ranges.items():
         np.minimum.at(low, slots_of[tensor], own_low)
         np.maximum.at(high, slots_of[tensor], own_high)
+        np.add.at(votes, slots_of[tensor], 1 / len(own_low))
     silent = high - low < SMALLEST_SCALE
     low[silent], high[silent] = (-1, 1) if silent.all() else (low.min(), high.max())
-    zero_point = _zero_point(low, high, format) if settings.has_zero_points else 0
+    zero_point = _zero_point(low, high, votes, format) if settings.has_zero_points else 0
     scales = _scales(low, high, zero_point, format)
     return {tensor.name: Encoding(format, tuple(scales[slots_of[tensor]]), zero_point) for tensor in group}
 
@@ -123,11 +124,13 @@ def _scales(low: Array, high: Array, zero_point: int, format: FixedFormat) -> Ar
     return np.maximum(-low / below, high / above)
 
 
-def _zero_point(low: Array, high: Array, format: FixedFormat) -> int:
-    shares = np.quantile(-low / (high - low), np.linspace(0, 1, 17))
+def _zero_point(low: Array, high: Array, votes: Array, format: FixedFormat) -> int:
+    """The one that adds least noise, against a zero point for each channel. Each tensor has one vote."""
+    own = -low / (high - low)
+    shares = np.linspace(own.min(), own.max(), 65)
     ideal = format.lowest + shares * (format.highest - format.lowest)
     candidates = map(int, np.union1d(np.floor(ideal), np.ceil(ideal)))
-    return min(candidates, key=lambda zero_point: np.log(_scales(low, high, zero_point, format)).sum())
+    return min(candidates, key=lambda zero_point: (votes * (_scales(low, high, zero_point, format) / (high - low)) ** 2).sum())
 
 
 def _scaled(encoding: Encoding, factor: float, power_of_two: bool) -> Encoding:

@@ -9,6 +9,7 @@ from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Overflow, Requantizer, shift_right, widen
 from ..formats.arithmetic import MAX_INTEGER_SUM_BITS
 from ..formats.numbers import MAX_BITS
+from ..kernels.integer import IntegerKernel
 from ..layers import Activation, Convolution, Window
 from ..layers.activation import per_channel
 from ..network import Array, Operation, Shape
@@ -51,6 +52,10 @@ class FixedConvolution(Operation):
             self.weights, self.bias, self.window, self.groups, self.activation, flatten_axis=self.flatten_axis
         )
 
+    @cached_property
+    def kernel(self) -> IntegerKernel:
+        return IntegerKernel(self.weights, self.bias, self.window, self.groups, self.input_zero_point, self.arithmetic)
+
     @property
     def kind(self) -> str:
         return self.geometry.kind
@@ -73,7 +78,8 @@ class FixedConvolution(Operation):
 
     def accumulate(self, x: Codes) -> Codes:
         """Each accumulator after its last product, bias included, as (N, filters, rows, columns)."""
-        return self.reference_sums(x)
+        sums = self.kernel.accumulate(x.reshape(self.image_shape(x.shape)))
+        return self.reference_sums(x) if sums is None else sums
 
     def finish(self, sums: Codes) -> Codes:
         """Activation, rescaling and the cast to the output format."""
@@ -105,7 +111,8 @@ class FixedConvolution(Operation):
 
     def forward(self, *inputs: Array) -> Array:
         (x,) = inputs
-        return self.finish(self.accumulate(x)).reshape(self.output_shape(x.shape))
+        codes = self.kernel.requantize(x.reshape(self.image_shape(x.shape)), self.requantizer)
+        return (self.finish(self.accumulate(x)) if codes is None else codes).reshape(self.output_shape(x.shape))
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
         (x,) = inputs

@@ -91,7 +91,8 @@ def _integer_parameters(
     real_weights, real_bias = fused_parameters(layer)
     input_scales, output_scales = np.array(source.scales), np.broadcast_to(target.scales, layer.filters)
     # From here on the units are codes: output codes for each input code.
-    weights = real_weights.reshape(*real_weights.shape[:2], -1) / output_scales[:, None, None]
+    weights = real_weights.astype(np.float64, order="C").reshape(*real_weights.shape[:2], -1)
+    weights /= output_scales[:, None, None]
     weights *= _by_filter(input_scales, layer)[:, :, None]
     bias = real_bias / output_scales
 
@@ -105,6 +106,8 @@ def _integer_parameters(
     weights /= gains[:, None, None]
     limit = arithmetic.weights.highest
     codes = np.clip(round_real(weights, arithmetic.weights.rounding), -limit, limit)
+    if settings.bias_correction:
+        _balance_kernels(codes, weights, limit)
     bias /= gains
     totals = codes.sum(axis=2)
     if input_mean is not None:
@@ -116,6 +119,25 @@ def _integer_parameters(
         arithmetic.accumulator.fit(folded.astype(np.int64)),
         requantizer,
     )
+
+
+def _balance_kernels(codes: Array, exact: Array, limit: int) -> None:
+    """Round a few weights the other way, until each kernel's errors cancel to within half a code.
+
+    Neighbouring pixels are alike, so a kernel's sum matters more than any one of its weights.
+    """
+    taps = codes.shape[2]
+    flat, errors = codes.reshape(-1, taps), (codes - exact).reshape(-1, taps)
+    excess = np.rint(errors.sum(axis=1))
+    for _ in range(taps // 2):
+        (kernels,) = np.nonzero(excess)
+        sign = np.sign(excess[kernels])
+        movable = np.abs(flat[kernels] - sign[:, None]) <= limit
+        furthest = np.where(movable, errors[kernels] * sign[:, None], -np.inf).argmax(axis=1)
+        move = sign * movable.any(axis=1)
+        flat[kernels, furthest] -= move
+        errors[kernels, furthest] -= move
+        excess[kernels] -= sign
 
 
 def _by_filter(values: Array, layer: Convolution) -> Array:

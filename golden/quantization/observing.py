@@ -22,11 +22,12 @@ def no_progress(samples: Collection[Inputs], title: str) -> Iterable[Inputs]:
 
 @dataclass(eq=False)
 class Observed:
-    """For each channel of one tensor: its extremes, which include zero, and its mean."""
+    """For each channel of one tensor: the extremes (zero included) and the mean of ``count`` values."""
 
     low: Array
     high: Array
     mean: Array
+    count: int = 0
 
 
 def every_tensor(network: Network, sample: Inputs) -> Iterator[tuple[Tensor, Array]]:
@@ -51,6 +52,7 @@ def observe(network: Network, names: Collection[str], samples: Iterable[Inputs])
                     f"{network.source}: expected finite values in {tensor.name} on calibration input "
                     f"{count}, found NaN or infinity"
                 )
+            record.count += values.size // len(record.mean)
             record.mean += (values.mean(axes, np.float64) - record.mean) / count
     if not count:
         raise Macc9Error("expected at least one calibration input for an intN format, found none")

@@ -31,7 +31,7 @@ class FixedSum(Operation):
         return step.shift == 0 and bool(np.all(step.positive == 1) and np.all(step.negative == 1))
 
     def accumulate(self, *inputs: Codes) -> Codes:
-        return np.sum(inputs, axis=0, dtype=np.int64) - len(inputs) * self.requantizer.zero_point
+        return np.add.reduce(inputs, dtype=np.int64) - len(inputs) * self.requantizer.zero_point
 
     def reference(self, *inputs: Array) -> Array:
         return self.requantizer(self.accumulate(*inputs))

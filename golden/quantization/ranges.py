@@ -1,5 +1,7 @@
 """From observed values to the range that each channel's codes should cover."""
 
+import math
+
 import numpy as np
 
 from ..layers import Region
@@ -13,10 +15,15 @@ __all__ = ["default_headroom", "picture_range", "wanted_range"]
 
 Range = tuple[Array, Array]
 
-# A few photos do not show what a quiet channel can do, so each range grows this far toward the tensor's.
-PULL_TOWARD_TENSOR = 0.15
-# One weight scale for all filters must absorb the channels' ratios, so they are kept smaller.
-PULL_WITH_ONE_WEIGHT_SCALE = 0.3
+# Extremes of few values understate the next picture's. The doubt is 1 up to this many values, and falls
+# with the root of their number. At full doubt a range grows by the margin, and a channel's range moves
+# half-way to its tensor's. The figures come from leave-one-out trials on calibration photos.
+FEW_VALUES = 400
+MARGIN = 0.4
+PULL = 0.5
+# The least pull bounds the ratio of two channels' scales, which the multipliers or the weights must absorb.
+LEAST_PULL = 0.02
+LEAST_PULL_WITH_ONE_WEIGHT_SCALE = 0.3
 # A sigmoid gives 0.0001 and 0.998 here. Lower scores are never looked at; higher ones must stay apart.
 SCORE_LOGITS = (-9.0, 6.0)
 
@@ -48,13 +55,18 @@ def wanted_range(
     low, high = seen.low, seen.high
     if head is not None:
         low, high = _head_range(head, low, high)
-    if isinstance(tensor, Input) or not settings.data_by_channel:
-        pull = 1.0
-    elif tensor.name in structure.inner:
-        pull = PULL_TOWARD_TENSOR if settings.weights_by_channel else PULL_WITH_ONE_WEIGHT_SCALE
+    if settings.data_by_channel and tensor.name in structure.inner and not isinstance(tensor, Input):
+        doubt = _doubt(seen.count)
+        pull = max(PULL * doubt, LEAST_PULL if settings.weights_by_channel else LEAST_PULL_WITH_ONE_WEIGHT_SCALE)
     else:
-        pull = 1.0 if head is None else 0.0
-    return (1 - pull) * low + pull * low.min(), (1 - pull) * high + pull * high.max()
+        doubt = _doubt(seen.count * len(low))
+        pull = 0.0 if head is not None and settings.data_by_channel else 1.0
+    growth = 1 + MARGIN * doubt if settings.headroom is None else 1.0
+    return growth * (low + pull * (low.min() - low)), growth * (high + pull * (high.max() - high))
+
+
+def _doubt(values: int) -> float:
+    return math.sqrt(min(FEW_VALUES / values, 1))
 
 
 def _head_range(head: AnchorHead, low: Array, high: Array) -> Range:

@@ -1,8 +1,11 @@
 """Small accelerators, a network that uses every unit, and the comparison that their tests make."""
 
+import pickle
 import tempfile
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from macc9.golden.formats import parse_arithmetic
 from macc9.golden.network import run_layers
@@ -10,7 +13,9 @@ from macc9.golden.quantization import Settings, quantize
 from macc9.hw.accelerator import AcceleratorConfig, compile_network
 from macc9.hw.engine import EngineConfig
 from macc9.sim.accelerator import build_accelerator, run_program
-from macc9.sim.toolchain import Simulator
+from macc9.sim.accelerator.bench import MODULE
+from macc9.golden.network.running import encode_inputs
+from macc9.sim.toolchain import Simulator, build
 
 from .cases import assert_same_bits, seeded_network
 
@@ -55,3 +60,23 @@ def check(bench, network, x, **options):
         if run.placements[layer.name].in_rtl:
             assert_same_bits(run.outputs[layer.name], expected)
     return run
+
+
+@cache
+def bare_core(verilog):
+    """The core with nothing around it, for cocotbext-axi to drive."""
+    return build({"core.v": verilog}, top=MODULE, simulator=Simulator(random_init=True, optimize=False))
+
+
+def run_scenarios(core, config, folder, module="support.axi_scenarios", *, only="", **env):
+    """Run cocotb tests that use `support.axi_system`, on two frames of the small network."""
+    network, x = small_network()
+    program = compile_network(network, config)
+    frames = []
+    for image in (x, np.flip(x)):
+        memory = program.image() + b"\xa5" * (program.size - program.writable)
+        program.store(memory, "input", encode_inputs(network, image)["input"])
+        frames.append((memory, {layer.name: codes for layer, codes in run_layers(network, image)}))
+    (folder / "case.pickle").write_bytes(pickle.dumps((program, frames)))
+    env |= {"COCOTB_TEST_FILTER": only} if only else {}
+    return core.run(module, folder=folder, env=env, timeout=900)

@@ -231,3 +231,27 @@ def unpool_halves(result: Array, x: Array, output: Array, gradient: Array, width
             left = ZERO if second else left
             lower_result[2 * i] = left if third else ZERO
             lower_result[2 * i + 1] = ZERO if third else left
+
+
+@helper
+def _level(hue: np.float32, phase: float, top: np.float32, chroma: np.float32) -> np.uint8:
+    """One of red, green and blue, for a ``hue`` in sixths of the circle."""
+    place = hue + np.float32(phase)
+    place -= np.float32(6) * np.floor(place * np.float32(1 / 6))
+    value = top - chroma * max(ZERO, min(place, np.float32(4) - place, np.float32(1)))
+    return np.uint8(np.int32(min(max(value, ZERO), np.float32(255)) + np.float32(0.5)))
+
+
+def recolour(red: Array, green: Array, blue: Array, turn: float, saturation: float, exposure: float) -> None:
+    """Turn the hue of these bytes by a part of the circle, and scale their saturation and value."""
+    for i in range(len(red)):
+        r, g, b = np.float32(red[i]), np.float32(green[i]), np.float32(blue[i])
+        top = max(r, g, b)
+        chroma = top - min(r, g, b)
+        rise = g - b if r == top else b - r if g == top else r - g
+        start = ZERO if r == top else np.float32(2) if g == top else np.float32(4)
+        hue = start + rise / max(chroma, np.float32(1)) + np.float32(6 * turn)
+        top, chroma = top * np.float32(exposure), chroma * np.float32(saturation * exposure)
+        red[i] = _level(hue, 5.0, top, chroma)
+        green[i] = _level(hue, 3.0, top, chroma)
+        blue[i] = _level(hue, 1.0, top, chroma)

@@ -1,0 +1,60 @@
+"""``kernel-order``: the right weights, at the wrong taps."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...network import Array
+from ..cause import Cause
+from ..datapath import Datapath, FloatDatapath
+
+cause = Cause("kernel-order")
+
+_TURNS: dict[str, Callable[[Array], Array]] = {
+    "flipped in both directions, as in a true convolution": lambda w: w[:, :, ::-1, ::-1],
+    "transposed": lambda w: w.swapaxes(2, 3),
+    "flipped left to right": lambda w: w[:, :, :, ::-1],
+    "flipped top to bottom": lambda w: w[:, :, ::-1],
+    "flipped and transposed": lambda w: w[:, :, ::-1, ::-1].swapaxes(2, 3),
+}
+_ORDERS = {
+    (1, 0, 2, 3): "[channel][filter][ky][kx]",
+    (0, 2, 3, 1): "[filter][ky][kx][channel]",
+    (2, 3, 1, 0): "[ky][kx][channel][filter]",
+    (2, 3, 0, 1): "[ky][kx][filter][channel]",
+    (1, 2, 3, 0): "[channel][ky][kx][filter]",
+}
+_OURS = "[filter][channel][ky][kx]"
+
+
+@cause.in_convolution("The kernel is {turn}.", turn=list(_TURNS))
+def turned(datapath: Datapath, turn: str) -> Array | None:
+    weights = _TURNS[turn](datapath.weights)
+    if weights.shape != datapath.weights.shape or weights.shape[2:] == (1, 1):
+        return None
+    return datapath.run(weights=np.ascontiguousarray(weights))
+
+
+def _reordered(weights: Array, filters: Array, order: tuple[int, ...], is_stored_so: bool) -> Array:
+    if not is_stored_so:
+        return weights.reshape([weights.shape[axis] for axis in order]).transpose(np.argsort(order))[filters]
+    size = weights[0].size
+    return weights.transpose(order).flat[filters[:, None] * size + np.arange(size)].reshape(-1, *weights.shape[1:])
+
+
+_DIRECTIONS = {False: ("read", "stored"), True: ("stored", "read")}
+
+
+@cause.in_convolution(
+    "The weights are {is_stored_so[0]} as {order}, but {is_stored_so[1]} as " + _OURS + ".",
+    order=_ORDERS,
+    is_stored_so=_DIRECTIONS,
+    before_fusing=(False, True),
+)
+def other_axes(datapath: Datapath, order: tuple[int, ...], is_stored_so: bool, before_fusing: bool) -> Array | None:
+    whole = datapath.whole
+    if not before_fusing:
+        return datapath.run(weights=_reordered(whole.weights, datapath.filters, order, is_stored_so))
+    if not isinstance(datapath, FloatDatapath) or datapath.layer.norm is None:
+        return None
+    return datapath.run_layer(weights=_reordered(whole.layer.weights, datapath.filters, order, is_stored_so))

@@ -1,0 +1,100 @@
+"""``input``: the design was given another picture than the golden model."""
+
+import numpy as np
+
+from ...network import Array, Input
+from ..cause import Cause
+from ..evidence import Evidence
+from ..noise import rms
+from ..result import Finding
+from ..site import Site
+from ...images.resize import stretch
+
+cause = Cause("input")
+
+_GREY = 0.5
+_RANGES = {
+    (1, 0): "",
+    (255, 0): "The input runs from 0 to 255, and should be divided by 255.",
+    (1 / 255, 0): "The input is divided by 255 once too often.",
+    (255 / 256, 0): "The input is divided by 256 instead of 255.",
+    (2, -1): "The input runs from -1 to 1 instead of 0 to 1.",
+    (1, -0.5): "The input runs from -0.5 to 0.5 instead of 0 to 1.",
+    (255, -128): "The input runs from -128 to 127 instead of 0 to 1.",
+}
+_ORDERS = {False: "", True: "The input has red and blue swapped (BGR for RGB; see --channel-order)."}
+
+
+def _picture(site: Site) -> Array | None:
+    return site.inputs[0] if site.is_input and site.inputs[0].ndim == 4 else None
+
+
+@cause.in_layer("{swapped} {line}", line=_RANGES, swapped=_ORDERS)
+def other_colours(site: Site, line: tuple[float, float], swapped: bool) -> Array | None:
+    x = _picture(site)
+    if x is None or (swapped and x.shape[1] != 3) or (line == (1, 0) and not swapped):
+        return None
+    x = x[:, ::-1] if swapped else x
+    return site.operation.forward(x * np.float32(line[0]) + np.float32(line[1]))
+
+
+@cause.in_layer("The input is upside down, as a BMP file stores it.")
+def upside_down(site: Site) -> Array | None:
+    return None if _picture(site) is None else site.output[:, :, ::-1]
+
+
+@cause.in_layer("The picture's bytes are used as codes, without the input's scale.", offset=(0, 128))
+def bytes_as_codes(site: Site, offset: int) -> Array | None:
+    x = _picture(site)
+    return None if x is None or site.format is None else np.rint(x * 255) - offset
+
+
+@cause.in_layer(
+    "{fault}",
+    fault={
+        "mean": "The mean is not subtracted from the input.",
+        "scale": "The input is not multiplied by its scale.",
+        "swap": _ORDERS[True],
+    },
+)
+def other_preprocessing(site: Site, fault: str) -> Array | None:
+    x = _picture(site)
+    if x is None or not isinstance(site.tensor, Input):
+        return None
+    steps = site.tensor.preprocessing
+    if fault == "scale":
+        return site.operation.forward(x / np.float32(steps.scale)) if steps.scale != 1 else None
+    if steps.mean is None:
+        return None
+    mean = np.float32(steps.scale) * steps.mean.astype(np.float32)
+    return site.operation.forward(x + mean if fault == "mean" else (x + mean)[:, ::-1] - mean)
+
+
+@cause.mark
+def grey_bars_in_the_dump(evidence: Evidence) -> Finding | None:
+    feed = evidence.segment.sites[0]
+    x = _picture(feed)
+    if x is None or evidence.output.ndim != 4 or evidence.is_only_rounding:
+        return None
+    grey = evidence.segment.run_with({feed.tensor.name: feed.operation.forward(np.full_like(x, _GREY))})
+    is_grey = evidence.resembles(evidence.actual, grey)
+    for edges, where in ((np.s_[:, :, [0, -1]], "above and below"), (np.s_[:, :, :, [0, -1]], "at both sides")):
+        if is_grey[edges].all() and not is_grey.all() and evidence.wrong[edges].mean() > 0.5:
+            return cause.finding(f"The design saw grey bars {where}: a letterbox, where the golden model stretches (see --resize).")
+    return None
+
+
+@cause.mark
+def grey_bars_in_our_input(evidence: Evidence) -> Finding | None:
+    feed = evidence.segment.sites[0]
+    x = _picture(feed)
+    if x is None or len(x) > 1 or evidence.is_only_rounding:
+        return None
+    rows, columns = (np.flatnonzero((x != _GREY).any(axis=axes)) for axes in ((0, 1, 3), (0, 1, 2)))
+    if rows.size == 0 or (rows.size, columns.size) == x.shape[2:]:
+        return None
+    stretched = stretch(x[0, :, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], *x.shape[2:])[None]
+    output = evidence.segment.run_with({feed.tensor.name: feed.operation.forward(stretched)})
+    if rms(evidence.actual - output) > evidence.error_rms / 2:
+        return None
+    return cause.finding("The design saw the picture stretched, where the golden model has a letterbox (see --resize).")

@@ -1,0 +1,122 @@
+"""``signedness``: a negative number is taken for a large positive one."""
+
+import numpy as np
+
+from ...layers import MaxPool
+from ...layers.activation import per_channel
+from ...layers.convolution import convolve
+from ...network import Array
+from ..cause import Cause
+from ..datapath import FixedDatapath, FloatDatapath
+from ..evidence import Evidence
+from ..result import Finding
+from ..site import Site
+from ..wording import format_number
+
+cause = Cause("signedness")
+
+_WORDS = (8, 16, 24, 32, 48)
+
+
+def _unsigned(values: Array, bits: int) -> Array:
+    return values.astype(np.int64) & ((1 << bits) - 1)
+
+
+def _exact_sums(datapath: FixedDatapath, x: Array, weights: Array) -> Array:
+    """Sums of products of a padded ``x``, for operands too wide for the layer's formats."""
+    return convolve(x.astype(np.int64), weights.astype(np.int64), datapath.bare_window, datapath.layer.groups)
+
+
+@cause.in_convolution(
+    "The multiplier takes the {operands} as unsigned.",
+    FixedDatapath,
+    operands=("pixels", "weights", "pixels and weights"),
+)
+def unsigned_operands(datapath: FixedDatapath, operands: str) -> Array | None:
+    arithmetic, x, weights = datapath.layer.arithmetic, datapath.padded(), datapath.weights
+    wide_x = _unsigned(x, arithmetic.data.bits) if "pixels" in operands else x
+    wide_weights = _unsigned(weights, arithmetic.weights.bits) if "weights" in operands else weights
+    # Only bits above the operands change, so each product is rounded as before.
+    extra = _exact_sums(datapath, wide_x, wide_weights) - _exact_sums(datapath, x, weights)
+    shift = arithmetic.product_shift
+    return datapath.finish(datapath.add(datapath.sums, extra >> shift if shift > 0 else extra << -shift))
+
+
+@cause.in_convolution("Products are widened with zeros instead of their sign.", FixedDatapath)
+def zero_extended_products(datapath: FixedDatapath) -> Array | None:
+    arithmetic = datapath.layer.arithmetic
+    bits = arithmetic.product_bits - arithmetic.product_shift
+    if bits >= min(arithmetic.accumulator.bits, 48):
+        return None
+    x, weights = np.sign(datapath.padded()), np.sign(datapath.weights)
+    negatives = (_exact_sums(datapath, np.abs(x), np.abs(weights)) - _exact_sums(datapath, x, weights)) // 2
+    return datapath.finish(datapath.add(datapath.sums, negatives << bits))
+
+
+@cause.in_convolution("The bias is widened from {bits} bits with zeros instead of its sign.", FixedDatapath, bits=_WORDS[:3])
+def zero_extended_bias(datapath: FixedDatapath, bits: int) -> Array | None:
+    bias = datapath.bias
+    return datapath.with_bias(_unsigned(bias, bits)) if -(1 << bits - 1) <= bias.min() < 0 else None
+
+
+@cause.in_convolution("The accumulator is taken as unsigned, so no sum is negative.", FixedDatapath)
+def unsigned_accumulator(datapath: FixedDatapath) -> Array:
+    return datapath.finish(_unsigned(datapath.sums, min(datapath.accumulator.bits, 62)))
+
+
+@cause.in_convolution(
+    "The last shift is logical (>> for >>>), so negative sums turn large and positive.",
+    FixedDatapath,
+    bits=(62, 32, "accumulator"),
+)
+def logical_shift(datapath: FixedDatapath, bits: int | str) -> Array:
+    sums, step = datapath.sums, datapath.layer.requantizer
+    width = bits if isinstance(bits, int) else min(datapath.accumulator.bits, 62)
+    product = sums * np.where(sums < 0, per_channel(step.negative, sums), per_channel(step.positive, sums))
+    ones = np.ones(1, np.int64)
+    return datapath.finish(np.where(product < 0, product + (1 << width), product), positive=ones, negative=ones)
+
+
+@cause.in_convolution("The {operands} lose their sign bit.", FloatDatapath, operands=("pixels", "weights", "sums"))
+def lost_sign(datapath: FloatDatapath, operands: str) -> Array:
+    if operands == "sums":
+        return datapath.finish(np.abs(datapath.sums))
+    return datapath.run(x=np.abs(datapath.x)) if operands == "pixels" else datapath.run(weights=np.abs(datapath.weights))
+
+
+@cause.in_layer("The results lose their sign bit.")
+def lost_output_sign(site: Site) -> Array | None:
+    return np.abs(site.output) if site.output.dtype.kind == "f" and site.output.min() < 0 else None
+
+
+@cause.in_layer("The pool compares its values as unsigned, so negative ones win.")
+def unsigned_comparison(site: Site) -> Array | None:
+    if not isinstance(site.operation, MaxPool):
+        return None
+    (x,) = site.inputs
+    if site.format is not None:
+        return site.passed_on(site.operation.reference(_unsigned(x, site.format.bits)))
+    return site.operation.reference(x.view(np.uint32)).view(np.float32)
+
+
+@cause.in_layer("The picture's bytes are taken as signed, so bright pixels turn negative.")
+def signed_pixels(site: Site) -> Array | None:
+    x = site.inputs[0]
+    if not site.is_input or x.min() < 0 or x.max() > 1:
+        return None
+    return site.operation.forward(np.where(x >= 127.5 / 255, x - np.float32(256 / 255), x))
+
+
+@cause.mark
+def negatives_lifted(evidence: Evidence) -> Finding | None:
+    negative = evidence.expected < 0
+    lift = (evidence.actual - evidence.expected)[negative & evidence.wrong]
+    if lift.size == 0 or not (lift > 0).all() or (evidence.wrong & (evidence.expected > evidence.largest_noise)).any():
+        return None
+    period = 2.0 ** np.rint(np.log2(np.median(lift)))
+    lifted = np.where(negative, evidence.expected + period, evidence.expected)
+    if period < 2 * np.abs(evidence.expected).max() or not evidence.confidence_in(lifted):
+        return None
+    text = f"Negative values are {format_number(period)} too large: they were printed or read as unsigned (see --signed and --width)."
+    is_exact = evidence.resembles(evidence.actual, lifted).all() if not evidence.in_codes else (evidence.actual == lifted).all()
+    return cause.finding(text, "confirmed" if is_exact else "likely")

@@ -1,0 +1,170 @@
+"""A wrong layer beside what it should have been, and how well a prediction accounts for it."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from ..network import Array
+from .noise import inherited_noise, own_noise, rms
+from .reading import Reading, Selection
+from .result import Confidence
+from .segment import Segment
+from .site import Site
+
+_FAR = 1e30
+# What a prediction may leave of the error, as an rms or as a count, and still be taken for its cause.
+_CLOSE_SHARE = 0.3
+_NEAR_RMS_SHARE = 0.1
+_NEAR_COUNT_SHARE = 0.25
+_LONG_SUM_SLACK = 2e-5
+
+
+class Level(IntEnum):
+    NONE = 0
+    NEAR = 1
+    """It accounts for most of the error."""
+    CLOSE = 2
+    """All that is left is rounding."""
+    EXACT = 3
+
+
+@dataclass(frozen=True, order=True)
+class Fit:
+    """``explained`` is the share of the error that the prediction removes."""
+
+    level: Level
+    explained: float = 0.0
+
+
+class Evidence:
+    """The dump's ``reading`` of the last layer of ``segment``.
+
+    ``expected`` and ``actual`` are float64 arrays in the layer's shape, in codes if it is fixed point.
+    Where the dump has ended, ``actual`` repeats ``expected``.
+    """
+
+    def __init__(self, segment: Segment, reading: Reading) -> None:
+        self.segment, self.reading = segment, reading
+        self.site: Site = segment.last
+        self.output = self.site.output
+        self.common = min(self.output.size, reading.size)
+        self.is_present = np.ones(self.common, bool) if reading.missing is None else ~reading.missing[: self.common]
+        self.unequal = self._shaped(self.is_present & ~reading.agrees(self.output.ravel()[: self.common]))
+
+    def _shaped(self, flat: Array) -> Array:
+        return np.pad(flat, (0, self.output.size - self.common)).reshape(self.output.shape)
+
+    @property
+    def in_codes(self) -> bool:
+        return self.output.dtype.kind != "f"
+
+    @cached_property
+    def expected(self) -> Array:
+        return self.output.astype(np.float64)
+
+    @cached_property
+    def actual(self) -> Array:
+        actual = self.expected.flatten()
+        np.copyto(actual[: self.common], self.reading.values[: self.common], where=self.is_present)
+        return actual.reshape(self.output.shape)
+
+    @cached_property
+    def errors(self) -> Array:
+        """Absolute errors: 0 where the dump agrees, and huge for NaN."""
+        return self._shaped(self._residuals(self.output.ravel()[: self.common], slice(self.common))[0])
+
+    @cached_property
+    def error_rms(self) -> float:
+        return rms(self.errors)
+
+    @cached_property
+    def signal_rms(self) -> float:
+        return rms(self.expected - self.site.zero)
+
+    @cached_property
+    def inherited_noise(self) -> float:
+        return inherited_noise(self.segment)
+
+    @cached_property
+    def noise(self) -> Array:
+        """The error that rounding alone may cause, for each value."""
+        bound = np.nan_to_num(own_noise(self.site), posinf=0) + self.inherited_noise
+        return np.broadcast_to(bound, self.output.shape)
+
+    @cached_property
+    def largest_noise(self) -> float:
+        return float(self.noise.max())
+
+    @cached_property
+    def wrong(self) -> Array:
+        """The values whose error is more than rounding."""
+        return self.errors > self.noise
+
+    @cached_property
+    def is_only_rounding(self) -> bool:
+        return not self.wrong.any()
+
+    @cached_property
+    def telling(self) -> Array:
+        """The values that a cause has to explain."""
+        return self.unequal if self.is_only_rounding else self.wrong
+
+    def resembles(self, a: Array, b: Array) -> Array:
+        """Where a value of the dump is another value but for rounding and printing."""
+        return np.abs(a - b) <= self.largest_noise + self.printing
+
+    @cached_property
+    def printing(self) -> float:
+        """The largest error that printing may have added."""
+        resolution = self.reading.resolution
+        return 0.0 if resolution is None else float(resolution[np.isfinite(resolution)].max(initial=0))
+
+    def _residuals(self, values: Array, where: Selection) -> tuple[Array, bool]:
+        agrees = self.reading.agrees(values, where)
+        if self.reading.missing is not None:
+            agrees |= self.reading.missing[where]
+        distance = np.abs(self.reading.values[where].astype(np.float64) - values)
+        if self.reading.resolution is not None:
+            distance = np.maximum(distance - self.reading.resolution[where], 0)
+        return np.where(agrees, 0, np.fmin(distance, _FAR)), bool(agrees.all())
+
+    def judge(self, prediction: Array) -> Fit:
+        """How well ``prediction``, of any shape and perhaps masked, reproduces the dump in row order."""
+        flat = prediction.ravel()[: self.reading.size]
+        if np.ma.is_masked(flat):
+            where = np.flatnonzero(~np.ma.getmaskarray(flat))
+            return self.judge_at(np.ma.getdata(flat)[where], where)
+        return self.judge_at(np.ma.getdata(flat), slice(flat.size))
+
+    def judge_at(self, values: Array, where: Selection) -> Fit:
+        """The same for the predicted ``values`` at some flat positions."""
+        inside = where if isinstance(where, slice) else where[where < self.output.size]
+        before = self.errors.ravel()[inside]
+        if not self.unequal.ravel()[inside].any():
+            return Fit(Level.NONE)
+        after, is_exact = self._residuals(values, where)
+        if is_exact:
+            return Fit(Level.EXACT, 1.0)
+        left = math.sqrt(np.square(after).sum() / max(np.square(before).sum(), 1e-300))
+        noise = self.largest_noise
+        if not self.in_codes:
+            size = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+            noise = max(noise, _LONG_SUM_SLACK * min(size, 1e6 * self.signal_rms))
+        if left <= _CLOSE_SHARE and after.max() <= noise:
+            return Fit(Level.CLOSE, 1 - left)
+        was_wrong = np.count_nonzero(before > noise)
+        count_left = np.count_nonzero(after > noise) / was_wrong if was_wrong else 1.0
+        if left <= _NEAR_RMS_SHARE or count_left <= _NEAR_COUNT_SHARE:
+            return Fit(Level.NEAR, 1 - (min(left, 1) + min(count_left, 1)) / 2)
+        return Fit(Level.NONE)
+
+    def reproduces(self, fit: Fit) -> bool:
+        """Exactly in fixed point, where a least significant bit is a real error; to rounding in float."""
+        return fit.level is Level.EXACT or (fit.level is Level.CLOSE and not self.in_codes)
+
+    def confidence_in(self, prediction: Array) -> Confidence | None:
+        fit = self.judge(prediction)
+        return "confirmed" if self.reproduces(fit) else "likely" if fit.level else None

@@ -1,0 +1,68 @@
+"""Trying a fault on a few filters and a sample of values, before trying it on the whole layer."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ..network import Array
+from .cause import Fault
+from .evidence import Evidence, Fit
+from .segment import Segment
+from .site import Site
+
+_VALUES = 4096
+_FEWEST_FILTERS = 2
+_MOST_FILTERS = 8
+
+
+def _spread(indices: Array, count: int) -> Array:
+    """At most ``count`` of ``indices``, with the first among them, in no regular pattern."""
+    if len(indices) <= count:
+        return indices
+    return np.append(indices[np.random.default_rng(0).integers(len(indices), size=count - 1)], indices[0])
+
+
+class Probe:
+    """``sample`` holds flat positions in the layer, half of them wrong, all in the worst ``filters``."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        telling, datapath = evidence.telling, evidence.site.datapath
+        positions = np.arange(telling.size).reshape(telling.shape)
+        self.filters: Array | None = None
+        if datapath and datapath.can_narrow and telling.shape[1] == len(datapath.filters):
+            counts = np.moveaxis(telling, 1, 0).reshape(telling.shape[1], -1).sum(axis=1)
+            wanted = np.clip(_VALUES * len(counts) // telling.size, _FEWEST_FILTERS, _MOST_FILTERS)
+            if 2 * wanted <= len(counts):
+                self.filters = np.sort(np.argsort(-counts, kind="stable")[:wanted])
+                telling, positions = telling[:, self.filters], positions[:, self.filters]
+        self.narrow_size = positions.size
+        anywhere = _spread(np.arange(positions.size), _VALUES // 2)
+        self.narrow_sample = np.union1d(_spread(np.flatnonzero(telling), _VALUES // 2), anywhere)
+        self.narrow_sample = self.narrow_sample[positions.ravel()[self.narrow_sample] < evidence.common]
+        self.sample = positions.ravel()[self.narrow_sample]
+
+    @property
+    def share(self) -> float:
+        """The part of the layer that is computed."""
+        return self.narrow_size / self.evidence.output.size
+
+    def fit(self, fault: Fault, places: Collection[Site], segment: Segment | None = None) -> Fit | None:
+        """``None`` if ``fault`` cannot occur in ``places``."""
+        evidence, segment = self.evidence, segment or self.evidence.segment
+        output = segment.run(fault, places, self.filters)
+        if output is None:
+            return None
+        is_whole = self.filters is None or (fault.kind == "layer" and places == (segment.last,))
+        if not is_whole and output.size == self.narrow_size:
+            return evidence.judge_at(output.ravel()[self.narrow_sample], self.sample)
+        if not is_whole:
+            # The fault has changed the size of the map, and with it the place of every filter in the dump.
+            output = segment.run(fault, places)
+            assert output is not None
+        where = self.sample[self.sample < output.size]
+        if len(where) < len(self.sample):
+            where = np.union1d(where, _spread(np.arange(min(output.size, evidence.common)), _VALUES))
+        values = output[np.unravel_index(where, output.shape)]
+        cared_for = ~np.ma.getmaskarray(values)
+        return evidence.judge_at(np.ma.getdata(values)[cared_for], where[cared_for])

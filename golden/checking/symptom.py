@@ -1,0 +1,78 @@
+"""The pattern of a layer's errors, in words."""
+
+import numpy as np
+
+from ..network import Array, format_shape
+from .difference import shown_shape
+from .evidence import Evidence
+from .reading import Reading
+from .wording import format_count
+
+_MOST_LISTED = 4
+_LEAST_FOR_A_PATTERN = 4
+
+
+def border_of(evidence: Evidence) -> Array | None:
+    """The (rows, columns) whose windows leave the image; with no network, the outer ring."""
+    shape, site = evidence.output.shape, evidence.site
+    if len(shape) != 4:
+        return None
+    window = site.datapath.window if site.datapath else getattr(site.operation, "window", None)
+    if window is None or window.output_size(site.inputs[0].shape) != shape[2:]:
+        if site.sources:
+            return None
+        border = np.ones(shape[2:], bool)
+        border[1:-1, 1:-1] = False
+        return border
+    inside = np.zeros((1, 1, *shape[2:]), int)
+    for tap in window.taps(site.inputs[0].shape):
+        inside[tap.outputs] += 1
+    return inside[0, 0] < window.size[0] * window.size[1]
+
+
+def describe_length(reading: Reading) -> str:
+    """Nothing if the dump has as many values as the layer."""
+    expected = reading.expected_size
+    if reading.size != expected and len(reading.given_shape) > 1:
+        found = format_shape(shown_shape(reading.given_shape))
+        return f"its shape is {found} in the dump, and should be {format_shape(shown_shape(reading.shape))}"
+    if reading.is_short:
+        return f"the dump has {reading.found:,} of its {expected:,} values" if reading.found else "the dump has none of it"
+    if reading.found > expected:
+        return f"the dump has {format_count(reading.found - expected, 'value')} too many"
+    return "the dump goes on after it" if reading.is_long else ""
+
+
+def _share(count: int, total: int, what: str) -> str:
+    if count == total:
+        return f"all {total:,} {what} are wrong"
+    return f"{count:,} of {total:,} {what} {'is' if count == 1 else 'are'} wrong"
+
+
+def describe_errors(evidence: Evidence) -> str:
+    # Where rounding plays no part, small errors belong to the fault as well.
+    is_exact_elsewhere = np.count_nonzero(evidence.unequal & ~evidence.telling) <= evidence.telling.sum() // 4
+    wrong = evidence.unequal if is_exact_elsewhere or evidence.in_codes else evidence.telling
+    count, rest = np.count_nonzero(wrong), "exact" if wrong is evidence.unequal else "right but for rounding"
+    if count == 0:
+        return ""
+    if evidence.is_only_rounding:
+        size = f"{evidence.errors.max():.3g}" + (" LSB" if evidence.in_codes else "")
+        return f"{count:,} of {evidence.common:,} values differ{'s' * (count == 1)}, by at most {size}"
+    if count >= _LEAST_FOR_A_PATTERN and count < evidence.common:
+        border = border_of(evidence)
+        if border is not None and not border.all() and not (wrong & ~border).any():
+            total = np.count_nonzero(np.broadcast_to(border, wrong.shape))
+            return f"{_share(count, total, 'border values')} and the interior is {rest}"
+        negative = evidence.expected <= evidence.site.zero
+        if not negative.all() and not (wrong & ~negative).any():
+            return f"{_share(count, np.count_nonzero(negative), 'negative values')} and the others are {rest}"
+        channels = np.unique(np.nonzero(wrong)[1]) if wrong.ndim > 2 else ()
+        if 0 < len(channels) <= min(_MOST_LISTED, wrong.shape[1] // 2):
+            listed = f"channel{'s' * (len(channels) > 1)} {', '.join(map(str, channels))}"
+            return f"{_share(count, evidence.common, 'values')}, all in {listed}"
+    return _share(count, evidence.common, "values")
+
+
+def describe(evidence: Evidence) -> str:
+    return ", and ".join(filter(None, (describe_errors(evidence), describe_length(evidence.reading))))
