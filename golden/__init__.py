@@ -1,12 +1,9 @@
 """The golden model: networks, number formats, dumps and their comparison.
 
-The names in ``__all__`` are the public API; see docs/api.md. Everything else may change.
+``__init__.pyi`` lists the public API, and docs/api.md explains it. Everything else may change.
 """
 
-from .errors import Macc9Error, Macc9Warning
-from .forward import run
-from .images import read_input
-from .loading import load
-from .network import Layer, Network
+import lazy_loader
 
-__all__ = ["Layer", "Macc9Error", "Macc9Warning", "Network", "load", "read_input", "run"]
+# Each name is imported on first use: a simulator starts Python anew, and needs almost none of them.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

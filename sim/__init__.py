@@ -1,4 +1,8 @@
 """Running networks on the generated Verilog under cocotb.
 
-The names in ``__all__`` are the public API; see docs/api.md. Everything else may change.
+``__init__.pyi`` lists the public API, and docs/api.md explains it. Everything else may change.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..golden.network import Array, Layer
+from ..golden.network.operation import Wrapper
 from .engine import Bench, LayerRun, join_runs, layer_cycles, run_piece, split_layer
 from .settings import Settings
 from .toolchain import SimulationError, stop_all
@@ -30,8 +31,7 @@ class _Piece:
 
 def _for_engine(layer: Layer, x: Array) -> tuple[Layer, Array]:
     """The layer and its input, less any steps that the host wraps around its convolution."""
-    wrapper = layer.operation
-    if hasattr(wrapper, "core") and hasattr(wrapper, "prepare"):
+    if isinstance(wrapper := layer.operation, Wrapper):
         return replace(layer, operation=wrapper.core), wrapper.prepare(x)
     return layer, x
 
@@ -99,7 +99,7 @@ def run_side_by_side(
         own = [piece for piece in pieces if piece.layer.name == layer.name]
         with np.errstate(all="ignore"):
             joined = join_runs(own[0].layer, own[0].x.shape, bench.config, [running[p].result() for p in own])
-            if own[0].layer is not layer:
-                joined = replace(joined, output=layer.operation.finish(joined.output))  # type: ignore[attr-defined]
+            if isinstance(layer.operation, Wrapper):
+                joined = replace(joined, output=layer.operation.finish(joined.output))
         runs[layer.name] = joined
     return runs

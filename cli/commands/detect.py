@@ -57,7 +57,7 @@ def _print_classes(scores: Array, names: Sequence[str], top: int, as_json: bool)
     from ...golden.detection import classify
     from ...golden.network import format_shape
 
-    if scores[0].size != max(scores.shape[1:]):
+    if scores[0].size != max(scores.shape[1:], default=1):
         found = format_shape(scores.shape[1:])
         raise Macc9Error(
             f"expected a network that ends in a head or one score a class, found a map of {found}"

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 
 def _size(network: Network, tensor: Tensor) -> str:
     """Width x height x channels, as Darknet prints them; a Caffe blob in its own order."""
+    from ...golden.network import Layer
+
     # Some dialects store a region's cells first, but it is the same map as its input.
-    shown = network.tensors[tensor.inputs[0]] if getattr(tensor, "kind", "") == "region" else tensor  # type: ignore[attr-defined]
-    shape = network.dump_shape(shown)
+    if isinstance(tensor, Layer) and tensor.kind == "region":
+        tensor = network.tensors[tensor.inputs[0]]
+    shape = network.dump_shape(tensor)
     return " x ".join(map(str, shape if network.batched else shape[::-1]))
 
 

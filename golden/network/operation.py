@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,3 +119,15 @@ class Operation(ABC):
     def describe(self) -> str:
         """The settings that a layer table shows."""
         return ""
+
+
+@runtime_checkable
+class Wrapper(Protocol):
+    """An operation that is ``finish(core(prepare(x)))``. Hardware runs the core, and the host the rest."""
+
+    @property
+    def core(self) -> Operation: ...
+
+    def prepare(self, x: Array) -> Array: ...
+
+    def finish(self, y: Array, /) -> Array: ...

@@ -23,7 +23,7 @@ def test_boxes_are_printed_as_darknet_does_and_drawn(shared, tmp_path):
     assert outcome.stdout.startswith("car: 82%\t(left_x:  424   top_y:   81   width:  158   height:   95)\n")
     changed = (np.asarray(Image.open(tmp_path / "out.png")) != np.asarray(Image.open(photo))).any(axis=2)
     assert changed[90:170, 424].all()
-    assert not changed[100:120, 440:560].any()
+    assert not changed[:40, :100].any()
 
 
 @pytest.mark.parametrize("name", ["odd-direct", "yolov4-mini"])

@@ -1,0 +1,3 @@
+from .network import Simulation, simulate
+
+__all__ = ["Simulation", "simulate"]
