@@ -1,21 +1,56 @@
-"""Presenting a simulation, and a regression of many."""
+"""Running one simulation, and presenting it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
-import click
-
-from ..sim.network import Simulation
-from ..sim.regression import Outcome
-from .output import print_table
-
-
-def columns(simulation: Simulation) -> dict[str, dict[str, str]]:
-    return {"cycles": {name: f"{cycles:,}" for name, cycles in simulation.layer_cycles.items()}}
+from ..golden.dumps import DumpOptions, write_dump
+from ..golden.forward import dump_layers
+from ..golden.network import Inputs, Network
+from ..sim.network import Simulation, simulate_with
+from ..sim.settings import Settings
+from .output import progress, say
+from .verdict import ReportChoice, conclude
 
 
-def footer(simulation: Simulation) -> str:
+def simulate_into(
+    output: str | Path | None,
+    network: Network,
+    inputs: Inputs,
+    settings: Settings,
+    options: DumpOptions,
+    *,
+    codes: bool = False,
+) -> Simulation:
+    """Simulate, and write the RTL's results into the dump ``output``, if there is one."""
+    # Opened first, so that a bad name is refused before the long wait.
+    with write_dump(output, network, options, codes=codes) if output else nullcontext() as dump:
+        with progress("Simulating") as update:
+            simulation = simulate_with(network, inputs, settings, update)
+        for note in dump_layers(dump, network, inputs, compute=simulation.compute) if dump else ():
+            say(note)
+    for path in simulation.traces:
+        say(f"Wrote the trace {path}.")
+    return simulation
+
+
+def present(
+    simulation: Simulation, *, as_json: bool, reporting: ReportChoice, extra: Mapping[str, Any] | None = None
+) -> None:
+    """The layer table and the verdict. Exits with 1 unless everything matched."""
+    conclude(
+        simulation.result,
+        as_json=as_json,
+        reporting=reporting,
+        columns={"cycles": {name: f"{cycles:,}" for name, cycles in simulation.layer_cycles.items()}},
+        footer=_footer(simulation),
+        extra={**simulation.to_json(), **(extra or {})},
+    )
+
+
+def _footer(simulation: Simulation) -> str:
     """The totals, and all that the host did, which the verdict does not cover."""
     groups: dict[str, list[str]] = defaultdict(list)
     for layer in simulation.network.layers:
@@ -29,54 +64,3 @@ def footer(simulation: Simulation) -> str:
         f"{simulation.hardware}: {simulation.cycles:,} cycles, {simulation.utilization:.1%} utilisation."
     )
     return "\n".join([totals, *(f"{title}: {', '.join(layers)}." for title, layers in groups.items())])
-
-
-def regression_json(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    reports = [outcome.report for outcome in outcomes if outcome.report]
-    wrong = next((outcome for outcome in outcomes if outcome.report and not outcome.match), None)
-    shared = {
-        key: reports[0][key] if reports else None for key in ("utilization", "rtl_layers", "host_layers")
-    }
-    return {
-        "match": all(outcome.match for outcome in outcomes),
-        "first_mismatch": wrong and wrong.report and {"image": wrong.image, **wrong.report["first_mismatch"]},
-        "cycles": sum(report["cycles"] for report in reports),
-        **shared,
-        "passed": sum(outcome.match for outcome in outcomes),
-        "failed": sum(not report["match"] for report in reports),
-        "errors": len(outcomes) - len(reports),
-        "images": [
-            {
-                "image": outcome.image,
-                "match": outcome.match,
-                "first_mismatch": outcome.report and outcome.report["first_mismatch"],
-                "error": outcome.error,
-                "recorded": outcome.recorded,
-            }
-            for outcome in outcomes
-        ],
-    }
-
-
-def _status(outcome: Outcome) -> str:
-    if outcome.report is None:
-        return f"error: {outcome.error}"
-    first = outcome.report["first_mismatch"]
-    status = "ok" if outcome.match else f"layer {first['layer']} is wrong: {first['cause']}"
-    return f"{status} (recorded earlier)" if outcome.recorded else status
-
-
-def print_regression(outcomes: Sequence[Outcome]) -> None:
-    print_table(
-        ("image", ">cycles", "result"),
-        ((one.image, f"{one.report['cycles']:,}" if one.report else "", _status(one)) for one in outcomes),
-    )
-    totals = regression_json(outcomes)
-    if totals["host_layers"]:
-        click.echo(f"\nOn the host, so not verified: {', '.join(map(str, totals['host_layers']))}.")
-    counts = f"{totals['passed']} of {len(outcomes)} images match"
-    if totals["match"]:
-        click.secho(f"\nCheck done! {counts}.", fg="green", bold=True)
-    else:
-        rest = f"{totals['failed']} differ, {totals['errors']} could not run"
-        click.secho(f"\nCheck error! {counts}; {rest}.", fg="red", bold=True)

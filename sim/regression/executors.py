@@ -6,13 +6,14 @@ import signal
 import threading
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection
 
 from ...golden.errors import Macc9Error
 
 CONNECT_SECONDS = 10
+GO_ON = "Finished images are recorded: run again to go on"
 
 
 def _end_with(lifeline: Connection) -> None:
@@ -33,6 +34,8 @@ def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
     with lifeline, held, ProcessPoolExecutor(jobs, context, _end_with, (lifeline,)) as pool:
         try:
             yield pool, jobs
+        except BrokenExecutor:
+            raise Macc9Error(f"a worker process died. {GO_ON}") from None
         except BaseException:
             held.close()
             raise
@@ -53,7 +56,10 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
     with client, warnings.catch_warnings():
         # Each job carries the network, so that workers need no shared folder.
         warnings.filterwarnings("ignore", "Sending large graph")
-        yield client.get_executor(pure=False), sum(client.nthreads().values())
+        try:
+            yield client.get_executor(pure=False), sum(client.nthreads().values())
+        except BrokenExecutor:
+            raise Macc9Error(f"{address}: the scheduler was lost. {GO_ON}") from None
 
 
 def open_executor(jobs: int, scheduler: str | None = None) -> AbstractContextManager[tuple[Executor, int]]:

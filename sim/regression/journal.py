@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +43,17 @@ def content_key(*values: Any) -> str:
     return digest.hexdigest()
 
 
-def run_key(network: Network, settings: Settings) -> str:
-    """Changes with anything but the image that could change a result, macc9's own code included."""
+@cache
+def code_key() -> str:
+    """Changes with the code of macc9 that computes results."""
     package = Path(__file__).parents[2]
-    patterns = (f"{part}/**/*.{suffix}" for part in ("golden", "hw", "sim") for suffix in ("py", "sv"))
-    code = [path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern))]
-    return content_key(network, replace(settings, jobs=1, timeout=DEFAULT_TIMEOUT), code)
+    patterns = (f"{part}/**/*.{suffix}" for part in ("golden", "hw", "sim") for suffix in ("py", "sv", "j2"))
+    return content_key([path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern))])
+
+
+def run_key(network: Network, settings: Settings) -> str:
+    """Changes with anything but the image that could change a result."""
+    return content_key(network, replace(settings, jobs=1, timeout=DEFAULT_TIMEOUT), code_key())
 
 
 def default_journal_path(key: str) -> Path:
@@ -66,7 +72,8 @@ class Journal:
             return
         header, *entries = map(_parse, text.split("\n"))
         if header != {"format": FORMAT, "version": VERSION}:
-            raise Macc9Error(f"{path}: expected a {FORMAT} record of version {VERSION}, found another file")
+            found = f"version {header.get('version')}" if header.get("format") == FORMAT else "another file"
+            raise Macc9Error(f"{path}: expected a {FORMAT} record of version {VERSION}, found {found}")
         # A line that a crash cut short has no report, and its image runs again.
         self.reports = {e["key"]: e["report"] for e in entries if e.keys() >= {"key", "report"}}
         if not text.endswith("\n"):

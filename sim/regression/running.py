@@ -1,8 +1,9 @@
 """Handing out one job for each image, and collecting the reports."""
 
+import platform
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from dataclasses import dataclass, replace
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,15 @@ from ...golden.images import read_input
 from ...golden.network import Array, Network
 from ..network import simulate_with
 from ..settings import Settings
-from .journal import Journal, content_key
+from .executors import open_executor
+from .journal import Journal, code_key, content_key, default_journal_path, run_key
 
 
 @dataclass(frozen=True)
 class Outcome:
     """One image: the ``report`` of ``Simulation.to_json``, or the ``error`` that kept it from running."""
 
-    image: str
+    path: Path
     report: dict[str, Any] | None = None
     error: str | None = None
     recorded: bool = False
@@ -28,7 +30,9 @@ class Outcome:
         return self.report is not None and self.report["match"] is True
 
 
-def simulate_image(network: Network, image: Array, settings: Settings) -> dict[str, Any]:
+def simulate_image(network: Network, image: Array, settings: Settings, code: str) -> dict[str, Any]:
+    if code != code_key():
+        raise Macc9Error(f"expected the same macc9 on every worker, found another on {platform.node()}")
     return simulate_with(network, image, replace(settings, jobs=1)).to_json()
 
 
@@ -37,57 +41,62 @@ def run_regression(
     paths: Sequence[Path],
     settings: Settings,
     *,
-    executor: Executor,
-    in_flight: int,
-    journal: Journal,
-    key: str,
+    scheduler: str | None = None,
+    record: Path | None = None,
     fresh: bool = False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Outcome]:
-    """An outcome for each of ``paths``, in order. At most ``in_flight`` images are in memory at once.
+    """An outcome for each of ``paths``, in order, from local processes or the Dask ``scheduler``.
 
-    ``key`` is the :func:`run_key`. With ``fresh``, images that the journal has are run again.
+    Images that ``record`` (by default a file in the cache) has are not run again, unless ``fresh``.
     """
-    outcomes: dict[Path, Outcome] = {}
-    running: dict[Future[dict[str, Any]], tuple[Path, str]] = {}
-
-    def settle(path: Path, outcome: Outcome) -> None:
-        outcomes[path] = outcome
-        on_progress(len(outcomes), len(paths))
-
-    def collect() -> None:
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            path, image_key = running.pop(future)
-            try:
-                report = future.result()
-            except BrokenExecutor:
-                raise
-            except Exception as error:
-                # A cluster reports lost workers and missing packages with exceptions of its own.
-                message = str(error) if isinstance(error, Macc9Error) else repr(error)
-                settle(path, Outcome(path.name, error=message))
-            else:
-                journal.add(image_key, path.name, report)
-                settle(path, Outcome(path.name, report))
-
-    try:
+    key = run_key(network, settings)
+    with (
+        Journal.open(record or default_journal_path(key)) as journal,
+        open_executor(min(settings.jobs, len(paths)), scheduler) as (executor, slots),
+    ):
+        dispatch = _Dispatch(journal, lambda done: on_progress(done, len(paths)))
         for path in paths:
             try:
                 image = read_input(path, network)
             except (Macc9Error, OSError) as error:
-                settle(path, Outcome(path.name, error=str(error)))
+                dispatch.settle(Outcome(path, error=str(error)))
                 continue
             image_key = content_key(key, path.name, image)
             if image_key in journal.reports and not fresh:
-                settle(path, Outcome(path.name, journal.reports[image_key], recorded=True))
+                dispatch.settle(Outcome(path, journal.reports[image_key], recorded=True))
                 continue
-            running[executor.submit(simulate_image, network, image, settings)] = path, image_key
-            if len(running) >= in_flight:
-                collect()
-        while running:
-            collect()
-    except BrokenExecutor:
-        raise Macc9Error(
-            "a worker process died. Finished images are recorded: run again to continue"
-        ) from None
-    return [outcomes[path] for path in paths]
+            job = executor.submit(simulate_image, network, image, settings, code_key())
+            dispatch.running[job] = path, image_key
+            # Enough to keep every worker busy, and few enough that memory stays flat.
+            dispatch.wait_until_fewer_than(2 * max(slots, settings.jobs))
+        dispatch.wait_until_fewer_than(1)
+    return [dispatch.outcomes[path] for path in paths]
+
+
+@dataclass
+class _Dispatch:
+    journal: Journal
+    on_progress: Callable[[int], None]
+    running: dict[Future[dict[str, Any]], tuple[Path, str]] = field(default_factory=dict)
+    outcomes: dict[Path, Outcome] = field(default_factory=dict)
+
+    def settle(self, outcome: Outcome) -> None:
+        self.outcomes[outcome.path] = outcome
+        self.on_progress(len(self.outcomes))
+
+    def wait_until_fewer_than(self, limit: int) -> None:
+        while len(self.running) >= limit:
+            for job in wait(self.running, return_when=FIRST_COMPLETED).done:
+                self._collect(job, *self.running.pop(job))
+
+    def _collect(self, job: Future[dict[str, Any]], path: Path, key: str) -> None:
+        error = BrokenExecutor() if job.cancelled() else job.exception()
+        if error is None:
+            self.journal.add(key, path.name, job.result())
+            self.settle(Outcome(path, job.result()))
+        elif isinstance(error, BrokenExecutor):
+            raise error
+        else:
+            # A cluster reports lost workers and missing packages with exceptions of its own.
+            self.settle(Outcome(path, error=str(error) if isinstance(error, Macc9Error) else repr(error)))
