@@ -1,6 +1,7 @@
 """CPU time of DetectionOutput with SSD300's 8,732 priors, 21 classes and settings."""
 
 import time
+import timeit
 
 import numpy as np
 
@@ -31,7 +32,15 @@ def ssd300_priors():
     return np.concatenate(parts, axis=2)
 
 
-def main():
+def milliseconds(loc, conf, priors, keep_top_k):
+    def once():
+        detection_output(loc, conf, priors, num_classes=CLASSES, keep_top_k=keep_top_k, **SETTINGS)
+
+    return min(timeit.repeat(once, timer=time.thread_time, number=1, repeat=REPEATS)) * 1e3
+
+
+def rows():
+    """(work, beside, measured, target), on seeded offsets and scores."""
     random, priors = np.random.default_rng(1), ssd300_priors()
     count = priors.shape[2] // 4
     loc = random.normal(0, 1, (1, count, 4)).astype(np.float32)
@@ -40,19 +49,20 @@ def main():
     scenes = [
         ("mostly background", quiet, 200),
         ("every class fills top_k", busy, 200),
-        ("the same, with 8-bit scores", np.round(busy * 255) / 255, 200),
-        ("the same, with no keep_top_k", busy, None),
+        ("every class fills top_k, 8-bit scores", np.round(busy * 255) / 255, 200),
+        ("every class fills top_k, no keep_top_k", busy, None),
     ]
-    print(f"{count:,} priors, {CLASSES} classes; the best of {REPEATS}")
-    for name, conf, keep in scenes:
-        seconds = []
-        for _ in range(REPEATS):
-            start = time.process_time()
-            rows = detection_output(loc, conf, priors, num_classes=CLASSES, keep_top_k=keep, **SETTINGS)
-            seconds.append(time.process_time() - start)
-        above = (conf[..., 1:] > SETTINGS["confidence_threshold"]).sum()
-        print(f"{name:30} {above:8,} scores pass {rows.shape[2]:6,} rows {min(seconds) * 1000:6.1f} ms")
+    return [
+        (
+            f"DetectionOutput, {count:,} priors and {CLASSES} classes: {name}",
+            f"{(conf[..., 1:] > SETTINGS['confidence_threshold']).sum():,} scores pass the threshold",
+            f"{milliseconds(loc, conf, priors, keep_top_k):.1f} ms",
+            "about 20 ms",
+        )
+        for name, conf, keep_top_k in scenes
+    ]
 
 
 if __name__ == "__main__":
-    main()
+    for row in rows():
+        print(" | ".join(row))

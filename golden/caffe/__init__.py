@@ -10,7 +10,7 @@ from .binary import (
 )
 from .blobs import Blob
 from .definition import Definition, Loss
-from .fusing import fuse
+from .label_map import read_label_map
 from .reader import read_caffe, read_training_net
 from .schema import enum_name, messages
 from .text import TextFile, read_text_message
@@ -23,11 +23,11 @@ __all__ = [
     "blob_message",
     "blob_values",
     "enum_name",
-    "fuse",
     "messages",
     "read_binary_message",
     "read_caffe",
     "read_caffemodel",
+    "read_label_map",
     "read_mean",
     "read_text_message",
     "read_training_net",

@@ -69,7 +69,8 @@ def blob_values(blob: Message) -> Array:
 
 
 def blob_message(values: Array) -> Message:
-    stored = messages.StoredBlob(shape={"dim": values.shape}, data=[values.astype("<f4").tobytes()])
+    shape = {"dim": values.shape} if values.ndim else None
+    stored = messages.StoredBlob(shape=shape, data=[values.astype("<f4").tobytes()])
     return messages.BlobProto.FromString(stored.SerializeToString())
 
 

@@ -9,7 +9,7 @@ from ..layers import Order
 from ..network import Array, Input, Network, NetworkBuilder, Shape
 from ..network.parameters import with_weights
 from .binary import Arrays
-from .blobs import Blob, match_blobs
+from .blobs import Blob, check_sharing, match_blobs
 from .context import Context
 from .inputs import DATA_TYPES, data_input, header_inputs, layer_inputs
 from .layer_types import OPERATIONS
@@ -17,7 +17,6 @@ from .schema import Message, enum_name, messages
 from .selection import select_layers
 from .text import TextFile
 
-OVERWRITTEN = "@"
 JUDGES = ("Accuracy", "DetectionEvaluate")
 
 
@@ -31,12 +30,16 @@ class Loss:
 
 @dataclass(frozen=True)
 class Definition:
-    """``network`` holds placeholders. ``blobs`` are in Caffe's order. ``message`` has this phase's layers."""
+    """``network`` holds placeholders. ``blobs`` are in Caffe's order. ``message`` has this phase's layers.
+
+    ``overwritten`` are the tensors, named ``blob@writer``, that a later layer replaces in place.
+    """
 
     network: Network
     blobs: tuple[Blob, ...]
     losses: tuple[Loss, ...]
     message: Message
+    overwritten: frozenset[str]
 
     def match(self, arrays: Arrays, source: object, *, partial: bool = False) -> dict[str, list[Array]]:
         """This net's share of ``arrays``, checked. Unless ``partial``, every layer needs its blobs."""
@@ -73,15 +76,17 @@ class _Reader:
         self.losses: list[Loss] = []
 
     def _write(self, blob: str, writer: str, position: int, in_place: bool = False) -> str:
+        if not blob:
+            raise Macc9Error("expected a name for each top and input, found an empty one")
         if not in_place and (blob in self.current or blob in self.labels):
             raise Macc9Error(
                 f"expected a new top, or the same as its bottom, found {shorten(blob, 80)} again"
             )
         name = blob
         if self.last_writer.get(blob, position) != position:
-            name = f"{blob}{OVERWRITTEN}{writer}"
+            name = f"{blob}@{writer}"
             while name in self.builder.tensors or name in self.last_writer:
-                name += f"{OVERWRITTEN}{position}"
+                name += f"@{position}"
         self.current[blob] = name
         return name
 
@@ -180,6 +185,8 @@ def define(
         has_weights=False,
     )
     blobs = tuple(blob for own in reader.blobs.values() for blob in own)
-    return Definition(
-        network, blobs, tuple(reader.losses), messages.NetParameter(name=net.name, layer=layers)
-    )
+    with errors_at(file.path):
+        check_sharing(blobs)
+    message = messages.NetParameter(name=net.name, layer=layers)
+    overwritten = frozenset(network.tensors) - set(reader.current)
+    return Definition(network, blobs, tuple(reader.losses), message, overwritten)

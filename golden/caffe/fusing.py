@@ -5,16 +5,14 @@ it, and a sum of two takes in its rectifier, as long as nothing else reads the v
 """
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
 
 from ..layers import Activation, Affine, Convolution, Dropout, FoldedNorm, Shortcut, Standardize
-from ..layers.folding import CONVOLVED, NORMALIZED
+from ..layers.folding import BIASED, CONVOLVED, NORMALIZED, SUMMED
 from ..network import Layer, Network, Operation
-from .definition import OVERWRITTEN
-
-SCALED = "biased"
 
 
 def _neutral_norm(operation: Convolution) -> FoldedNorm:
@@ -30,7 +28,7 @@ def _merge(operation: Operation, stage: str, follower: Operation) -> tuple[Opera
         return None
     if isinstance(follower, Activation) and follower.slope is not None:
         return replace(operation, activation=follower), stage
-    if isinstance(operation, Shortcut) or stage == SCALED:
+    if isinstance(operation, Shortcut) or stage == BIASED:
         return None
     zeros = np.zeros(operation.filters, np.float32)
     if isinstance(follower, Standardize) and not follower.use_batch and stage == CONVOLVED:
@@ -44,22 +42,24 @@ def _merge(operation: Operation, stage: str, follower: Operation) -> tuple[Opera
             return None
         before = operation.norm or _neutral_norm(operation)
         scaled = before if follower.scale is None else replace(before, scale=follower.scale)
-        return replace(operation, norm=scaled, bias=zeros if follower.bias is None else follower.bias), SCALED
+        return replace(operation, norm=scaled, bias=zeros if follower.bias is None else follower.bias), BIASED
     return None
 
 
-def _extend(layer: Layer, readers: dict[str, list[Layer]], taken: set[int]) -> Layer:
+def _extend(
+    layer: Layer, readers: dict[str, list[Layer]], overwritten: Container[str], taken: set[int]
+) -> Layer:
     """``layer`` with all that can be merged into it, whose indices are added to ``taken``."""
     operation, name, stage = layer.operation, layer.name, CONVOLVED
     hidden = []
     while len(readers[name]) == 1:
         (follower,) = readers[name]
-        in_place = OVERWRITTEN in name
+        in_place = name in overwritten
         if not (in_place and isinstance(follower.operation, Dropout)):
             if (merged := _merge(operation, stage, follower.operation)) is None:
                 break
             if not in_place:
-                before_rectifier = "sum" if isinstance(operation, Shortcut) else SCALED
+                before_rectifier = SUMMED if isinstance(operation, Shortcut) else BIASED
                 hidden.append(
                     (name, before_rectifier if isinstance(follower.operation, Activation) else stage)
                 )
@@ -69,7 +69,7 @@ def _extend(layer: Layer, readers: dict[str, list[Layer]], taken: set[int]) -> L
     return replace(layer, name=name, operation=operation, hidden=tuple(hidden))
 
 
-def fuse(network: Network) -> Network:
+def fuse(network: Network, overwritten: Container[str]) -> Network:
     """For inference. A merged layer takes the name of its last blob. An in-place Dropout disappears."""
     readers = defaultdict(list)
     for layer in network.layers:
@@ -80,5 +80,5 @@ def fuse(network: Network) -> Network:
     for layer in network.layers:
         if layer.index not in taken:
             with np.errstate(all="ignore"):
-                layers.append(replace(_extend(layer, readers, taken), index=len(layers)))
+                layers.append(replace(_extend(layer, readers, overwritten, taken), index=len(layers)))
     return replace(network, layers=tuple(layers))

@@ -1,6 +1,7 @@
 """The ways in which a net declares its inputs."""
 
 import os
+from itertools import cycle
 
 from ..errors import Macc9Error, warn
 from ..images.preprocessing import Mean, with_preprocessing
@@ -10,7 +11,7 @@ from ..network.builder import check_size
 from .binary import read_mean
 from .schema import Message
 
-DATA_TYPES = ("MemoryData", "Data", "AnnotatedData", "ImageData", "HDF5Data", "Hdf5Data", "WindowData")
+DATA_TYPES = ("MemoryData", "Data", "AnnotatedData", "ImageData", "HDF5Data", "WindowData")
 # Caffe reads pictures with OpenCV, and leaves their bytes unscaled.
 PICTURES = Preprocessing(divisor=1.0, channel_order="bgr")
 
@@ -42,7 +43,7 @@ def layer_inputs(layer: Message) -> list[Input]:
     shapes = [tuple(shape.dim) for shape in layer.input_param.shape]
     if len(shapes) not in (1, len(layer.top)):
         raise Macc9Error(f"expected one shape, or one for each of {len(layer.top)} tops, found {len(shapes)}")
-    return list(map(_input, layer.top, shapes * len(layer.top)))
+    return list(map(_input, layer.top, cycle(shapes)))
 
 
 def data_input(layer: Message, origin: str, sample_shape: Shape | None) -> Input:

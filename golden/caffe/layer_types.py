@@ -105,10 +105,14 @@ def _dropout(context: Context) -> Operation:
     ratio = context.layer.dropout_param.dropout_ratio
     if not 0 <= ratio < 1:
         raise Macc9Error(f"expected a dropout_ratio from 0 to below 1, found {ratio:g}")
+    if context.layer.HasField("phase") and context.training:
+        raise Macc9Error("expected a Dropout that is off outside training, found phase: TRAIN")
     return layers.Dropout(probability=ratio)
 
 
 def _axis(context: Context, settings: Message, old_name: str) -> int:
+    if settings.HasField(old_name) and settings.HasField("axis"):
+        raise Macc9Error(f"expected axis or else {old_name}, found both")
     return context.axis(getattr(settings, old_name if settings.HasField(old_name) else "axis"))
 
 

@@ -40,7 +40,7 @@ def read_caffe(prototxt: StrPath, caffemodel: StrPath | None = None, *, order: O
         network = definition.with_arrays(definition.match(arrays | read_caffemodel(caffemodel), caffemodel))
     elif all(blob.layer in arrays for blob in definition.blobs):
         network = definition.with_arrays(arrays)
-    return fuse(network) if order == "direct" else network
+    return fuse(network, definition.overwritten) if order == "direct" else network
 
 
 def read_training_net(

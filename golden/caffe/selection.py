@@ -3,6 +3,7 @@
 from itertools import zip_longest
 
 from ..errors import Macc9Error, shorten
+from .inputs import DATA_TYPES
 from .layer_types import OPERATIONS
 from .schema import Message, enum_name, messages
 
@@ -10,7 +11,8 @@ SAME_IN_V1 = (
     *("name", "bottom", "top", "blobs", "include", "exclude", "loss_weight"),
     *(name for name in messages.V1LayerParameter.DESCRIPTOR.fields_by_name if name.endswith("_param")),
 )
-V1_TYPES = {name.upper(): name for name in OPERATIONS} | {"SOFTMAXLOSS": "SoftmaxWithLoss"}
+SPELLINGS = {name.upper(): name for name in ("Input", *DATA_TYPES, *OPERATIONS)}
+SPELLINGS["SOFTMAXLOSS"] = "SoftmaxWithLoss"
 TRANSFORMS_IN_DATA_PARAM = ("scale", "mean_file", "crop_size", "mirror")
 
 
@@ -18,8 +20,7 @@ def _upgraded(old: Message) -> Message:
     layer = messages.LayerParameter(
         **{field.name: value for field, value in old.ListFields() if field.name in SAME_IN_V1}
     )
-    kind = enum_name(old, "type")
-    layer.type = V1_TYPES.get(kind.replace("_", ""), kind.title().replace("_", ""))
+    layer.type = enum_name(old, "type").title().replace("_", "")
     for name, rate, decay in zip_longest(old.param, old.blobs_lr, old.weight_decay):
         layer.param.add(name=name, lr_mult=rate, decay_mult=decay)
     for name in filter(old.data_param.HasField, TRANSFORMS_IN_DATA_PARAM):
@@ -46,6 +47,7 @@ def select_layers(net: Message, state: Message, path: str, lines: list[int]) -> 
     chosen = []
     for layer, line in zip_longest(net.layer or map(_upgraded, net.layers), lines):
         origin = f"{path}:{line}" if line else path
+        layer.type = SPELLINGS.get(layer.type.upper().replace("_", ""), layer.type)
         if layer.include and layer.exclude:
             raise Macc9Error(
                 f"{origin}: layer {shorten(layer.name, 80)}: expected include or exclude rules, found both"

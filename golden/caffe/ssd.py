@@ -64,6 +64,8 @@ def _size(settings: Message, joint: str, stem: str) -> Size | None:
         if not settings.HasField(joint):
             return None
         names = (joint, joint)
+    elif settings.HasField(joint):
+        raise Macc9Error(f"expected {joint} or else {stem}_h and {stem}_w, found both")
     for name in names:
         _check_positive(name, [getattr(settings, name)])
     return getattr(settings, names[0]), getattr(settings, names[1])

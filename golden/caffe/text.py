@@ -71,6 +71,8 @@ class _Scan:
     def _take(self, token: str, previous: str, line: int) -> None:
         if token[0] in "\"'" and (len(token) == 1 or token[-1] != token[0]):
             raise Macc9Error(f"{self.path}:{line}: expected a closing quote, found {shorten(token)}")
+        if token == previous == "[":
+            raise Macc9Error(f"{self.path}:{line}: expected a value, found a list inside a list")
         if token in (":", *CLOSERS) and previous.isidentifier():
             self._name_field(previous, line)
         if token in CLOSERS:
@@ -122,29 +124,30 @@ class _Scan:
             warn(f"{self.path}: ignored {len(self.unknown) - MAX_WARNINGS} more unknown fields")
 
 
-def _syntax_error(path: StrPath, text: str, error: text_format.ParseError) -> Macc9Error:
-    reason = re.sub(r"^\d+(:\d+)? : ", "", str(error))
-    if not error.GetLine():
-        return Macc9Error(f"{path}: syntax error: {reason[:200]}")
-    line = text.split("\n")[error.GetLine() - 1]
-    reason = reason.removeprefix(f"'{line}': ").replace("caffe.", "").replace('.Value"', '"').rstrip(".")
-    return Macc9Error(
-        f"{path}:{error.GetLine()}: syntax error in {shorten(line.strip(), 60)}: {reason[:200]}"
-    )
+def _parse(path: StrPath, text: str, message: Message) -> None:
+    lines = text.split("\n")
+    unread = iter(lines)
+    try:
+        text_format.ParseLines(unread, message, allow_unknown_field=True)
+    except (text_format.ParseError, ValueError, TypeError) as error:
+        # Some of protobuf's errors have no line. It takes lines only as it needs them.
+        stated = isinstance(error, text_format.ParseError) and error.GetLine()
+        number = stated or len(lines) - len(list(unread))
+        line = lines[number - 1]
+        reason = re.sub(r"^\d+(:\d+)? : ", "", str(error)).removeprefix(f"'{line}': ")
+        reason = reason.replace("caffe.", "").replace('.Value"', '"').rstrip(".")
+        raise Macc9Error(
+            f"{path}:{number}: syntax error in {shorten(line.strip(), 60)}: {reason[:200]}"
+        ) from None
 
 
 def read_text_message(path: StrPath, kind: str) -> TextFile:
-    """The ``NetParameter`` or ``SolverParameter`` in a prototxt. Unknown fields are named in warnings."""
+    """The message of this ``kind``, such as ``NetParameter``, in a prototxt. Unknown fields get warnings."""
     text, message = read_text(path, "a prototxt"), getattr(messages, kind)()
     scan = _Scan(path, message.DESCRIPTOR)
     scan.run(text)
     if kind == "NetParameter" and any(("", name) in scan.unknown for name in ("base_lr", "net", "train_net")):
         raise Macc9Error(f"{path}: expected a net's prototxt, found a solver's; give the file that it names")
-    try:
-        text_format.Parse(text, message, allow_unknown_field=True)
-    except text_format.ParseError as error:
-        raise _syntax_error(path, text, error) from None
-    except (ValueError, TypeError, RecursionError) as error:
-        raise Macc9Error(f"{path}: syntax error: {str(error)[:200]}") from None
+    _parse(path, text, message)
     scan.warn_of_unknown_fields()
     return TextFile(str(path), message, dict(scan.layer_lines))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..errors import Macc9Error
 from ..layers import AveragePool, Convolution, Deconvolution, GlobalAveragePool, MaxPool, Window
@@ -88,17 +89,18 @@ def inner_product(context: Context) -> Operation:
 def _pooling_window(settings: Message, sides: Pair) -> Window:
     stride, pad = _pair(settings, "stride", 1), _pair(settings, "pad", 0)
     size = _pair(settings, "kernel_size", None)
-    Window(size, stride, pad)
+    window = Window(size, stride, pad)
     if pad[0] >= size[0] or pad[1] >= size[1]:
         raise Macc9Error(f"expected a pad below the kernel's {format_shape(size)}, found {format_shape(pad)}")
-    rounded = math.floor if enum_name(settings, "round_mode") == "FLOOR" else math.ceil
+    # ceil_mode is how forks spelt it before Caffe had round_mode.
+    rounded = math.ceil if settings.ceil_mode and enum_name(settings, "round_mode") == "CEIL" else math.floor
     after = []
     for n, k, s, p in zip(sides, size, stride, pad, strict=True):
         last = rounded((n + 2 * p - k) / s)
         if any(pad) and last * s >= n + p:
             last -= 1
         after.append(p if last == (n + 2 * p - k) // s else last * s + k - n - p)
-    return Window(size, stride, pad, (after[0], after[1]))
+    return replace(window, pad_after=(after[0], after[1]))
 
 
 def pooling(context: Context) -> Operation:

@@ -15,7 +15,7 @@ from .activation import Activation
 from .batch_norm import BatchNorm
 from .convolution import Convolution
 
-CONVOLVED, NORMALIZED = "convolved", "normalized"
+CONVOLVED, NORMALIZED, BIASED, SUMMED = "convolved", "normalized", "biased", "sum"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,7 +39,10 @@ def recover(layer: Layer, arguments: Sequence[Array]) -> dict[str, Array]:
     """The real values of the blobs hidden in ``layer`` that can be recovered from its ``arguments``."""
     found = {}
     for name, stage in layer.hidden:
-        if stage not in (CONVOLVED, NORMALIZED):
+        if stage == SUMMED and layer.operation.float_form is layer.operation and layer.encoding:
+            # An integer sum's inputs share its encoding.
+            found[name] = np.add(*map(layer.decode, arguments))
+        elif stage in (BIASED, SUMMED):
             found[name] = layer.operation.stages(*arguments)[stage]
         elif operation := _up_to(layer, stage):
             found[name] = operation.forward(*arguments)

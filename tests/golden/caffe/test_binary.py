@@ -29,7 +29,9 @@ def test_a_truncated_file_names_the_layer(tmp_path, name):
     prototxt, caffemodel = case_files(name)
     data, cut = caffemodel.read_bytes(), tmp_path / "cut.caffemodel"
     cut.write_bytes(data[: data.index(read_caffemodel(caffemodel)["conv2"][0].tobytes()) + 9])
-    with pytest.raises(Macc9Error, match=r"cut\.caffemodel: .* truncated in layer 'conv2', which lacks [\d,]+ bytes"):
+    with pytest.raises(
+        Macc9Error, match=r"cut\.caffemodel: .* truncated in layer 'conv2', which lacks [\d,]+ bytes"
+    ):
         load(prototxt, cut)
 
 
@@ -46,7 +48,10 @@ def test_no_truncation_passes_for_whole_weights(tmp_path):
 @pytest.mark.parametrize(
     ("changed", "message"),
     [
-        (conv(settings="kernel_size: 1"), r"layer 'conv': expected blob 0 \(weights\) of shape 4x3x3x1, found 4x3x3x3"),
+        (
+            conv(settings="kernel_size: 1"),
+            r"layer 'conv': expected blob 0 \(weights\) of shape 4x3x3x1, found 4x3x3x3",
+        ),
         (conv(settings="bias_term: false"), r"layer 'conv': expected 1 blob \(weights\), found 2"),
         (conv(name="renamed"), "expected weights for layer 'renamed', found none; .* are for 'conv'"),
     ],
@@ -64,7 +69,10 @@ def test_weights_of_another_net(tmp_path, changed, message):
         (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
         (b"<!DOCTYPE html>", "no whole layer"),
         (record(100, record(1, b"fc") + record(7, b"\xff")), "damaged in layer 'fc'"),
-        (record(100, record(1, b"fc") + record(7, record(5, bytes(8)))), "layer 'fc': expected the values .* found 2"),
+        (
+            record(100, record(1, b"fc") + record(7, record(5, bytes(8)))),
+            "layer 'fc': expected the values .* found 2",
+        ),
     ],
 )
 def test_another_kind_of_file(tmp_path, data, message):
@@ -75,7 +83,11 @@ def test_another_kind_of_file(tmp_path, data, message):
 
 @pytest.mark.parametrize(
     "values",
-    [record(5, struct.pack("<f", 1.5)) * 2, (b"\x2d" + struct.pack("<f", 1.5)) * 2, record(8, struct.pack("<2d", 1.5, 1.5))],
+    [
+        record(5, struct.pack("<f", 1.5)) * 2,
+        (b"\x2d" + struct.pack("<f", 1.5)) * 2,
+        record(8, struct.pack("<2d", 1.5, 1.5)),
+    ],
     ids=["packed in pieces", "one by one", "doubles"],
 )
 def test_each_encoding_of_values_beside_a_forks_own_field(tmp_path, values):
@@ -99,7 +111,11 @@ def test_weights_written_from_a_network_are_the_blobs_that_caffe_wrote(tmp_path,
         arrays.setdefault(blob.layer, []).append(blob.to_caffe(own))
     write_caffemodel(tmp_path / "w", definition.message, arrays)
     ours, theirs = (
-        {layer.name: list(layer.blobs) for layer in read_binary_message(path, "NetParameter").layer if layer.blobs}
+        {
+            layer.name: list(layer.blobs)
+            for layer in read_binary_message(path, "NetParameter").layer
+            if layer.blobs
+        }
         for path in (tmp_path / "w", caffemodel)
     )
     assert ours == theirs
@@ -107,8 +123,12 @@ def test_weights_written_from_a_network_are_the_blobs_that_caffe_wrote(tmp_path,
 
 def test_a_mean_picture_lends_its_centre(tmp_path):
     mean, path = np.arange(16, dtype=np.float32).reshape(1, 1, 4, 4), tmp_path / "mean.binaryproto"
-    path.write_bytes(messages.BlobProto(num=1, channels=1, height=4, width=4, data=mean.ravel()).SerializeToString())
-    network = with_preprocessing(load(write_net(tmp_path, layer("ReLU", "data", "r"), shape=(1, 1, 2, 2))), mean=path)
+    path.write_bytes(
+        messages.BlobProto(num=1, channels=1, height=4, width=4, data=mean.ravel()).SerializeToString()
+    )
+    network = with_preprocessing(
+        load(write_net(tmp_path, layer("ReLU", "data", "r"), shape=(1, 1, 2, 2))), mean=path
+    )
     assert network.inputs[0].preprocessing.mean.tolist() == [[[5, 6], [9, 10]]]
     path.write_bytes(blob_message(mean).SerializeToString()[:30])
     with pytest.raises(Macc9Error, match=r"mean\.binaryproto: expected a whole"):

@@ -25,7 +25,12 @@ def names(network):
         'input: "data" input_dim: 2 input_dim: 3 input_dim: 4 input_dim: 5',
         'input: "data" input_shape { dim: 2 dim: 3 dim: 4 dim: 5 }',
         layer("Input", "", "data", "input_param { shape: { dim: [2, 3, 4, 5] } }"),
-        layer("MemoryData", "", "data label", "memory_data_param { batch_size: 2 channels: 3 height: 4 width: 5 }"),
+        layer(
+            "MemoryData",
+            "",
+            "data label",
+            "memory_data_param { batch_size: 2 channels: 3 height: 4 width: 5 }",
+        ),
     ],
 )
 def test_each_way_of_declaring_an_input(tmp_path, header):
@@ -63,7 +68,9 @@ def test_a_data_layer_lends_its_crop_mean_and_scale(tmp_path):
     ],
 )
 def test_rules_choose_the_layers(tmp_path, rules, present):
-    path = write_net(tmp_path, 'state { level: 2 stage: "deploy" }', RELU, layer("TanH", "data", "extra", rules))
+    path = write_net(
+        tmp_path, 'state { level: 2 stage: "deploy" }', RELU, layer("TanH", "data", "extra", rules)
+    )
     assert ("extra" in names(load(path))) == present
 
 
@@ -96,7 +103,9 @@ def test_an_input_that_is_overwritten_leaves_its_name_to_the_last_value(tmp_path
 
 
 def test_split_and_silence(tmp_path):
-    network = load(write_net(tmp_path, layer("Split", "data", "a b"), layer("Silence", "b", "", name="quiet")))
+    network = load(
+        write_net(tmp_path, layer("Split", "data", "a b"), layer("Silence", "b", "", name="quiet"))
+    )
     assert names(network) == ["a", "b"]
 
 
@@ -112,8 +121,16 @@ def test_a_reshape_that_spells_out_the_batch_takes_other_batches(tmp_path):
         ("Pooling", "pooling_param { kernel_size: 3 stride: 2 }", (2, 6, 4, 3)),
         ("Pooling", "pooling_param { kernel_size: 3 stride: 2 round_mode: FLOOR }", (2, 6, 3, 3)),
         ("Pooling", "pooling_param { kernel_size: 8 stride: 2 }", (2, 6, 1, 1)),
-        ("Convolution", "convolution_param { num_output: 2 kernel_size: 3 dilation: [1, 3] pad_h: 1 }", (2, 2, 8, 1)),
-        ("Deconvolution", "convolution_param { num_output: 3 group: 3 kernel_size: 2 dilation: 2 }", (2, 3, 10, 9)),
+        (
+            "Convolution",
+            "convolution_param { num_output: 2 kernel_size: 3 dilation: [1, 3] pad_h: 1 }",
+            (2, 2, 8, 1),
+        ),
+        (
+            "Deconvolution",
+            "convolution_param { num_output: 3 group: 3 kernel_size: 2 dilation: 2 }",
+            (2, 3, 10, 9),
+        ),
         ("InnerProduct", "inner_product_param { num_output: 5 axis: -2 }", (2, 6, 5)),
         ("Reshape", "reshape_param { shape { dim: [2, -1] } axis: 1 num_axes: 1 }", (2, 2, 3, 8, 7)),
         ("Reshape", "reshape_param { shape { dim: 1 } axis: -1 }", (2, 6, 8, 7, 1)),
@@ -131,14 +148,18 @@ def test_shapes(tmp_path, kind, settings, shape):
 
 def test_a_file_as_an_editor_saves_it(tmp_path):
     prototxt, caffemodel = case_files("lenet")
-    text = "# A 'comment' with { and \"\n" + prototxt.read_text().replace('"', "'").replace("layer {", "layer: {")
+    text = "# A 'comment' with { and \"\n" + prototxt.read_text().replace('"', "'").replace(
+        "layer {", "layer: {"
+    )
     (tmp_path / "deploy.txt").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     network = load(tmp_path / "deploy.txt", caffemodel)
     assert names(network) == names(load(prototxt))
 
 
 def test_an_unknown_field_is_named_once(tmp_path):
-    path = write_net(tmp_path, conv(settings="strides: 2"), conv(top="b", settings="strides: 2 fork { a { b: 1 } }"))
+    path = write_net(
+        tmp_path, conv(settings="strides: 2"), conv(top="b", settings="strides: 2 fork { a { b: 1 } }")
+    )
     with pytest.warns(Macc9Warning) as caught:
         load(path)
     assert [str(warning.message) for warning in caught] == [
@@ -150,7 +171,10 @@ def test_an_unknown_field_is_named_once(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (layer("LSTM", "data", "memory"), "layer 'memory': expected a type among .* found the unknown 'LSTM'"),
+        (
+            layer("LSTM", "data", "memory"),
+            "layer 'memory': expected a type among .* found the unknown 'LSTM'",
+        ),
         (conv("rellu"), "layer 'conv': expected a bottom .* found 'rellu'; did you mean 'relu'"),
         (conv("b") + conv(top="b"), "layer 'conv': .* found 'b'; it is written later"),
         (conv(top="relu"), "expected a new top, .* found 'relu' again"),
@@ -166,7 +190,10 @@ def test_an_unknown_field_is_named_once(tmp_path):
         (conv(settings="dilation: 4"), "expected an input that holds a 3x3 window"),
         (layer("Pooling", "data", "pool"), "expected one kernel_size, .* found none"),
         (layer("Pooling", "data", "pool", "pooling_param { kernel_size: 2 pad: 2 }"), "pad below the kernel"),
-        (layer("InnerProduct", "data", "fc", "inner_product_param { num_output: 4000000000 }"), "at most 536,"),
+        (
+            layer("InnerProduct", "data", "fc", "inner_product_param { num_output: 4000000000 }"),
+            "at most 536,",
+        ),
         (layer("Softmax", "data", "prob", "softmax_param { axis: 4 }"), "axis that 1x3x8x8 has, found 4"),
         (layer("Reshape", "data", "r", "reshape_param { shape { dim: [5, -1] } }"), "holds the 192 values"),
         (layer("Slice", "data", "a b"), "divides into 2 parts, found 3"),
@@ -178,11 +205,14 @@ def test_an_unknown_field_is_named_once(tmp_path):
         (conv(settings="group: 1 group: 1"), 'multiple "group" fields'),
         (layer("Pooling", "data", "pool", "pooling_param { pool: MEAN }"), "no value named MEAN"),
         ('layer { name: "conv }', "expected a closing quote"),
-        (conv()[:-1] + "\n" + conv(top="b"), "expected a '}' to close 'layer', found another layer on line 4"),
+        (
+            conv()[:-1] + "\n" + conv(top="b"),
+            "expected a '}' to close 'layer', found another layer on line 4",
+        ),
         (conv()[:-1], "expected a '}' to close 'layer', found the end of the file"),
         (conv() + "}", "closes nothing"),
         pytest.param("a {" * 1_000_000, "expected nesting at most 32 deep", id="deep"),
-        pytest.param("a: " + "[" * 1_000_000, "syntax error", id="deep lists"),
+        pytest.param("a: " + "[" * 1_000_000, "a list inside a list", id="deep lists"),
         ("layers { layer { } }", "upgrade_net_proto_text"),
     ],
 )
@@ -209,9 +239,9 @@ def test_options_and_weights_of_the_other_framework():
     prototxt, caffemodel = case_files("lenet")
     with pytest.raises(Macc9Error, match="expected no dialect"):
         load(prototxt, dialect="darknet")
-    with pytest.raises(Macc9Error, match="for the Caffe model .* found Darknet's"):
+    with pytest.raises(Macc9Error, match=r"for the Caffe model .* found Darknet's"):
         load(prototxt, CASES / "cfg-habits/net.weights")
-    with pytest.raises(Macc9Error, match="for the Darknet model .* found Caffe's"):
+    with pytest.raises(Macc9Error, match=r"for the Darknet model .* found Caffe's"):
         load(CASES / "cfg-habits/net.cfg", caffemodel)
 
 
