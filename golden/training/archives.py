@@ -33,7 +33,9 @@ def reading_archive(path: Path) -> Iterator[None]:
     try:
         yield
     except DAMAGE as error:
-        raise Macc9Error(f"{path}: expected a whole .npz file of numbers, found otherwise ({error})") from None
+        raise Macc9Error(
+            f"{path}: expected a whole .npz file of numbers, found otherwise ({error})"
+        ) from None
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:
@@ -54,12 +56,16 @@ class Member:
         with reading_archive(self.path):
             self._file = archive.open(f"{key}.npy")
             is_old = np.lib.format.read_magic(self._file) == (1, 0)
-            read_header = np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
+            read_header = (
+                np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
+            )
             self.shape, fortran, self._type = read_header(self._file)
             self._start = self._file.tell()
             if self._type.kind not in "fiub" or not self.shape or self.shape[0] < 1:
                 found = f"{format_shape(self.shape)} of {self._type}"
-                raise Macc9Error(f"{self.path}: expected {key} to hold numbers for each sample, found {found}")
+                raise Macc9Error(
+                    f"{self.path}: expected {key} to hold numbers for each sample, found {found}"
+                )
             self._row_bytes = math.prod(self.shape[1:]) * self._type.itemsize
             if archive.getinfo(f"{key}.npy").file_size < self._start + self.shape[0] * self._row_bytes:
                 raise EOFError(f"{key} is cut short")
@@ -100,7 +106,9 @@ class Archive:
                 f"found {format_shape(images.shape)}"
             )
         if truth.shape[0] != self.size:
-            raise Macc9Error(f"{truth.path}: expected {truth.key} for {self.size} images, found {truth.shape[0]}")
+            raise Macc9Error(
+                f"{truth.path}: expected {truth.key} for {self.size} images, found {truth.shape[0]}"
+            )
         for first in range(0, self.size, CHECKED_AT_ONCE):
             self._read_truth(first, min(CHECKED_AT_ONCE, self.size - first))
 

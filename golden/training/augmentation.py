@@ -45,7 +45,9 @@ class Augmentation:
         pixels = self._recolour(_resample(pixels, centre, size, angle, tensor), random)
         return pixels, _boxes_in_view(boxes, centre, size)
 
-    def _view(self, picture: tuple[int, ...], tensor: Input, random: np.random.Generator) -> tuple[Array, Array]:
+    def _view(
+        self, picture: tuple[int, ...], tensor: Input, random: np.random.Generator
+    ) -> tuple[Array, Array]:
         """The centre and size of the part that is used, as x and y fractions of the picture."""
         low, high = random.uniform(-self.jitter, self.jitter, (2, 2))
         centre, size = (1 + low + high) / 2, 1 + high - low

@@ -71,7 +71,9 @@ class AnchorLoss(BoxLoss):
 
     def checked(self, truth: Array) -> Array:
         if truth.size % 5 or (truth.ndim > 1 and truth.shape[-1] != 5):
-            raise Macc9Error(f"expected rows of x, y, width, height, class, found {format_shape(truth.shape)}")
+            raise Macc9Error(
+                f"expected rows of x, y, width, height, class, found {format_shape(truth.shape)}"
+            )
         rows = truth.reshape(-1, 5)
         rows = rows[np.logical_and.accumulate(rows[:, 0] != 0)]
         check_classes(rows[:, CLASS], self.classes)
@@ -129,7 +131,7 @@ class AnchorLoss(BoxLoss):
         delta[..., OBJECTNESS][slots] = self.object_scale * (goal - p[slots][:, OBJECTNESS])
 
     def _label(self, delta: Array, p: Array, slots: Slots, objects: Array, *, exclusive: bool) -> None:
-        """Set these slots' classes. A slot keeps all of its objects' classes unless they are ``exclusive``."""
+        """Set these slots' classes. A slot keeps those of all its objects unless they are ``exclusive``."""
         own = (*slots, objects[:, CLASS].astype(np.intp))
         shares, delta = p[..., CLASSES], delta[..., CLASSES]
         if exclusive:

@@ -161,7 +161,9 @@ class SoftmaxWithLoss(LabelLoss):
         gradient[counted, labels] -= 1
         unmoved = np.moveaxis(gradient.reshape(np.moveaxis(x, self.axis, -1).shape), -1, self.axis)
         capped = np.minimum(surprise, -np.log(LEAST_PROBABILITY))
-        return Score(float(capped.sum()) / divisor, unmoved / divisor, uncapped=float(surprise.sum()) / divisor)
+        return Score(
+            float(capped.sum()) / divisor, unmoved / divisor, uncapped=float(surprise.sum()) / divisor
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

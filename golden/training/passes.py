@@ -24,7 +24,9 @@ def score_all(
     network: Network, losses: Sequence[Loss], values: Mapping[str, Array], truth: Array, seen: int
 ) -> list[Score]:
     sources = (network.tensors[loss.source].decode(values[loss.source]) for loss in losses)
-    return [loss.score(np.asarray(x, np.float32), truth, seen) for loss, x in zip(losses, sources, strict=True)]
+    return [
+        loss.score(np.asarray(x, np.float32), truth, seen) for loss, x in zip(losses, sources, strict=True)
+    ]
 
 
 def _place(layer: Layer) -> str:
@@ -35,7 +37,13 @@ class Pass:
     """Runs forward when made. Tensors may be codes; gradients are always those of real values."""
 
     def __init__(
-        self, network: Network, recipe: Recipe, images: Array, truth: Array, seen: int, random: np.random.Generator
+        self,
+        network: Network,
+        recipe: Recipe,
+        images: Array,
+        truth: Array,
+        seen: int,
+        random: np.random.Generator,
     ) -> None:
         learning = {key[0] for one in recipe.parameters if one.rate for key in (one.key, *one.twins)}
         values = {network.inputs[0].name: network.inputs[0].encode(images)}

@@ -54,7 +54,9 @@ class Pictures:
             labelled = read_labelled_images(source, loss.classes)
             self._samples = [(image.path, image.boxes, 0) for image in labelled]
         else:
-            self._samples = [(path, NO_BOXES, label) for path, label in read_classified_images(source, names)]
+            self._samples = [
+                (path, NO_BOXES, label) for path, label in read_classified_images(source, names, loss.classes)
+            ]
         self.size = len(self._samples)
         self._epoch, self._order = -1, np.arange(self.size)
 

@@ -153,7 +153,9 @@ class Trainer:
 
     def _update(self, gradients: Mapping[Key, Array], rate: float) -> None:
         recipe = self.recipe
-        totals = {one.key: total for one in recipe.parameters if (total := _total(one, gradients)) is not None}
+        totals = {
+            one.key: total for one in recipe.parameters if (total := _total(one, gradients)) is not None
+        }
         scale = 1 / recipe.divisor
         if recipe.clip is not None:
             norm = math.sqrt(sum(float(np.vdot(total, total)) for total in totals.values()))
