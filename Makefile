@@ -13,7 +13,7 @@ TOP ?= engine
 NETWORK = "$(MODEL)" $(if $(WEIGHTS),"$(WEIGHTS)") -i "$(INPUT)" $(FLAGS)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo golden sim check verilog test test-slow lint types bench clean
+.PHONY: help demo golden sim check verilog test test-slow lint types bench demo-weights clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -68,6 +68,11 @@ types: $(DEV_READY)
 bench: $(RUN_READY) ## Measure speed and memory, and rewrite the table in docs/performance.md
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python benchmarks/run_all.py
+
+demo-weights: $(RUN_READY) ## Train the built-in detector again, from generated scenes
+	$(MACC9) demo --files-only --scenes 4000 --seed 1 -o build/shapes
+	OPENBLAS_NUM_THREADS=1 $(MACC9) train golden/demo/shapes.cfg --data build/shapes/scenes -o build/shapes/trained.weights
+	cp build/shapes/trained.weights golden/demo/shapes.weights
 
 clean: ## Remove build/ and .venv/
 	rm -rf build .venv

@@ -2,10 +2,12 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 from .darknet import read_darknet
 from .errors import Macc9Error
 from .files import StrPath, read_text
+from .images.preprocessing import Mean, with_preprocessing
 from .layers import Order
 from .network import Network
 
@@ -35,7 +37,15 @@ def _refuse(model: StrPath, reason: str, given: dict[str, object]) -> None:
 
 
 def load(
-    model: StrPath, weights: StrPath | None = None, *, dialect: str | None = None, order: Order | None = None
+    model: StrPath,
+    weights: StrPath | None = None,
+    *,
+    dialect: str | None = None,
+    order: Order | None = None,
+    resize: Literal["stretch", "letterbox"] | None = None,
+    mean: Mean | None = None,
+    scale: float | None = None,
+    channel_order: Literal["rgb", "bgr"] | None = None,
 ) -> Network:
     """Read a Darknet ``.cfg``, a Caffe ``.prototxt`` or a quantised ``.m9``.
 
@@ -45,7 +55,22 @@ def load(
     default the first of those that has all that the cfg uses. ``order`` is ``direct`` (the default:
     fused batch norm and one window sum for each channel, as the PE computes) or ``gemm`` (the
     program as shipped, and for Caffe each layer apart).
+
+    The other options change how a picture becomes the input: ``(resized - mean) * scale``. ``mean`` is
+    one value, one for each channel, or a ``.binaryproto`` or ``.npy`` file.
     """
+    _choose("resize", resize, ("stretch", "letterbox"))
+    _choose("channel_order", channel_order, ("rgb", "bgr"))
+    network = _read(model, weights, dialect, order)
+    return with_preprocessing(network, resize=resize, mean=mean, scale=scale, channel_order=channel_order)
+
+
+def _choose(name: str, given: str | None, choices: tuple[str, ...]) -> None:
+    if given not in (None, *choices):
+        raise Macc9Error(f"{name}: expected {' or '.join(choices)}, found {given!r}")
+
+
+def _read(model: StrPath, weights: StrPath | None, dialect: str | None, order: Order | None) -> Network:
     kind = _kind(model)
     if kind == "quantised":
         from .quantization import load_quantized

@@ -23,15 +23,28 @@ from ..verdict import ReportChoice
     help="Where its files go.",
 )
 @click.option("--files-only", is_flag=True, help="Write the detector and some scenes, and run nothing.")
+@click.option(
+    "--scenes",
+    type=click.IntRange(0, 1_000_000),
+    default=32,
+    show_default=True,
+    help="Labelled scenes to draw.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32),
+    default=0,
+    help="Draw other scenes. Those of 1 trained the detector.",
+)
 @json_option
-def command(folder: Path, files_only: bool, as_json: bool) -> None:
+def command(folder: Path, files_only: bool, scenes: int, seed: int, as_json: bool) -> None:
     """Run a small built-in detector through the golden model and the RTL.
 
     FOLDER gets the detector, labelled scenes, the RTL's check.txt, and boxes.png with what it found.
     """
     from ...golden.demo import write_files
 
-    write_files(folder)
+    write_files(folder, scenes, seed)
     say(f"Wrote a detector of shapes, and scenes for it, into {folder}.")
     if not files_only:
         _run(folder, as_json)

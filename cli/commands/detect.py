@@ -77,7 +77,9 @@ def _print_classes(scores: Array, names: Sequence[str], top: int, as_json: bool)
 @model_options()
 @input_option(required=False)
 @click.option("-o", "--output", type=OUTPUT, metavar="PICTURE", help="Draw the boxes into this .png or .jpg.")
-@click.option("--names", "--data", "names_path", type=FILE, help="Class names: a .names or .data file.")
+@click.option(
+    "--names", "--data", "names_path", type=FILE, help="Class names: a .names or .data file, or a label map."
+)
 @click.option(
     "--thresh",
     "--threshold",

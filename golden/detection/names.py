@@ -1,4 +1,4 @@
-"""Class names, from Darknet's .names and .data files."""
+"""Class names, from Darknet's .names and .data files and SSD's label maps."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,11 @@ def _names_file(data: Path) -> Path:
 
 
 def read_names(path: StrPath, classes: int) -> tuple[str, ...]:
-    """One name for each of ``classes``, from a list of names or the .data file that points to one."""
+    """One name for each of ``classes``, from a list, a .data file that points to one, or SSD's label map."""
+    if Path(path).suffix.lower() == ".prototxt":
+        from ..caffe import read_label_map
+
+        return read_label_map(path, classes)
     file = _names_file(Path(path)) if Path(path).suffix.lower() == ".data" else Path(path)
     names = tuple(filter(None, map(str.strip, read_text(file, "class names").split("\n"))))
     if len(names) != classes:

@@ -60,12 +60,17 @@ def find_objects(
         raise Macc9Error(f"{network.source}: expected a detection head, such as [yolo], found none")
     if len(counts := {head.classes for _, head in found}) > 1:
         raise Macc9Error(f"{network.source}: expected the same classes in every head, found {sorted(counts)}")
+    rule = found[-1][1].suppression
+    if rule is None and nms is not None:
+        raise Macc9Error(
+            f"{network.source}: expected no NMS limit, since DetectionOutput has its nms_threshold"
+        )
     with np.errstate(all="ignore"):
         parts = [head.candidates(_one_image(layer, outputs[layer.name])) for layer, head in found]
         boxes, scores = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         if picture_size is not None and network.inputs[0].preprocessing.resize == "letterbox":
             boxes = _undo_letterbox(boxes, network, picture_size)
-        corners, rule = to_corners(boxes), found[-1][1].suppression
+        corners = to_corners(boxes)
     detections = []
     for class_id in np.flatnonzero((scores > threshold).any(axis=0)):
         kept = ranked_above(scores[:, class_id], threshold)

@@ -17,6 +17,8 @@ def _samples(source: int, target: int) -> tuple[Array, Array, Array]:
 
 def stretch(image: Array, rows: int, columns: int) -> Array:
     """Corner-aligned bilinear resizing of (C, H, W), columns first, with no antialiasing."""
+    if image.shape[1:] == (rows, columns):
+        return image
     left, right, weight = _samples(image.shape[2], columns)
     middle = (1 - weight) * image[:, :, left] + weight * image[:, :, right]
     middle[:, :, -1] = image[:, :, -1]

@@ -2,16 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from macc9.golden.detection import Detection
 from support.cases import CASES, assert_same_objects, case_arguments, read_json
 from support.command import macc9
 
 MINI = CASES / "tiny-yolo-mini"
 PICTURE = [MINI / "net.cfg", MINI / "net.weights", "-i", MINI / "input.png"]
-
-
-def objects(outcome):
-    return [Detection(one["class"], one["score"], one["box"]) for one in outcome.json["detections"]]
 
 
 def test_boxes_are_printed_as_darknet_does_and_drawn(shared, tmp_path):
@@ -32,7 +27,7 @@ def test_a_dump_gives_the_same_boxes_without_weights(name, form, tmp_path):
     recorded = read_json(CASES / name / "case.json")["detections"]
     macc9("golden", *case_arguments(name), "-o", tmp_path / form)
     options = "--from-dump", tmp_path / form, "--thresh", recorded["thresh"], "--json"
-    assert_same_objects(objects(macc9("detect", CASES / name / "net.cfg", *options)), recorded["boxes"])
+    assert_same_objects(macc9("detect", CASES / name / "net.cfg", *options).detections, recorded["boxes"])
 
 
 def test_the_last_convolution_alone_is_enough_and_an_earlier_one_is_not(tmp_path):
@@ -41,7 +36,7 @@ def test_the_last_convolution_alone_is_enough_and_an_earlier_one_is_not(tmp_path
     outcome = macc9(
         "detect", MINI / "net.cfg", "--from-dump", tmp_path / "out.bin", "--thresh", 0.2, "--json"
     )
-    assert_same_objects(objects(outcome), read_json(MINI / "case.json")["detections"]["boxes"])
+    assert_same_objects(outcome.detections, read_json(MINI / "case.json")["detections"]["boxes"])
     np.savez(tmp_path / "early.npz", layer_13=layers["layer_13"])
     outcome = macc9("detect", *PICTURE, "--from-dump", tmp_path / "early.npz")
     assert outcome.status == 2

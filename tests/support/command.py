@@ -6,6 +6,7 @@ import json
 from typing import NamedTuple
 
 from macc9.cli.app import run
+from macc9.golden import Detection
 
 
 class Outcome(NamedTuple):
@@ -16,6 +17,10 @@ class Outcome(NamedTuple):
     @property
     def json(self):
         return json.loads(self.stdout)
+
+    @property
+    def detections(self):
+        return [Detection(one["class"], one["score"], one["box"]) for one in self.json["detections"]]
 
 
 def macc9(*arguments):
