@@ -8,8 +8,6 @@ import click
 
 from .options import Command
 
-FORMS = ("bin", "hex", "text", "coe", "mif", "c", "npy", "npz")
-
 _OPTIONS = {
     "layers": click.option(
         "--layers",
@@ -19,8 +17,9 @@ _OPTIONS = {
     ),
     "form": click.option(
         "--form",
-        type=click.Choice(FORMS, case_sensitive=False),
-        help="The kind of file, if its name misleads.",
+        type=str.lower,
+        metavar="FORM",
+        help="The kind of file, if its name misleads: bin, hex, text, coe, mif, c, npy or npz.",
     ),
     "type": click.option(
         "--type",

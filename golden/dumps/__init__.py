@@ -4,9 +4,9 @@ from .contents import Precision
 from .layout import Layout
 from .naming import convolutions, pick_layers
 from .options import DumpOptions
-from .reader import read_dump
+from .reading.reader import read_dump, read_pair
 from .result import Dump, DumpLayer, LengthFault
-from .writer import DumpWriter, write_dump
+from .writing.writer import DumpWriter, write_dump
 
 __all__ = [
     "Dump",
@@ -19,5 +19,6 @@ __all__ = [
     "convolutions",
     "pick_layers",
     "read_dump",
+    "read_pair",
     "write_dump",
 ]

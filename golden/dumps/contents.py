@@ -50,6 +50,7 @@ class Contents:
     ========  =========================================  ====================================
 
     ``bits`` is the width of a word. ``typed`` tells that the file records the type of its numbers.
+    ``last_line`` is where the values of a text file end.
     """
 
     name: str
@@ -62,6 +63,7 @@ class Contents:
     typed: bool = False
     precision: Precision | None = None
     notes: tuple[str, ...] = ()
+    last_line: int | None = None
 
     def __len__(self) -> int:
         return len(self.data)
@@ -72,16 +74,26 @@ class Contents:
 
     @cached_property
     def written_length(self) -> int:
-        """The length without the X words at the end, which a memory deeper than its contents leaves."""
-        if self.unknown is None or not len(self):
-            return len(self)
-        if self.kind == "words":
-            assert self.bits is not None
-            written = (~self.unknown & np.packbits(np.ones(self.bits, bool), bitorder="little")).any(axis=1)
-        else:
+        """The length without the unused end of a memory that is deeper than its contents.
+
+        That end is X. Verilator and ``.mif`` files have zeros there, which count only in a depth
+        that is the next power of two.
+        """
+        length = len(self)
+        if self.unknown is not None:
             written = ~self.unknown
-        return len(self) - int(written[::-1].argmax()) if written.any() else 0
+            if self.kind == "words":
+                written &= np.packbits(np.ones(self.bits or 0, bool), bitorder="little")
+            return _last_nonzero(written) + 1
+        if self.bits is not None and length.bit_count() == 1:
+            return max(_last_nonzero(self.data), length // 2) + 1
+        return length
 
     def part(self, start: int, stop: int | None) -> "Contents":
         unknown = None if self.unknown is None else self.unknown[start:stop]
         return replace(self, data=self.data[start:stop], unknown=unknown, shape=None)
+
+
+def _last_nonzero(rows: Array) -> int:
+    flags = rows.any(axis=tuple(range(1, rows.ndim)))
+    return len(flags) - 1 - int(flags[::-1].argmax()) if flags.any() else -1

@@ -31,7 +31,7 @@ class Entry:
 
 
 def describe_file(
-    file: str, layer: str, role: str, shape: Shape, form: str, radix: int | None, storage: Storage
+    file: str, layer: str, role: str, shape: Shape, form: str, radix: int, storage: Storage
 ) -> dict[str, Any]:
     stored = asdict(storage) | {"layout": str(storage.layout), "words": storage.words(shape)}
     return {
@@ -78,7 +78,7 @@ def read_manifest(folder: Path) -> list[Entry] | None:
 def _entry(item: Any) -> Entry:
     if not isinstance(item, dict):
         raise Macc9Error(f"expected an object, found {item!r:.80}")
-    for key in ("file", "layer", "role", "type", "layout"):
+    for key in ("file", "layer", "role", "form", "type", "layout"):
         if not isinstance(item.get(key), str):
             raise Macc9Error(f"expected text as its {key}, found {item.get(key)!r:.80}")
     file = item["file"]

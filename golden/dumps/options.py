@@ -12,14 +12,12 @@ ByteOrder = Literal["little", "big"]
 LaneOrder = Literal["lsb", "msb"]
 
 FLOAT_BITS = {"float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
-FORMS = ("bin", "hex", "text", "coe", "mif", "c", "npy", "npz")
 MAX_WIDTH = 64
 MAX_WORD_BITS = 4096
 MAX_FRACTION_BITS = 128
 
 _ALIASES = {"half": "float16", "float": "float32", "double": "float64", "bf16": "bfloat16"}
 _CHOICES: dict[str, tuple[Any, ...]] = {
-    "form": FORMS,
     "type": ("int", *FLOAT_BITS),
     "signed": (True, False),
     "byte_order": ("little", "big"),
@@ -66,7 +64,7 @@ class DumpOptions:
                 raise Macc9Error(f"{name.replace('_', ' ')}: expected one of {expected}, found {value!r}")
         for name, (least, most) in _RANGES.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, int) and least <= value <= most):
+            if value is not None and not (type(value) is int and least <= value <= most):
                 raise Macc9Error(f"{name.replace('_', ' ')}: expected {least} to {most}, found {value!r}")
         if self.type in FLOAT_BITS and self.fraction_bits is not None:
             raise Macc9Error(f"expected an integer type to go with fraction bits, found {self.type}")
@@ -80,6 +78,10 @@ class DumpOptions:
         """Options from the words users type: ``type="uint8"`` or ``"ap_fixed<16,6>"``, ``layout="hwc"``."""
         named = _parse_type(type) if type else cls()
         return cls(layout=Layout.parse(layout) if layout else None, **others).over(named)
+
+    @property
+    def names_a_type(self) -> bool:
+        return (self.type, self.width, self.signed, self.fraction_bits) != (None,) * 4
 
     def over(self, defaults: "DumpOptions") -> "DumpOptions":
         """These options, with ``defaults`` for those that are not set."""

@@ -113,9 +113,10 @@ class DumpLayer:
     @property
     def length_fault(self) -> LengthFault | None:
         contents, length = self.contents, self.storage.length(self.shape, self.contents.kind)
-        if contents.written_length <= length <= len(contents):
+        if len(contents) == length:
             return None
-        where, found, expected = f"{contents.source}: the dump", self.found, self.expected
+        line = f", line {contents.last_line}" if contents.last_line else ""
+        where, found, expected = f"{contents.source}{line}: the dump", self.found, self.expected
         if len(contents) < length:
             place = f"inside {self.name}, after {found:,} of" if found else f"before {self.name}, which has"
             owner = " its" if found else ""

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..dumps import DumpOptions, Layout, pick_layers
-from ..dumps.conversion import stored_values
-from ..dumps.folder import Folder, open_folder
-from ..dumps.forms import WRITTEN_SUFFIX
 from ..dumps.naming import file_stems
 from ..dumps.storage import Storage, code_bits
+from ..dumps.writing.conversion import stored_values
+from ..dumps.writing.folder import Folder, open_folder
 from ..errors import Macc9Error, errors_at, warn
 from ..files import StrPath
 from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
@@ -127,7 +126,7 @@ class _Exporter:
         constants = {self.stems[layer.name]: settings(network, layer) for layer in self.layers}
         headers = {"network.vh": verilog_header(constants)} if "hex" in self.forms else {}
         if "c" in self.forms:
-            arrays = [file["file"] for file in folder.files if file["file"].endswith(WRITTEN_SUFFIX["c"])]
+            arrays = [file["file"] for file in folder.files if file["form"] == "c"]
             headers["network.h"] = c_header(constants, arrays)
         for name, text in headers.items():
             (folder.scratch / name).write_text(text, encoding="ascii", newline="\n")

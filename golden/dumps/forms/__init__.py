@@ -2,36 +2,50 @@
 
 import codecs
 import re
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from ...errors import Macc9Error
-from ...network import Array
-from ..contents import Contents
-from ..options import DumpOptions
-from ..storage import Storage
-from .c_arrays import has_arrays, read_c_arrays, write_c_array
+from ...errors import Macc9Error, shorten
+from .c_arrays import OPENING, read_c_arrays, write_c_array
 from .coe import read_coe, write_coe
+from .form import Form
 from .mif import read_mif, write_mif
 from .numpy_files import read_npy, read_npz, write_npy
 from .plain import read_plain, write_plain
+from .raw import read_raw, write_raw
 
-_SUFFIXES_OF = {
-    "npz": ".npz",
-    "npy": ".npy",
-    "bin": ".bin .raw",
-    "hex": ".hex .mem .memh .vmem",
-    "coe": ".coe",
-    "mif": ".mif",
-    "c": ".h .hpp .c .cpp",
-    "text": ".dat .txt .csv .tsv .out",
+_read_words = partial(read_plain, expects_words=True)
+
+FORMS = {
+    "bin": Form((".bin", ".raw"), read_raw, write_raw),
+    "hex": Form((".hex", ".mem", ".memh", ".memb", ".vmem"), _read_words, write_plain, (16, 2, 8, 10)),
+    "text": Form((".dat", ".txt", ".csv", ".tsv", ".out", ".log"), read_plain, write_plain, (10,)),
+    "coe": Form((".coe",), read_coe, write_coe, (16, 2, 10)),
+    "mif": Form((".mif",), read_mif, write_mif, (16, 2, 8, 10)),
+    "c": Form((".h", ".hpp", ".c", ".cpp"), read_c_arrays, write_c_array),
+    "npy": Form((".npy",), read_npy, write_npy),
+    "npz": Form((".npz",), read_npz, write_npy),
 }
-SUFFIXES = {suffix: form for form, suffixes in _SUFFIXES_OF.items() for suffix in suffixes.split()}
-WRITTEN_SUFFIX = {form: suffixes.split()[0] for form, suffixes in _SUFFIXES_OF.items()}
+SUFFIXES = {suffix: name for name, form in FORMS.items() for suffix in form.suffixes}
 
 _HEAD_BYTES = 1 << 16
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f\x7f]")
+
+
+def find_form(name: str) -> Form:
+    if name not in FORMS:
+        raise Macc9Error(f"form: expected one of {', '.join(FORMS)}, found {shorten(name)}")
+    return FORMS[name]
+
+
+def written_radix(form: str, asked: int | None) -> int:
+    """Decimal for a form that has no choice."""
+    radixes = find_form(form).radixes
+    if len(radixes) < 2:
+        return 10
+    if asked not in (None, *radixes):
+        raise Macc9Error(f"expected a radix among {sorted(radixes)} for the form {form}, found {asked}")
+    return asked or radixes[0]
 
 
 def form_of(path: Path) -> str:
@@ -43,9 +57,7 @@ def form_of(path: Path) -> str:
         return "npy"
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) or (head and named == "npz"):
         return "npz"
-    if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) and re.fullmatch(
-        rb"\0?(?:[\t-~]\0)+.?", head[2:66], re.S
-    ):
+    if named != "bin" and re.match(rb"%b(?:[\t-~]\0){2}" % codecs.BOM_UTF16_LE, head):
         raise Macc9Error(f"{path}: expected UTF-8 or ASCII text, found UTF-16. Save it again as UTF-8")
     if not _is_text(head, named):
         return "bin"
@@ -53,7 +65,7 @@ def form_of(path: Path) -> str:
         return "coe"
     if re.search(rb"\bCONTENT\s+BEGIN\b", head, re.I) or (named == "mif" and b"=" in head):
         return "mif"
-    if has_arrays(head):
+    if OPENING.search(head):
         return "c"
     return "hex" if named in ("hex", "mif") else "text"
 
@@ -64,48 +76,6 @@ def _is_text(head: bytes, named: str | None) -> bool:
     if named == "bin":
         return len(head) > 32 and b"\n" in head and bool(re.fullmatch(rb"[0-9a-fxzXZ@_/\s]+", head))
     # A stray control byte far down is an error on its line, not a sign of a binary file.
-    mostly_ascii = sum(byte > 127 for byte in head) < len(head) / 3
-    return (
-        mostly_ascii
-        and len(_CONTROL.findall(head)) <= len(head) // 1000
-        and bool(re.search(rb"[\s,;]|^[\w.+-]{1,30}$", head))
-    )
-
-
-def read_file(path: Path, form: str, options: DumpOptions, max_words: int) -> list[Contents]:
-    """``max_words`` bounds addresses, so that a small file cannot ask for a huge memory."""
-    match form:
-        case "bin":
-            return [
-                Contents(name=path.stem, source=str(path), kind="bytes", data=np.fromfile(path, np.uint8))
-            ]
-        case "npz":
-            return read_npz(path)
-        case "npy":
-            return read_npy(path)
-        case "coe":
-            return read_coe(path)
-        case "mif":
-            return read_mif(path, max_words)
-        case "c":
-            return read_c_arrays(path)
-    return read_plain(path, options, max_words, expects_words=form == "hex")
-
-
-def default_radix(form: str, radix: int | None) -> int | None:
-    """The radix that a form is written in, if it has one."""
-    return {"hex": radix or 16, "coe": radix or 16, "mif": radix or 16, "text": 10}.get(form)
-
-
-def write_file(path: Path, form: str, name: str, stored: Array, storage: Storage, radix: int | None) -> None:
-    """Write values that are already in memory order. ``name`` is for forms that hold one."""
-    with path.open("wb") as file:
-        if form == "bin":
-            file.write(np.ascontiguousarray(storage.to_words(stored.reshape(-1))).data)
-        elif form == "npy":
-            write_npy(file, stored if storage.is_plain else storage.to_numbers(stored.reshape(-1)))
-        elif form == "c":
-            write_c_array(file, name, stored, storage)
-        else:
-            assert radix is not None
-            {"coe": write_coe, "mif": write_mif}.get(form, write_plain)(file, stored, storage, radix)
+    mostly_ascii = len(re.findall(rb"[\x80-\xff]", head.removeprefix(codecs.BOM_UTF8))) <= len(head) / 3
+    has_words = bool(re.search(rb"[\s,;]|^[\w.+-]{1,30}$", head))
+    return mostly_ascii and has_words and len(_CONTROL.findall(head)) <= len(head) // 1000

@@ -3,71 +3,61 @@
 import math
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from ...errors import Macc9Error
-from ...network import Array
 from ..contents import Contents
-from ..storage import Storage
-from .chunks import C_COMMENTS, Chunk, read_chunks
-from .digits import batches, number_lines, real_format
-from .memory import Memory
-from .tokens import Tokens, parse_decimals
+from .form import DumpFile, StoredArray
+from .text.chunks import C_COMMENTS, Chunk, read_chunks
+from .text.digits import batches, number_lines, real_format
+from .text.memory import Memory
+from .text.tokens import Tokens, parse_decimals
 
-MAX_ARRAYS = 100_000
+MAX_ARRAYS = 10_000
+OPENING = re.compile(rb"[=\]]\s*\{")
 
 _DECLARATION_BYTES = 1000
 _VALUES_ON_A_LINE = 8
-_OPENING = re.compile(rb"=\s*\{")
 _HEXADECIMAL = re.compile(rb"\b0[xX]([0-9a-fA-F.]{1,40})([pP][-+]?[0-9]{1,3})?")
 _SUFFIX = re.compile(rb"[fFuUlL](?<=[0-9.].)[uUlL]{0,2}\b")
 
 
-def read_c_arrays(path: Path) -> list[Contents]:
+def read_c_arrays(file: DumpFile) -> list[Contents]:
     arrays: list[Contents] = []
     memory: Memory | None = None
-    outside = declaration = b""
-    for chunk in read_chunks(path, C_COMMENTS):
-        text, position, line = chunk.text, 0, chunk.line
-        while position < len(text):
+    unread = declaration = b""
+    for chunk in read_chunks(file, C_COMMENTS):
+        text, position, line = unread + chunk.text, 0, chunk.line - unread.count(b"\n")
+        while memory is not None or (opening := OPENING.search(text, position)):
             start = position
             if memory is None:
-                brace = text.find(b"{", start)
-                position = len(text) if brace < 0 else brace + 1
-                outside = (outside + text[max(start, position - _DECLARATION_BYTES) : position])[
-                    -_DECLARATION_BYTES:
-                ]
-                if brace >= 0 and outside[:-1].rstrip().endswith((b"=", b"]")):
-                    memory, declaration, outside = Memory(path), outside.rpartition(b";")[2], b""
+                assert opening is not None
+                position, memory = opening.end(), Memory(file)
+                declaration = text[start:position][-_DECLARATION_BYTES:].rpartition(b";")[2]
             else:
-                end = text.find(b";", start)
-                position = len(text) if end < 0 else end + 1
-                memory.append(
-                    parse_decimals(Tokens.of(_plain_numbers(Chunk(path, line, text[start:position]))))
-                )
-                if end >= 0:
-                    arrays.append(_finish(memory, declaration))
-                    memory = None
+                position = text.find(b";", start) + 1 or len(text)
+                numbers = _plain_numbers(Chunk(file.path, line, text[start:position]))
+                memory.append(parse_decimals(Tokens.of(numbers)))
+                if not numbers.text.endswith(b";"):
+                    break
+                arrays.append(_finish(memory, declaration))
+                memory = None
             line += text.count(b"\n", start, position)
             if len(arrays) > MAX_ARRAYS:
-                raise Macc9Error(f"{path}: expected at most {MAX_ARRAYS:,} arrays, found more")
-    if memory is not None:
-        arrays.append(_finish(memory, declaration))
-    return arrays
-
-
-def has_arrays(head: bytes) -> bool:
-    return bool(_OPENING.search(head) or re.search(rb"\w\s*\[\w*\]\s*\{", head))
+                raise Macc9Error(
+                    f"{file.path}, line {line}: expected at most {MAX_ARRAYS:,} arrays, found more"
+                )
+        unread = text[position:][-_DECLARATION_BYTES:]
+    return arrays if memory is None else [*arrays, _finish(memory, declaration)]
 
 
 def _plain_numbers(chunk: Chunk) -> Chunk:
     def decimal(found: re.Match[bytes]) -> bytes:
         try:
             return b"%.16e" % float.fromhex(found[0].decode()) if found[2] else b"%d" % int(found[1], 16)
-        except ValueError:
+        except (ValueError, OverflowError):
             return found[0]
 
     text = _HEXADECIMAL.sub(decimal, chunk.text) if b"x" in chunk.text.lower() else chunk.text
@@ -87,7 +77,7 @@ def _finish(memory: Memory, declaration: bytes) -> Contents:
     )
 
 
-def c_type(dtype: np.dtype[np.generic]) -> str:
+def _c_type(dtype: np.dtype[np.generic]) -> str:
     return f"{dtype.name}_t" if dtype.kind != "f" else "double" if dtype == np.float64 else "float"
 
 
@@ -95,21 +85,22 @@ def c_name(name: str) -> str:
     return f"n{name}" if name[0].isdigit() else name
 
 
-def write_c_array(file: IO[bytes], name: str, values: Array, storage: Storage) -> None:
+def write_c_array(file: IO[bytes], array: StoredArray) -> None:
     """One flat array, which any compiler takes at any size. A comment gives its shape."""
-    name, dtype = c_name(name), storage.to_numbers(values.reshape(-1)[: storage.pack]).dtype
+    values, storage = array.values, array.storage
+    name, dtype = c_name(array.name), storage.to_numbers(values.reshape(-1)[: storage.pack]).dtype
     shape = "".join(f"[{side}]" for side in values.shape)
     packing = f", {storage.pack} to a word" if storage.pack > 1 else ""
     file.write(
         f"/* {storage.type_name} {shape}{packing} */\n#pragma once\n"
         f"#include <{'math' if dtype.kind == 'f' else 'stdint'}.h>\n\n"
-        f"static const {c_type(dtype)} {name}[{-(-values.size // storage.pack)}] = {{\n".encode()
+        f"static const {_c_type(dtype)} {name}[{-(-values.size // storage.pack)}] = {{\n".encode()
     )
     if dtype.kind == "f":
         format = real_format(dtype) + ("," if dtype == np.float64 else "f,")
     else:
         format = "%d," if storage.is_plain and storage.signed else f"0x%0{2 * dtype.itemsize}xu,"
-    for batch in batches(values, storage):
+    for batch in batches(array):
         words = number_lines(storage.to_numbers(batch), format + "\n").split()
         lines = (
             b" ".join(words[at : at + _VALUES_ON_A_LINE]) for at in range(0, len(words), _VALUES_ON_A_LINE)

@@ -1,28 +1,26 @@
 """Intel (Altera) ``.mif``: depth, width and radixes, then ``address : data;`` entries."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from ...errors import Macc9Error
-from ...network import Array
 from ..contents import Contents
 from ..options import MAX_WORD_BITS
-from ..storage import Storage
-from .chunks import Chunk, read_chunks
-from .digits import batches, join_columns, memory_digits, word_digits
-from .memory import Memory
-from .tokens import Piece, Tokens, parse, parse_addresses
+from .form import DumpFile, StoredArray
+from .text.chunks import CHUNK_BYTES, Chunk, line_ends, read_chunks, split_header
+from .text.digits import batches, join_columns, memory_digits, word_digits
+from .text.memory import Memory
+from .text.tokens import Piece, Tokens, parse, parse_addresses
 
-MAX_HEADER_BYTES = 1 << 16
-MAX_REFILLS = 4
+# Ranges are read by writing them out. In all, that may add this many times the address limit, in bytes.
+MAX_RANGE_EXPANSION = 10
 
 _RADIXES = {b"BIN": 2, b"OCT": 8, b"UNS": 10, b"DEC": 10, b"HEX": 16}
 _BEGIN = re.compile(rb"CONTENT\s+BEGIN", re.I)
-_RANGE = re.compile(rb"\[\s*(\w+)\s*\.\.\s*(\w+)\s*\]\s*:([^;]*);?")
+_RANGE = re.compile(rb"\[\s*(\w+)\s*\.\.\s*(\w+)\s*\]\s*:([^;:]*);?")
 
 
 @dataclass(frozen=True)
@@ -61,48 +59,62 @@ class _Header:
         )
 
 
-def read_mif(path: Path, max_words: int) -> list[Contents]:
-    reader, start = None, b""
-    for chunk in read_chunks(path, {b"--": b"\n", b"%": b"%"}, ends=b";"):
-        if reader is None:
-            chunk = Chunk(path, 1, start + chunk.text)
-            begin = _BEGIN.search(chunk.text)
-            if begin is None:
-                start = chunk.text
-                if len(start) > MAX_HEADER_BYTES:
-                    break
-                continue
-            reader = _Entries(path, _Header.parse(chunk.part(0, begin.start())), max_words)
-            chunk = chunk.part(begin.end())
+def read_mif(file: DumpFile) -> list[Contents]:
+    parts = split_header(read_chunks(file, {b"--": b"\n", b"%": b"%"}, ends=b";"), _BEGIN, "CONTENT BEGIN")
+    if parts is None:
+        return [Memory(file).contents(file.path.stem)]
+    entries = _Entries(file, _Header.parse(parts[0]))
+    for chunk in parts[1]:
         end = chunk.text.upper().find(b"END")
-        reader.read(chunk if end < 0 else chunk.part(0, end))
+        entries.read(chunk if end < 0 else chunk.part(0, end))
         if end >= 0:
             break
-    if reader is None:
-        if start.strip():
-            raise Macc9Error(f"{path}: expected CONTENT BEGIN, found none")
-        return [Memory(path).contents(path.stem)]
-    return [replace(reader.memory.contents(path.stem), bits=reader.header.width)]
+    return [replace(entries.memory.contents(file.path.stem), bits=entries.header.width)]
 
 
 class _Entries:
-    def __init__(self, path: Path, header: _Header, max_words: int) -> None:
-        self.header, self.memory = header, Memory(path)
-        self.limit = min(header.depth, max(max_words, path.stat().st_size))
-        self.filled = 0
+    def __init__(self, file: DumpFile, header: _Header) -> None:
+        self.header, self.memory = header, Memory(file)
+        self.limit = min(header.depth, file.address_limit)
+        self.room = MAX_RANGE_EXPANSION * file.address_limit
 
     def read(self, chunk: Chunk) -> None:
-        position, line = 0, chunk.line
-        for found in _RANGE.finditer(chunk.text):
-            self._single_addresses(Chunk(chunk.path, line, chunk.text[position : found.start()]))
-            line += chunk.text.count(b"\n", position, found.start())
-            self._range(Chunk(chunk.path, line, found[0].replace(b"..", b"  ", 1)))
-            position, line = found.end(), line + found[0].count(b"\n")
-        self._single_addresses(Chunk(chunk.path, line, chunk.text[position:]))
+        line, text = chunk.line, bytearray()
+        for part in self._without_ranges(chunk):
+            text += part
+            if len(text) >= CHUNK_BYTES:
+                self._place(Chunk(chunk.path, line, bytes(text)))
+                line, text = line + text.count(b"\n"), bytearray()
+        self._place(Chunk(chunk.path, line, bytes(text)))
 
-    def _single_addresses(self, chunk: Chunk) -> None:
-        if not chunk.text.strip():
-            return
+    def _without_ranges(self, chunk: Chunk) -> Iterator[bytes]:
+        """The same lines, with ``[4..6] : 1 2;`` as ``4 : 1 2 1;``."""
+        position = 0
+        for found in _RANGE.finditer(chunk.text):
+            yield chunk.text[position : found.start()] + found[1] + b":"
+            count, pattern = self._range_length(chunk, found), [word + b" " for word in found[3].split()]
+            (repeats, rest), whole = divmod(count, len(pattern)), b"".join(pattern)
+            self.room -= repeats * len(whole)
+            if self.room < 0:
+                raise chunk.error(found.start(), "ranges that fill a memory of a dump's size", "more")
+            step = CHUNK_BYTES // len(whole) + 1
+            yield from (whole * min(step, repeats - done) for done in range(0, repeats, step))
+            yield b"".join(pattern[:rest]) + line_ends(found[0])
+            position = found.end()
+        yield chunk.text[position:]
+
+    def _range_length(self, chunk: Chunk, found: re.Match[bytes]) -> int:
+        try:
+            first, last = (int(address, self.header.address_radix) for address in found.group(1, 2))
+        except ValueError:
+            raise chunk.error(found.start(), "a range of two addresses", found[0]) from None
+        if last < first or not found[3].strip():
+            raise chunk.error(found.start(), "a rising range of addresses and its data", found[0])
+        if last >= self.limit:
+            raise chunk.error(found.start(), f"an address below {self.limit:,}", found[2])
+        return last + 1 - first
+
+    def _place(self, chunk: Chunk) -> None:
         tokens = Tokens.of(chunk)
         colons = np.flatnonzero(tokens.characters == ord(":"))
         is_address = np.zeros(len(tokens) + 1, bool)
@@ -110,22 +122,6 @@ class _Entries:
         is_address = is_address[:-1]
         addresses = parse_addresses(tokens[is_address], self.header.address_radix, self.limit)
         self.memory.place(self._words(tokens[~is_address]), is_address, addresses)
-
-    def _range(self, chunk: Chunk) -> None:
-        tokens = Tokens.of(chunk)
-        first, last = map(int, parse_addresses(tokens[:2], self.header.address_radix, self.limit))
-        self.filled += max(0, last + 1 - first)
-        if last < first or len(tokens) < 3:
-            raise chunk.error(0, "a rising range of addresses and its data", chunk.text)
-        if self.filled > MAX_REFILLS * self.limit:
-            raise chunk.error(0, f"ranges that fill the memory at most {MAX_REFILLS} times", "more")
-        pattern = self._words(tokens[2:])
-        step = len(pattern.data) * max(1, (1 << 16) // len(pattern.data))
-        self.memory.address = first
-        for start in range(first, last + 1, step):
-            rows = np.arange(min(step, last + 1 - start)) % len(pattern.data)
-            unknown = None if pattern.unknown is None else pattern.unknown[rows]
-            self.memory.append(pattern._replace(data=pattern.data[rows], unknown=unknown))
 
     def _words(self, tokens: Tokens) -> Piece:
         piece, width = parse(tokens, self.header.data_radix), self.header.width
@@ -139,13 +135,14 @@ class _Entries:
         return piece
 
 
-def write_mif(file: IO[bytes], values: Array, storage: Storage, radix: int) -> None:
+def write_mif(file: IO[bytes], array: StoredArray) -> None:
+    _, values, storage, radix = array
     depth = -(-values.size // storage.pack)
     name = next(name for name, value in _RADIXES.items() if value == radix)
     file.write(b"DEPTH = %d;\nWIDTH = %d;\n" % (depth, storage.word_bits))
     file.write(b"ADDRESS_RADIX = HEX;\nDATA_RADIX = %b;\nCONTENT BEGIN\n" % name)
     address = 0
-    for batch in batches(values, storage):
+    for batch in batches(array):
         data = memory_digits(batch, storage, radix)
         addresses = np.arange(address, address + len(data), dtype="<u8").view(np.uint8).reshape(-1, 8)
         labels = word_digits(addresses, max(1, (depth - 1).bit_length()), 16)

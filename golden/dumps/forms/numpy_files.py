@@ -11,25 +11,26 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ...errors import Macc9Error
-from ...network import Array, format_shape
+from ...network import format_shape
 from ..contents import Contents, printable
+from .form import DumpFile, StoredArray
 
 NPZ_VERSION = 1
-MAX_MEMBERS = 100_000
+MAX_MEMBERS = 10_000
 MAX_VALUES = 1 << 32
 MAX_EXPANSION = 50
 FREE_EXPANSION_BYTES = 512 << 20
 
 _COMMENT = b"macc9 dump, version "
-_BLOCK_BYTES = 1 << 22
 
 
-def read_npy(path: Path) -> list[Contents]:
-    with path.open("rb") as file:
-        return [_read_array(file, path.stat().st_size, path.stem, str(path))]
+def read_npy(file: DumpFile) -> list[Contents]:
+    with file.path.open("rb") as opened:
+        return [_read_array(opened, file.size, file.path.stem, str(file.path))]
 
 
-def read_npz(path: Path) -> list[Contents]:
+def read_npz(file: DumpFile) -> list[Contents]:
+    path = file.path
     try:
         with zipfile.ZipFile(path) as archive:
             _check_archive(archive, path)
@@ -37,9 +38,9 @@ def read_npz(path: Path) -> list[Contents]:
             for member in archive.infolist():
                 if member.filename.endswith(".npy"):
                     name = printable(member.filename.removesuffix(".npy"))
-                    with archive.open(member) as file:
+                    with archive.open(member) as opened:
                         arrays.append(
-                            _read_array(file, member.file_size, name, f"{path}, array {name[:80]!r}")
+                            _read_array(opened, member.file_size, name, f"{path}, array {name[:80]!r}")
                         )
             return arrays
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
@@ -66,6 +67,7 @@ def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:
 
 
 def _read_array(file: IO[bytes], size: int, name: str, source: str) -> Contents:
+    """Unlike ``np.load``, this gives what there is of an array that was cut short."""
     try:
         header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         shape, fortran_order, dtype = header(file)
@@ -75,12 +77,8 @@ def _read_array(file: IO[bytes], size: int, name: str, source: str) -> Contents:
         raise Macc9Error(f"{source}: expected an array of numbers, found {format_shape(shape)} of {dtype}")
     if math.prod(filter(None, shape)) > MAX_VALUES:
         raise Macc9Error(f"{source}: expected at most {MAX_VALUES:,} values, found {format_shape(shape)}")
-    buffer = np.empty(min(size, math.prod(shape) * dtype.itemsize), np.uint8)
-    filled = 0
-    while block := file.read(min(_BLOCK_BYTES, len(buffer) - filled)):
-        buffer[filled : filled + len(block)] = np.frombuffer(block, np.uint8)
-        filled += len(block)
-    data = buffer[: filled - filled % dtype.itemsize].view(dtype)
+    raw = file.read(min(size, math.prod(shape) * dtype.itemsize))
+    data = np.frombuffer(raw, dtype, len(raw) // dtype.itemsize)
     data = data.astype(np.uint8 if dtype.kind == "b" else dtype.newbyteorder("="), copy=False)
     if fortran_order:
         if len(data) < math.prod(shape):
@@ -96,11 +94,12 @@ def open_npz(file: IO[bytes]) -> zipfile.ZipFile:
     return archive
 
 
-def add_to_npz(archive: zipfile.ZipFile, name: str, array: Array) -> None:
-    member = zipfile.ZipInfo(f"{name}.npy")  # Dated 1980, so that every run writes the same bytes.
+def add_to_npz(archive: zipfile.ZipFile, array: StoredArray) -> None:
+    member = zipfile.ZipInfo(f"{array.name}.npy")  # Dated 1980, so that every run writes the same bytes.
     with archive.open(member, "w", force_zip64=True) as file:
         write_npy(file, array)
 
 
-def write_npy(file: IO[bytes], array: Array) -> None:
-    npy.write_array(file, np.ascontiguousarray(array), allow_pickle=False)
+def write_npy(file: IO[bytes], array: StoredArray) -> None:
+    values = array.values if array.storage.is_plain else array.storage.to_numbers(array.values.reshape(-1))
+    npy.write_array(file, np.ascontiguousarray(values), allow_pickle=False)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from macc9.golden import Macc9Error
 from macc9.golden.dumps import read_dump
-from macc9.golden.dumps.forms import chunks
+from macc9.golden.dumps.forms.text import chunks
 from support.dump_cases import read_alone, write_text
 
 X = np.nan
@@ -135,7 +135,11 @@ def test_the_allowance_covers_printing_and_little_more(tmp_path, format):
         ("a.mif", MIF + "0:1;\n8:1;\nEND;", "line 4: expected an address below 8"),
         ("a.mif", MIF + "0:1ff;\nEND;", "line 3: expected data of 8 bits"),
         ("a.mif", MIF + "[3..1]:0;", "line 3: expected a rising range"),
-        ("a.mif", MIF + "[0..7]:0;" * 9, "at most 4 times"),
+        (
+            "a.mif",
+            MIF.replace("8;", "9999999;", 1) + "[0..900000]:" + "0" * 40,
+            "line 3: expected ranges that",
+        ),
         (
             "a.mif",
             MIF.replace("8;", "9999999999;", 1) + "[0..ffffffff]:0;",

@@ -214,7 +214,7 @@ def test_other_files_in_a_folder_are_named_and_not_read(int8, tmp_path):
         write_text(tmp_path, name, "1 ?! g")
     dump = int8.read(tmp_path)
     int8.assert_holds(dump, ["layer_02"])
-    assert dump.assumed[-1] == "Ignored layer2.txt, layer0_in.hex, layer0_weights.hex, README.txt."
+    assert dump.assumed[-1] == "Ignored layer0_in.hex, layer0_weights.hex, layer2.txt, README.txt."
 
 
 def test_unknown_names_follow_the_list_of_layers(floats, tmp_path):
@@ -248,7 +248,7 @@ def test_bad_lists_of_layers(floats, text):
         ({"layer": 3}, "text as its layer"),
         ({"pack": 10**9}, "pack: expected 1 to"),
         ({"width": "8"}, "width: expected"),
-        ({"form": ["bin"]}, "form: expected"),
+        ({"form": "jpeg"}, "form: expected"),
     ],
 )
 def test_bad_manifest_entries(floats, tmp_path, change, message):

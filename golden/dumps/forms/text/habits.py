@@ -1,9 +1,9 @@
-"""What the start of a plain text file tells of the rest: title, radix, decimal comma, index column."""
+"""What the start of a plain text file tells of the rest: title, labels, radix, decimal comma, index."""
 
 import re
 from dataclasses import dataclass
 
-from ...errors import shorten
+from ....errors import shorten
 from .chunks import Chunk
 from .tokens import DECIMAL, SEPARATORS
 
@@ -18,7 +18,12 @@ _REAL_OR_X = re.compile(rb"nan|inf|[xz]+$", re.I)
 _COMMA_REAL = re.compile(rb'"?[-+]?(?:[0-9]+(?:,[0-9]+)?(?:e[-+]?[0-9]+)?|nan|inf)"?', re.I)
 _TELLING_WORD = re.compile(rb"(?<![^\s,;])[0xXzZ?_]*+[^\s,;@]")
 _PREFIX = re.compile(rb"(?:0x|[0-9]*'s?h)(?=[0-9a-f])", re.I)
-PREFIXES = re.compile(rb"\b0[xX]|\b[0-9]+'s?[hH]|'s?[hH]")
+# A heading such as "Layer 2 (8x8x4):", and a simulator's last words.
+_CHATTER = re.compile(
+    rb"^[-=* \t]*+layer[ _]?[0-9]+(?: *\([^()\n]*\))?(?:[ =*-]*$|:)|^[^$\n]*+\$finish.*", re.I | re.M
+)
+_LABEL = re.compile(rb"^[ \t]*+[a-z][^=\n]*=", re.I | re.M)
+_PREFIXES = re.compile(rb"\b0[xX]|\b[0-9]+'s?[hH]|'s?[hH]")
 
 
 @dataclass(frozen=True)
@@ -28,21 +33,38 @@ class Habits:
     decimal_comma: bool = False
     indexed: bool = False
 
+    def clean(self, chunk: Chunk) -> Chunk:
+        text = chunk.text
+        if self.decimal_comma:
+            text = text.replace(b'","', b" ").replace(b",", b".")
+        if self.prefixed:
+            text = _PREFIXES.sub(b"", text)
+        return chunk.with_text(text if self.radix == 10 else text.replace(b"_", b""))
+
 
 def split(text: bytes) -> list[bytes]:
     return text.translate(_TO_SPACES).split()
 
 
-def skip_title(chunk: Chunk, *, decimal: bool) -> tuple[Chunk, list[str]]:
-    """The chunk without the lines of words at its start, and a note for each of them."""
-    notes: list[str] = []
+def without_labels(chunk: Chunk) -> Chunk:
+    """Without headings between layers, and without ``out[3] =`` if most lines begin like that."""
+    text = chunk.text
+    if any(mark in text for mark in (b"y", b"Y", b"$")):
+        text = _CHATTER.sub(b"", text)
+    if 2 * text.count(b"=") > max(text.count(b"\n"), MAX_TITLE_LINES):
+        text = _LABEL.sub(b"", text)
+    return chunk.with_text(text)
+
+
+def skip_title(chunk: Chunk, notes: list[str], *, decimal: bool) -> Chunk:
+    """The chunk without the lines of words at its start. Each of them is added to ``notes``."""
     for line in re.finditer(rb"\S[^\n]*", chunk.text):
         if re.fullmatch(rb":[0-9A-Fa-f]{10,}\s*", line[0]):
             raise chunk.error(line.start(), "$readmemh words", "Intel HEX. Convert it to raw binary or .mif")
         if len(notes) == MAX_TITLE_LINES or not _is_title(line[0][:1000], decimal):
-            return chunk.part(line.start()), notes
+            return chunk.part(line.start())
         notes.append(f"Skipped the title {shorten(line[0].decode(errors='replace').strip())}.")
-    return chunk.part(len(chunk.text)), notes
+    return chunk.part(len(chunk.text))
 
 
 def _is_title(line: bytes, decimal: bool) -> bool:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...errors import Macc9Error
-from ...network import Array
-from ..contents import Precision
-from ..options import MAX_WORD_BITS
+from ....errors import Macc9Error
+from ....network import Array
+from ...contents import Precision
+from ...options import MAX_WORD_BITS
 from .chunks import MAX_TOKEN_LENGTH, Chunk
 
 SEPARATORS = b' \t\n\v\f,;:|[]{}"\x1a'
@@ -29,13 +29,15 @@ _FLOAT32_DIGITS = 6
 _INT64_DIGITS = 18
 _MAX_DECIMAL_LENGTH = 400
 _PRECISION_SAMPLES = 24
+_MIN_ALIGNED_WORDS = 16
 
 
 class Piece(NamedTuple):
     """Values as :class:`Contents` holds them: words if ``bits`` is given, else numbers."""
 
     data: Array
-    unknown: Array | None = None
+    unknown: Array | None
+    last_line: int
     bits: int | None = None
     precision: Precision | None = None
 
@@ -62,6 +64,10 @@ class Tokens:
     def characters(self) -> Array:
         return np.frombuffer(self.chunk.text, np.uint8)
 
+    @property
+    def last_line(self) -> int:
+        return self.chunk.line_at(int(self.starts[-1]) if len(self) else 0)
+
     def text(self, index: int) -> bytes:
         return self.chunk.text[self.starts[index] : self.ends[index]]
 
@@ -87,6 +93,17 @@ def parse(tokens: Tokens, radix: int) -> Piece:
     return parse_decimals(tokens) if radix == 10 else parse_words(tokens, radix)
 
 
+def parse_aligned(tokens: Tokens, radix: int) -> Piece:
+    """As :func:`parse`, where words set their own width: a lone long one is a slip, not a wider memory."""
+    piece, lengths = parse(tokens, radix), tokens.ends - tokens.starts
+    if radix != 10 and len(tokens) >= _MIN_ALIGNED_WORDS:
+        usual, longest = int(lengths.min()), int(lengths.argmax())
+        is_extended = lengths[longest] in (8, 16) and tokens.text(longest).lower().startswith(b"ffff")
+        if usual > 1 and 0 < np.count_nonzero(lengths > usual) <= 1 + len(tokens) // 1000 and not is_extended:
+            raise tokens.error(longest, f"a word of {usual} digits, like the others")
+    return piece
+
+
 def parse_words(tokens: Tokens, radix: int) -> Piece:
     """Words in radix 2, 8 or 16, as wide as the longest."""
     digit_bits, lengths = radix.bit_length() - 1, tokens.ends - tokens.starts
@@ -110,7 +127,7 @@ def parse_words(tokens: Tokens, radix: int) -> Piece:
         words[indices, : rows.shape[1]] = rows
     if bad:
         raise tokens.error(min(bad), f"{RADIX_NAMES[radix]} digits")
-    return Piece(words, unknown, bits)
+    return Piece(words, unknown, tokens.last_line, bits)
 
 
 def _pack_digits(digits: Array, digit_bits: int) -> Array:
@@ -162,7 +179,7 @@ def parse_decimals(tokens: Tokens) -> Piece:
     data = np.empty(len(tokens), _narrowest([values for _, values in groups], precision))
     for indices, values in groups:
         data[indices] = values
-    return Piece(data, unknown if unknown.any() else None, None, precision)
+    return Piece(data, unknown if unknown.any() else None, tokens.last_line, precision=precision)
 
 
 def _integers(characters: Array) -> Array | None:

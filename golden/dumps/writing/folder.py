@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..errors import Macc9Error
-from ..network import Array
-from .forms import WRITTEN_SUFFIX, default_radix, write_file
-from .manifest import MANIFEST, describe_file, read_manifest, write_manifest
-from .storage import Storage
+from ...errors import Macc9Error
+from ...network import Array
+from ..forms import find_form, written_radix
+from ..forms.form import StoredArray
+from ..manifest import MANIFEST, describe_file, read_manifest, write_manifest
+from ..storage import Storage
 
 
 @dataclass
@@ -26,13 +27,14 @@ class Folder:
     def add(
         self, stem: str, layer: str, role: str, tensor: Array, form: str, radix: int | None, storage: Storage
     ) -> None:
-        name, radix = f"{stem}_{role}", default_radix(form, radix)
-        file = name + WRITTEN_SUFFIX[form]
+        name, radix = f"{stem}_{role}", written_radix(form, radix)
+        file = name + find_form(form).suffixes[0]
         if (self.scratch / file).exists():
             raise Macc9Error(
                 f"expected a file name for each array, found two that want {file}. Rename a layer"
             )
-        write_file(self.scratch / file, form, name, storage.layout.store(tensor), storage, radix)
+        with (self.scratch / file).open("wb") as opened:
+            find_form(form).write(opened, StoredArray(name, storage.layout.store(tensor), storage, radix))
         self.files.append(describe_file(file, layer, role, tensor.shape, form, radix, storage))
 
 

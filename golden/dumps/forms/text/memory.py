@@ -1,12 +1,11 @@
 """Collecting the pieces of a text file at their addresses, in one array that grows in place."""
 
-from pathlib import Path
-
 import numpy as np
 
-from ...errors import Macc9Error
-from ...network import Array
-from ..contents import Contents, Precision
+from ....errors import Macc9Error
+from ....network import Array
+from ...contents import Contents, Precision
+from ..form import DumpFile
 from .tokens import Piece, finest
 
 # What skipped addresses and short words beside long ones may add to the size of the file itself.
@@ -16,11 +15,12 @@ MAX_FILLED_BYTES = 512 << 20
 class Memory:
     """``address`` is where the next word goes. Words that are never written end up unknown."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, file: DumpFile) -> None:
+        self.path = file.path
         self.address = 0
-        self._max_bytes = MAX_FILLED_BYTES + 8 * path.stat().st_size
+        self._max_bytes = MAX_FILLED_BYTES + 8 * file.size
         self._length = 0
+        self._last_line: int | None = None
         self._data: Array | None = None
         self._unknown: Array | None = None
         self._bits: int | None = None
@@ -55,7 +55,7 @@ class Memory:
         if self._unknown is not None:
             self._unknown[positions] = 0 if piece.unknown is None else self._padded(piece.unknown, "edge")
         self._precision = finest(self._precision, piece.precision)
-        self.address = end
+        self.address, self._last_line = end, piece.last_line
 
     def _padded(self, rows: Array, mode: str) -> Array:
         assert self._data is not None
@@ -74,8 +74,8 @@ class Memory:
         size = -(-self._bits // 8)
         if size * max(end, len(self._data)) > self._max_bytes:
             raise Macc9Error(
-                f"{self.path}: expected words that fill at most {self._max_bytes:,} bytes, "
-                f"found {max(end, self._length):,} addresses of {self._bits} bits"
+                f"{self.path}, line {piece.last_line}: expected words that fill at most "
+                f"{self._max_bytes:,} bytes, found {max(end, self._length):,} addresses of {self._bits} bits"
             )
         if extra := size - self._data.shape[1]:
             self._data = np.pad(self._data, ((0, 0), (0, extra)))
@@ -106,4 +106,5 @@ class Memory:
             bits=self._bits,
             precision=self._precision,
             notes=notes,
+            last_line=self._last_line,
         )

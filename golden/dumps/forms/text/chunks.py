@@ -4,12 +4,15 @@ import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
-from ...errors import Macc9Error, shorten
+from ....errors import Macc9Error, shorten
+from ..form import DumpFile
 
 CHUNK_BYTES = 1 << 20
 MAX_TOKEN_LENGTH = 8192
+MAX_HEADER_BYTES = 1 << 16
 
 Comments = Mapping[bytes, bytes]
 C_COMMENTS: Comments = {b"//": b"\n", b"/*": b"*/", b"#": b"\n"}
@@ -36,7 +39,7 @@ class Chunk:
     def error(self, offset: int, expected: str, found: bytes | str) -> Macc9Error:
         """Quotes ``found`` if it is the file's own bytes."""
         found = shorten(found.decode(errors="replace")) if isinstance(found, bytes) else found
-        return Macc9Error(f"{self.path}, line {self.line_at(offset):,}: expected {expected}, found {found}")
+        return Macc9Error(f"{self.path}, line {self.line_at(offset)}: expected {expected}, found {found}")
 
 
 def line_ends(text: bytes) -> bytes:
@@ -45,7 +48,7 @@ def line_ends(text: bytes) -> bytes:
 
 
 def read_chunks(
-    path: Path, comments: Comments, *, ends: bytes = b"\n", first: Callable[[bytes], bytes] = bytes
+    file: DumpFile, comments: Comments, *, ends: bytes = b"\n", first: Callable[[bytes], bytes] = bytes
 ) -> Iterator[Chunk]:
     """``comments`` maps each opener to its closer. A chunk stops at ``ends`` if it can, else between words.
 
@@ -53,36 +56,50 @@ def read_chunks(
     """
     stripper = _CommentStripper(comments)
     line, pending = 1, b""
-    for number, (block, last) in enumerate(_blocks(path)):
+    for number, (block, last) in enumerate(_blocks(file)):
         text = pending + stripper.strip(block if number else first(block), last=last)
         cut = (
             len(text)
             if last
             else text.rfind(ends) + 1 or max(map(text.rfind, (b"\n", b" ", b",", b";", b"\t"))) + 1
         )
-        chunk, pending = Chunk(path, line, text[:cut]), text[cut:]
+        chunk, pending = Chunk(file.path, line, text[:cut]), text[cut:]
         if not cut and len(pending) > MAX_TOKEN_LENGTH:
             raise chunk.error(0, f"a number of at most {MAX_TOKEN_LENGTH:,} characters", pending)
         line = chunk.line_at(cut)
         if cut:
             yield chunk
     if stripper.closer not in (None, b"\n"):
-        raise Macc9Error(f"{path}, line {stripper.opened_on:,}: expected the end of this comment, found none")
+        raise Macc9Error(
+            f"{file.path}, line {stripper.opened_on}: expected the end of this comment, found none"
+        )
 
 
-def _blocks(path: Path) -> Iterator[tuple[bytes, bool]]:
-    with path.open("rb") as file:
-        block = file.read(max(CHUNK_BYTES, len(codecs.BOM_UTF8))).removeprefix(codecs.BOM_UTF8)
-        while following := file.read(CHUNK_BYTES):
-            if block.endswith(b"\r"):
-                block, following = block[:-1], b"\r" + following
-            yield _unix_line_ends(block), False
-            block = following
-        yield _unix_line_ends(block), True
+def split_header(
+    chunks: Iterator[Chunk], marker: re.Pattern[bytes], name: str
+) -> tuple[Chunk, Iterator[Chunk]] | None:
+    """What comes before ``marker``, and what comes after it. ``None`` for a blank file."""
+    head = None
+    for chunk in chunks:
+        head = chunk if head is None else head.with_text(head.text + chunk.text)
+        if found := marker.search(head.text):
+            return head.part(0, found.start()), chain([head.part(found.end())], chunks)
+        if len(head.text) > MAX_HEADER_BYTES:
+            break
+    if head is not None and (head.text.strip() or len(head.text) > MAX_HEADER_BYTES):
+        raise Macc9Error(f"{head.path}: expected {name} after the header, found none")
+    return None
 
 
-def _unix_line_ends(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+def _blocks(file: DumpFile) -> Iterator[tuple[bytes, bool]]:
+    """Each block, and whether it is the last. Latin-1 keeps every byte, while line ends are translated."""
+    with file.path.open(encoding="latin-1") as text:
+        block = text.read(max(CHUNK_BYTES, 3)).encode("latin-1").removeprefix(codecs.BOM_UTF8)
+        while following := text.read(CHUNK_BYTES):
+            yield block, False
+            file.on_progress(text.buffer.tell(), file.size)
+            block = following.encode("latin-1")
+        yield block, True
 
 
 class _CommentStripper:

@@ -9,16 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import Macc9Error
-from ..files import StrPath, atomic_path
-from ..network import Array, Layer, Network
+from ...errors import Macc9Error
+from ...files import StrPath, atomic_path
+from ...network import Array, Layer, Network
+from ..forms import SUFFIXES, find_form, written_radix
+from ..forms.form import StoredArray
+from ..forms.numpy_files import add_to_npz, open_npz
+from ..forms.raw import write_raw
+from ..naming import convolutions, file_stems, identifier, other_blobs, pick_layers
+from ..options import DumpOptions
+from ..storage import FLOAT32_CODE_BITS, Storage, code_bits
 from .conversion import stored_values
 from .folder import open_folder
-from .forms import SUFFIXES, default_radix, write_file
-from .forms.numpy_files import add_to_npz, open_npz
-from .naming import convolutions, file_stems, identifier, other_blobs, pick_layers
-from .options import DumpOptions
-from .storage import FLOAT32_CODE_BITS, Storage, code_bits
 
 # Takes the name, the role (`output` or a stage), the values with their batch axis, and how to store them.
 Sink = Callable[[str, str, Array, Storage], None]
@@ -91,7 +93,7 @@ def write_dump(
         sink = _binary_sink(path)
     else:
         storages = dict.fromkeys(layers, _one_storage(path, list(storages.values())))
-        sink = _joining_sink(path, network, form, options.radix, storages[layers[0]])
+        sink = _joining_sink(path, network, form, written_radix(form, options.radix), storages[layers[0]])
     with sink as opened:
         yield DumpWriter(opened, storages, Storage(layout=storages[layers[0]].layout) if named else None)
 
@@ -138,7 +140,7 @@ def _binary_sink(path: Path) -> Iterator[Sink]:
     with atomic_path(path) as scratch, scratch.open("wb") as file:
 
         def sink(name: str, role: str, values: Array, storage: Storage) -> None:
-            file.write(np.ascontiguousarray(storage.to_words(storage.layout.store(values).reshape(-1))).data)
+            write_raw(file, StoredArray(name, storage.layout.store(values), storage))
 
         yield sink
 
@@ -150,7 +152,7 @@ def _npz_sink(path: Path, network: Network) -> Iterator[Sink]:
         def sink(name: str, role: str, values: Array, storage: Storage) -> None:
             stored = _without_batch(storage.layout.store(values), network)
             key = name if role == "output" else f"{name}.{role}"
-            add_to_npz(archive, key, stored if storage.is_plain else storage.to_numbers(stored.reshape(-1)))
+            add_to_npz(archive, StoredArray(key, stored, storage))
 
         yield sink
 
@@ -166,9 +168,7 @@ def _folder_sink(path: Path, network: Network, form: str, radix: int | None) -> 
 
 
 @contextmanager
-def _joining_sink(
-    path: Path, network: Network, form: str, radix: int | None, storage: Storage
-) -> Iterator[Sink]:
+def _joining_sink(path: Path, network: Network, form: str, radix: int, storage: Storage) -> Iterator[Sink]:
     """These forms state their length first, so the values wait in a temporary file."""
     shapes = []
     with atomic_path(path) as scratch, tempfile.TemporaryFile() as spool:
@@ -182,7 +182,8 @@ def _joining_sink(
         spool.flush()
         joined = np.memmap(spool, storage.dtype, "r") if spool.tell() else np.empty(0, storage.dtype)
         values = joined.reshape(shapes[0]) if len(shapes) == 1 and storage.pack == 1 else joined
-        write_file(scratch, form, identifier(path.stem), values, storage, default_radix(form, radix))
+        with scratch.open("wb") as file:
+            find_form(form).write(file, StoredArray(identifier(path.stem), values, storage, radix))
 
 
 def _without_batch(stored: Array, network: Network) -> Array:

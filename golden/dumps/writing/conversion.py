@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..errors import Macc9Error, warn
-from ..network import Array, Tensor
-from .storage import Storage
+from ...errors import Macc9Error, warn
+from ...network import Array, Tensor
+from ..storage import Storage
 
 
 def stored_values(name: str, array: Array, tensor: Tensor | None, storage: Storage) -> Array:

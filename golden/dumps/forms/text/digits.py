@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...network import Array
-from ..storage import Storage
+from ....network import Array
+from ...storage import Storage
+from ..form import StoredArray
 
 _BATCH_WORDS = 1 << 16
 _CHARACTERS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
-def batches(values: Array, storage: Storage) -> Iterator[Array]:
-    flat, step = values.reshape(-1), max(1, _BATCH_WORDS // storage.pack) * storage.pack
+def batches(array: StoredArray) -> Iterator[Array]:
+    flat, pack = array.values.reshape(-1), array.storage.pack
+    step = _BATCH_WORDS // pack * pack
     for start in range(0, len(flat), step):
         yield flat[start : start + step]
 

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import Macc9Error
-from ..network import Array
-from .contents import Contents
-from .options import FLOAT_BITS, MAX_WIDTH, DumpOptions
-from .storage import container_bits
+from ...network import Array
+from ..contents import Contents
+from ..options import FLOAT_BITS, MAX_WIDTH, DumpOptions
+from ..storage import container_bits
 
 _SAMPLE = 4096
 _USUAL_WIDTHS = (8, 16, 32)
@@ -51,31 +50,34 @@ def readings(
         return [options]
     if contents.kind == "numbers":
         return _number_readings(contents, options, bits, modelled=modelled)
-    flagged = _says_integers(options)
+    flagged = options.names_a_type
     if flagged and bits is None:
         options = replace(options, type="int")
-    if flagged and not modelled and contents.kind == "bytes" and options.width is None:
-        raise Macc9Error(
-            f"{contents.source}: raw integers do not record their width. Give it, as in --type int16"
-        )
+    if not modelled and contents.kind == "bytes" and not (options.width or options.word_bits):
+        options = replace(options, width=_likely_width(contents.data, options.byte_order == "big"))
     integers = _integer_readings(options if bits else replace(options, type="int"), bits)
     if flagged or (options.word_bits or 32) % 32:
         return integers
-    floats = [replace(options, type="float32")]
+    floats = [replace(options, type="float32", width=None)]
     share, samples = _float_share(contents.data, "<>")
     if share >= _LIKELY:
         return floats if bits is None or (share >= _CERTAIN and samples >= _ENOUGH) else floats + integers
     if options.word_bits in (None, 64):
-        floats.insert(options.word_bits is None, replace(options, type="float64"))
-    if bits is None and (modelled or contents.kind == "bytes"):
-        return floats + integers
-    return integers + floats
+        floats.insert(options.word_bits is None, replace(options, type="float64", width=None))
+    return floats + integers if modelled and bits is None else integers + floats
 
 
-def _says_integers(options: DumpOptions) -> bool:
-    return any(
-        flag is not None for flag in (options.type, options.width, options.signed, options.fraction_bits)
-    )
+def _likely_width(data: Array, is_big_endian: bool) -> int:
+    """Layers leave most of their range unused. In pieces that are too narrow, the low ones fill theirs."""
+    rows = data[: len(data) // 4 * 4].reshape(-1, 4)
+    sample = np.ascontiguousarray(rows[:: len(rows) // _SAMPLE | 1])
+    if len(data) % 2 or not sample.any():
+        return 8
+    used = {
+        width: np.abs(sample.view(f"{'>' if is_big_endian else '<'}i{width // 8}") / 2.0**width).mean()
+        for width in _USUAL_WIDTHS
+    }
+    return min(width for width in used if used[width] <= 1.5 * min(used.values()))
 
 
 def _are_float32_patterns(contents: Contents) -> bool:
@@ -107,8 +109,10 @@ def _integer_readings(options: DumpOptions, bits: int | None) -> list[DumpOption
 def _number_readings(
     contents: Contents, options: DumpOptions, bits: int | None, *, modelled: bool
 ) -> list[DumpOptions]:
-    may_be_floats = modelled and bits is None and not _says_integers(options)
-    if may_be_floats and (options.pack or options.word_bits or _are_float32_patterns(contents)):
+    may_be_floats = bits is None and not options.names_a_type
+    if may_be_floats and (
+        (modelled and (options.pack or options.word_bits)) or _are_float32_patterns(contents)
+    ):
         return [replace(options, type="float32")]
     options = replace(options, type="int")
     if (options.pack or 1) > 1 or options.word_bits:

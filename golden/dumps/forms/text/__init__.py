@@ -1,0 +1,1 @@
+"""What the text forms share: reading and writing numbers by the million."""

@@ -1,0 +1,1 @@
+"""From the arrays in files to the layers of a network."""

@@ -1,0 +1,101 @@
+"""Gathering the layers of a dump, with a sentence for each thing that was assumed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from math import prod
+from pathlib import Path
+
+from ..layout import Layout
+from ..options import MAX_WIDTH
+from ..result import Dump, DumpLayer, LengthFault
+from .fitting import Fit
+
+_NAMES_SHOWN = 5
+
+
+@dataclass
+class Collector:
+    path: Path
+    layers: dict[str, DumpLayer] = field(default_factory=dict)
+    extras: dict[str, DumpLayer] = field(default_factory=dict)
+    absent: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    faults: list[LengthFault] = field(default_factory=list)
+    joined: bool = False
+
+    def add(self, fit: Fit, *, extra: bool = False) -> None:
+        self.notes += fit.contents.notes
+        self.joined |= len(fit.selection.slots) > 1
+        layers = fit.layers()
+        for layer in layers:
+            if len(layer.contents) or not prod(layer.shape):
+                (self.extras if extra else self.layers)[layer.name] = layer
+                self.notes += _how_read(layer)
+            elif not extra:
+                self.absent.append(layer.name)
+        if fault := next(filter(None, (layer.length_fault for layer in layers)), None):
+            hint = fit.padding_hint() if fault.kind == "long" else ""
+            if self.joined and not fault.found and fault.kind == "short":
+                hint = "If only some layers were dumped, list them with --layers"
+            self.faults.append(replace(fault, message=f"{fault.message}. {hint}") if hint else fault)
+        elif surplus := len(fit.contents) - fit.total_length:
+            self.notes.append(f"Ignored {surplus:,} unwritten words at the end of {fit.contents.source}.")
+
+    def add_absent(self, name: str, values: int) -> None:
+        self.absent.append(name)
+        message = f"{self.path}: the dump has nothing for {name}"
+        self.faults.append(LengthFault("short", name, 0, values, message))
+
+    def finish(self, first_layer: str | None = None) -> Dump:
+        faults = self.faults
+        if not any(len(layer.contents) for layer in self.layers.values()):
+            name, expected = (faults[0].layer, faults[0].expected) if faults else (first_layer, 0)
+            faults = [LengthFault("empty", name, 0, expected, f"{self.path}: the dump is empty")]
+        return Dump(
+            source=str(self.path),
+            layers=self.layers,
+            extras=self.extras,
+            absent=tuple(self.absent),
+            joined=self.joined,
+            assumed=tuple(dict.fromkeys(self.notes)),
+            length_faults=tuple(faults),
+        )
+
+
+def some_of(names: Iterable[str]) -> str:
+    listed = [name[:80] for name in names]
+    more = f" and {len(listed) - _NAMES_SHOWN:,} more" if len(listed) > _NAMES_SHOWN else ""
+    return ", ".join(listed[:_NAMES_SHOWN]) + more
+
+
+def _how_read(layer: DumpLayer) -> list[str]:
+    """Nothing if the file records it all."""
+    storage, contents = layer.storage, layer.contents
+    words = _type_words(layer)
+    if layer.precision is not None and layer.precision.base == 2:
+        words.append(f"exact to {layer.precision}")
+    if storage.pack > 1:
+        end = "low" if storage.lane_order == "lsb" else "high"
+        words.append(f"{storage.pack} to a {storage.word_bits}-bit word, the first in the {end} bits")
+    elif storage.word_bits > storage.width:
+        words.append(f"in {storage.word_bits}-bit words")
+    if storage.byte_order == "big" or (contents.kind == "bytes" and storage.word_bytes > 1):
+        words.append(f"{storage.byte_order}-endian")
+    if layer.tensor is not None and (words or storage.layout != Layout()):
+        words.append(f"in {str(storage.layout).upper()} order")
+    notes = [f"Read as {', '.join(words)}."] if words else []
+    is_printed = contents.kind == "numbers" and storage.is_integer and storage.pack == 1
+    if is_printed and layer.stored.min(initial=0) < 0 <= contents.data.min(initial=0):
+        notes.append("Took large positive numbers for negative ones, as unsigned signals print them.")
+    return notes
+
+
+def _type_words(layer: DumpLayer) -> list[str]:
+    storage, contents = layer.storage, layer.contents
+    if contents.holds_reals:
+        precision = f", to {layer.precision}" if layer.precision else ""
+        return [] if contents.typed else [f"real numbers{precision}"]
+    is_unsized = contents.kind == "numbers" and storage.width == MAX_WIDTH and storage.is_integer
+    type = "integer" if is_unsized else storage.type_name
+    point = "" if storage.fraction_bits is None else f" with {storage.fraction_bits} fraction bits"
+    return [f"{type} {'values' if layer.codes is None else 'codes'}{point}"]

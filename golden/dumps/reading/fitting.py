@@ -1,0 +1,149 @@
+"""Ways to read one array as one or more tensors, and whether its length agrees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from ...errors import Macc9Error
+from ...network import Shape, Tensor
+from ..contents import Contents
+from ..layout import Layout
+from ..options import MAX_WIDTH, DumpOptions
+from ..result import DumpLayer
+from ..storage import Storage, code_bits
+from .guessing import readings, settle_numbers
+
+_BLOCKS = (2, 4, 8, 16, 32, 64, 128)
+
+
+class Slot(NamedTuple):
+    """A tensor that a dump may hold."""
+
+    name: str
+    shape: Shape
+    tensor: Tensor | None = None
+
+
+class Selection(NamedTuple):
+    """Tensors that may follow each other in one array, and the words for them."""
+
+    slots: Sequence[Slot]
+    description: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One way to read ``contents``."""
+
+    contents: Contents
+    selection: Selection
+    reading: DumpOptions
+    is_likeliest: bool
+
+    def storage(self, slot: Slot) -> Storage:
+        return Storage.of(self.reading, code_bits(slot.tensor), binary=self.contents.kind == "bytes")
+
+    def length(self, slot: Slot) -> int:
+        return self.storage(slot).length(slot.shape, self.contents.kind)
+
+    @cached_property
+    def total_length(self) -> int:
+        try:
+            return sum(map(self.length, self.selection.slots))
+        except Macc9Error:
+            return -1  # A value of this type does not fit such a word.
+
+    @property
+    def is_exact(self) -> bool:
+        return self.contents.written_length <= self.total_length <= len(self.contents)
+
+    def layers(self) -> list[DumpLayer]:
+        """Each slot's share of the contents. The last takes any surplus, but for unused words."""
+        layers, start = [], 0
+        for slot in self.selection.slots:
+            takes_rest = slot is self.selection.slots[-1] and not self.is_exact
+            stop = None if takes_rest else start + self.length(slot)
+            layer = DumpLayer(
+                **slot._asdict(), storage=self.storage(slot), contents=self.contents.part(start, stop)
+            )
+            layers.append(self._checked(layer))
+            start = stop or 0
+        return layers
+
+    def padding_hint(self) -> str:
+        """Advice for contents of the wrong length that padded channels would explain."""
+        layouts = (Layout("chw", block) for block in _BLOCKS)
+        fitting = [
+            one for one in layouts if replace(self, reading=replace(self.reading, layout=one)).is_exact
+        ]
+        names = " or ".join(f"{order}{layout.block}" for layout in fitting for order in ("chw", "hwc"))
+        return f"Its length fits padded channels: try --layout {names}" if fitting else ""
+
+    def _checked(self, layer: DumpLayer) -> DumpLayer:
+        storage = layer.storage
+        if not storage.is_integer or not len(layer.contents):
+            return layer
+        if layer.tensor is not None and layer.tensor.encoding is None and storage.fraction_bits is None:
+            raise Macc9Error(
+                f"{self.contents.source}: {layer.name} is float32 in the model, but the dump seems to hold "
+                f"{'integers' if self.contents.kind == 'numbers' else f'{storage.width}-bit values'}. "
+                "Give the binary point with --fraction-bits, or a float type such as --type float16, "
+                "or check against the quantised model"
+            )
+        roomy = storage.pack == 1 and storage.width < storage.word_bits <= MAX_WIDTH
+        if roomy and self.reading.width is None and self.contents.kind != "numbers":
+            # Bits above the code are compared too, unless all of them are zero.
+            wide = layer.reread(width=storage.word_bits)
+            if wide.stored.min(initial=0) < 0 or int(wide.stored.max(initial=0)) >> storage.width:
+                return wide
+        return layer
+
+
+def possible_fits(
+    contents: Contents, selections: Sequence[Selection], options: DumpOptions
+) -> list[list[Fit]]:
+    """For each selection, the ways to read it, the most likely first."""
+    tensors = [slot.tensor for selection in selections for slot in selection.slots]
+    bits = max(filter(None, map(code_bits, tensors)), default=None)
+    contents = settle_numbers(contents, options, bits)
+    likely = readings(contents, options, bits, modelled=any(tensors))
+    return [
+        [Fit(contents, selection, reading, reading is likely[0]) for reading in likely]
+        for selection in selections
+    ]
+
+
+def fit_one(contents: Contents, slot: Slot, options: DumpOptions) -> Fit:
+    """The best way to read ``contents`` as one tensor, even if its length is wrong."""
+    (fits,) = possible_fits(
+        contents, [Selection([slot])], with_recorded_layout(contents, slot.shape, options)
+    )
+    return exact_fit(fits) or fits[0]
+
+
+def exact_fit(fits: Sequence[Fit]) -> Fit | None:
+    return next((fit for fit in fits if fit.is_exact), None)
+
+
+def fit_flat(contents: Contents, name: str, options: DumpOptions) -> Fit:
+    """With no model: one tensor of the shape that the file records, or else of all its whole words."""
+    slot = Slot(name, (0,))
+    ((fit, *_),) = possible_fits(contents, [Selection([slot])], replace(options, layout=None))
+    storage = fit.storage(slot)
+    words = -(-len(contents) // storage.word_bytes) if contents.kind == "bytes" else len(contents)
+    shape = contents.shape if contents.shape and storage.pack == 1 else (words * storage.pack,)
+    return replace(fit, selection=Selection([Slot(name, shape)]))
+
+
+def with_recorded_layout(contents: Contents, shape: Shape, options: DumpOptions) -> DumpOptions:
+    """Take the order of the axes from a recorded shape, unless a flag gives it."""
+    if options.layout is None and contents.shape is not None:
+        for layout in (Layout("chw"), Layout("hwc"), Layout("cwh"), Layout("whc")):
+            if _squeezed(layout.stored_shape(shape)) == _squeezed(contents.shape):
+                return replace(options, layout=layout)
+    return options
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(side for side in shape if side != 1)

@@ -1,0 +1,48 @@
+"""What the network tells about the arrays that a dump of it may hold."""
+
+import math
+
+import numpy as np
+
+from ...network import Inputs, Layer, Network, Tensor, run_layers
+from ...network.running import fit_inputs
+from ..naming import pick_layers
+from ..result import DumpLayer
+from .fitting import Fit, Slot, fit_flat, fit_one
+from .sources import Source
+
+
+class Model:
+    """``picked`` are the layers that the user listed, if any."""
+
+    def __init__(self, network: Network, inputs: Inputs | None, layers: str | None) -> None:
+        self.network, self.inputs = network, inputs
+        self.picked = pick_layers(network, layers) if layers else None
+        first = network.inputs[0]
+        self._batch = first.shape[0] if inputs is None else len(fit_inputs(network, inputs)[first.name])
+
+    def slot(self, tensor: Tensor) -> Slot:
+        follows_batch = tensor.shape[0] == self.network.inputs[0].shape[0]
+        return Slot(tensor.name, (self._batch, *tensor.shape[1:]) if follows_batch else tensor.shape, tensor)
+
+    def fit(self, source: Source, layer: Layer) -> Fit:
+        slot, contents = self.slot(layer), source.load()
+        if not getattr(layer.operation.float_form, "fixed_shape", True):
+            # Its number of rows depends on the data.
+            (flat,) = fit_flat(contents, source.name, source.options).selection.slots
+            rows = math.prod(flat.shape) // slot.shape[-1]
+            slot = slot._replace(shape=(*layer.shape[:-2], max(rows, 1), slot.shape[-1]))
+        return fit_one(contents, slot, source.options)
+
+    def resembles(self, found: DumpLayer) -> bool:
+        """Whether the values are near those of the layer that they were taken for."""
+        if self.inputs is None or not self.network.has_weights:
+            return False
+        outputs = run_layers(self.network, self.inputs)
+        layer, output = next(pair for pair in outputs if pair[0] is found.tensor)
+        expected, values = layer.decode(output).astype(np.float64), found.values
+        if expected.shape != values.shape:
+            return False
+        usable = np.isfinite(values) & np.isfinite(expected)
+        errors = np.abs(values[usable] - expected[usable])
+        return bool(usable.any() and np.median(errors) < 0.1 * np.abs(expected[usable]).mean())

@@ -1,0 +1,108 @@
+"""A dump that is one array, whose length has to tell which layers it holds."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from ...errors import Macc9Error
+from ...network import Layer, Network, Tensor
+from ..naming import convolutions
+from ..options import DumpOptions
+from .collector import Collector
+from .fitting import Fit, Selection, exact_fit, possible_fits, with_recorded_layout
+from .matching import match_names
+from .model import Model
+from .sources import Source
+
+_MAX_SINGLE_LAYERS = 1000
+
+
+def read_unnamed(source: Source, model: Model, dump: Collector) -> None:
+    contents = source.load()
+    if model.picked:
+        selections = [Selection([model.slot(layer) for layer in model.picked])]
+    else:
+        selections = _selections(source, model, dump.path.name)
+    usual, *others = possible_fits(contents, selections, source.options)
+    fit = exact_fit(usual) or _unusual_fit(usual[0], others, model)
+    if len(slots := fit.selection.slots) == 1:
+        fit = replace(fit, reading=with_recorded_layout(contents, slots[0].shape, fit.reading))
+    if not model.picked:
+        dump.notes.append(f"Took {dump.path.name} as {fit.selection.description}.")
+    dump.add(fit)
+
+
+def _selections(source: Source, model: Model, file_name: str) -> list[Selection]:
+    """What the array may hold, the usual thing first."""
+    network = model.network
+    groups: dict[tuple[Layer, ...], str] = {}
+    for name in (source.name, file_name.rpartition(".")[0]):
+        if name in network.tensors or re.search(r"(layer|conv)_?[0-9]", name.lower()):
+            groups |= {(one,): one.name for one in match_names([replace(source, name=name)], model).values()}
+    for words, tensors in _groups(network):
+        if group := tuple(tensor for tensor in tensors if isinstance(tensor, Layer)):
+            groups.setdefault(group, group[0].name if len(group) == 1 else f"{words}, joined")
+        if groups and file_name.lower() == "check.txt":
+            break
+    slots = {layer: model.slot(layer) for layer in network.layers}
+    selections = [Selection([slots[layer] for layer in group], words) for group, words in groups.items()]
+    shaped = [one for one in selections if _has_shape(source, one)]
+    if len(shaped) > 1 and shaped[0] is not selections[0]:
+        raise _ambiguous(source.load().source, "shape", shaped)
+    return shaped[:1] or selections
+
+
+def _groups(network: Network) -> Iterator[tuple[str, Iterable[Tensor]]]:
+    yield "the outputs of all convolutions", convolutions(network)
+    yield "all layers", network.layers
+    for kind, words in (("maxpool", "max pools"), ("connected", "connected layers")):
+        both = [layer for layer in network.layers if layer.kind in ("convolutional", kind)]
+        yield f"the convolutions and {words}", both
+    yield "the network's outputs", network.outputs
+    yield "the inputs of the last layers", [network.tensors[n] for o in network.outputs for n in o.inputs[:1]]
+    for layer in network.layers[-_MAX_SINGLE_LAYERS:]:
+        yield layer.name, [layer]
+
+
+def _has_shape(source: Source, selection: Selection) -> bool:
+    contents, (slot, *more) = source.load(), selection.slots
+    if more or sum(side > 1 for side in contents.shape or ()) < 2:
+        return False
+    return with_recorded_layout(contents, slot.shape, DumpOptions()).layout is not None
+
+
+def _ambiguous(source: str, clue: str, selections: Sequence[Selection]) -> Macc9Error:
+    names = " or ".join(selection.description for selection in selections[:6])
+    return Macc9Error(f"{source}: its {clue} fits {names}. Say which with --layers")
+
+
+def _unusual_fit(default: Fit, others: Sequence[Sequence[Fit]], model: Model) -> Fit:
+    """For contents that do not have the length of ``default``.
+
+    The beginning of ``default`` is a dump cut short, never a dump of fewer layers.
+    """
+    rivals = list(filter(None, map(exact_fit, others)))
+    rivals = [fit for fit in rivals if fit.is_likeliest] or rivals
+    first, length = default.selection.slots[0], len(default.contents)
+    if rivals and length not in accumulate(map(default.length, default.selection.slots)):
+        if any(fit.selection.slots[0] != first for fit in rivals) and _resembles(default, 0, model):
+            rivals = [fit for fit in rivals if fit.selection.slots[0] == first]
+        if len(rivals) > 1:
+            raise _ambiguous(default.contents.source, "length", [fit.selection for fit in rivals])
+        if rivals:
+            return rivals[0]
+    # The length is wrong. It is a dump of more layers only if the first of those is in its place.
+    for fit, *_ in others:
+        pairs = enumerate(zip(fit.selection.slots, default.selection.slots, strict=False))
+        position = next((position for position, (ours, theirs) in pairs if ours != theirs), 0)
+        if position and fit.total_length > length > default.total_length and _resembles(fit, position, model):
+            return fit
+    return default
+
+
+def _resembles(fit: Fit, position: int, model: Model) -> bool:
+    try:
+        return model.resembles(fit.layers()[position])
+    except Macc9Error:
+        return False
