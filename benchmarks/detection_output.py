@@ -61,8 +61,3 @@ def rows():
         )
         for name, conf, keep_top_k in scenes
     ]
-
-
-if __name__ == "__main__":
-    for row in rows():
-        print(" | ".join(row))

@@ -129,17 +129,17 @@ def _describe_damage(data: bytes) -> str:
 
 def read_caffemodel(path: StrPath) -> dict[str, list[Array]]:
     """The blobs of each layer that has any, by the layer's name."""
-    data = _read_bytes(path, "a caffemodel")
     arrays = {}
     try:
-        net = messages.StoredNet.FromString(data)
+        net = messages.StoredNet.FromString(_read_bytes(path, "a caffemodel"))
         for layer in (*net.layers, *net.layer):
             if layer.blobs:
                 name = layer.name.decode(errors="replace")
                 with errors_at(f"{path}: layer {shorten(name, 80)}"):
                     arrays[name] = [blob_values(blob) for blob in layer.blobs]
     except DecodeError:
-        raise Macc9Error(f"{path}: expected a whole caffemodel, found {_describe_damage(data)}") from None
+        damage = _describe_damage(Path(path).read_bytes())
+        raise Macc9Error(f"{path}: expected a whole caffemodel, found {damage}") from None
     return arrays
 
 

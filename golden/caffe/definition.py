@@ -137,6 +137,8 @@ class _Reader:
             for index, top in enumerate(layer.top)
         ]
         training = enum_name(layer if layer.HasField("phase") else self.state, "phase") == "TRAIN"
+        if layer.type == "Dropout" and training and enum_name(self.state, "phase") == "TEST":
+            raise Macc9Error("expected a Dropout that is off outside training, found phase: TRAIN")
         shapes = tuple(self.builder.tensors[name].shape for name in sources)
         context = Context(layer, shapes, tuple(tops), training, self.order)
         operations = kind.read(context)

@@ -15,7 +15,8 @@ MANY = 1024
 
 def _relu(context: Context) -> Operation:
     slope = context.layer.relu_param.negative_slope
-    return layers.Activation("leaky", slope) if slope else layers.Activation.named("relu")
+    # Caffe turns negatives into +0, which is what a slope of -0 does. Darknet's relu gives -0.
+    return layers.Activation("leaky", slope) if slope else layers.Activation("relu", -0.0)
 
 
 def _prelu(context: Context) -> Operation:
@@ -105,9 +106,8 @@ def _dropout(context: Context) -> Operation:
     ratio = context.layer.dropout_param.dropout_ratio
     if not 0 <= ratio < 1:
         raise Macc9Error(f"expected a dropout_ratio from 0 to below 1, found {ratio:g}")
-    if context.layer.HasField("phase") and context.training:
-        raise Macc9Error("expected a Dropout that is off outside training, found phase: TRAIN")
-    return layers.Dropout(probability=ratio)
+    switched_off = context.layer.HasField("phase") and not context.training
+    return layers.Dropout(probability=0 if switched_off else ratio)
 
 
 def _axis(context: Context, settings: Message, old_name: str) -> int:

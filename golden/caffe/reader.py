@@ -13,7 +13,7 @@ from .schema import Message, messages
 from .text import TextFile, read_text_message
 
 
-def _inline_arrays(definition: Definition) -> dict[str, list[Array]]:
+def inline_arrays(definition: Definition) -> dict[str, list[Array]]:
     """The blobs that are written out in the prototxt itself."""
     arrays = {}
     for layer in definition.message.layer:
@@ -35,7 +35,7 @@ def read_caffe(prototxt: StrPath, caffemodel: StrPath | None = None, *, order: O
     if definition.losses:
         names = ", ".join(shorten(loss.message.name) for loss in definition.losses[:10])
         warn(f"{prototxt}: left out the layers that judge against labels: {names}")
-    network, arrays = definition.network, _inline_arrays(definition)
+    network, arrays = definition.network, inline_arrays(definition)
     if caffemodel is not None:
         network = definition.with_arrays(definition.match(arrays | read_caffemodel(caffemodel), caffemodel))
     elif all(blob.layer in arrays for blob in definition.blobs):

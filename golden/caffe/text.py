@@ -73,7 +73,7 @@ class _Scan:
             raise Macc9Error(f"{self.path}:{line}: expected a closing quote, found {shorten(token)}")
         if token == previous == "[":
             raise Macc9Error(f"{self.path}:{line}: expected a value, found a list inside a list")
-        if token in (":", *CLOSERS) and previous.isidentifier():
+        if token == ":" or (token in CLOSERS and previous not in (":", "[", ",")):
             self._name_field(previous, line)
         if token in CLOSERS:
             self._open(token, line)
@@ -116,7 +116,7 @@ class _Scan:
 
     def warn_of_unknown_fields(self) -> None:
         for (block, name), (line, descriptor) in list(self.unknown.items())[:MAX_WARNINGS]:
-            near = get_close_matches(name, list(descriptor.fields_by_name), n=1, cutoff=0.85)
+            near = get_close_matches(name[:100].lower(), list(descriptor.fields_by_name), n=1, cutoff=0.85)
             where = f" in {block}" if block else ""
             hint = f"; did you mean {near[0]}?" if near else ""
             warn(f"{self.path}:{line}: ignored the unknown field {shorten(name)}{where}{hint}")

@@ -183,8 +183,8 @@ def detection_output(
 
     ``loc`` is (images, priors x 4), or (images, priors x classes x 4) without ``share_location``.
     ``conf`` is (images, priors x classes), already probabilities. Either may keep those axes apart,
-    or be a flat list for one image. ``priors`` is (1, 2, priors x 4) or (2, priors, 4): the corners,
-    then the variances.
+    and for one image both may leave out the first. ``priors`` is (1, 2, priors x 4) or (2, priors, 4):
+    the corners, then the variances.
 
     The result is (1, 1, rows, 7). A row is image, class, score, xmin, ymin, xmax, ymax, and rows are
     ordered by image, class and falling score. Where scores are equal, the lower class goes first,
@@ -205,4 +205,7 @@ def detection_output(
     locations, confidences, anchors = (np.atleast_2d(np.asarray(x, np.float32)) for x in (loc, conf, priors))
     if len(anchors) == 2 and (anchors.ndim == 2 or anchors.shape[2:] == (4,)):
         anchors = anchors[None]
+    count = math.prod(anchors.shape[2:]) // 4
+    if len(confidences) == len(locations) == count and confidences.size == count * num_classes:
+        locations, confidences = locations[None], confidences[None]
     return layer.forward(locations, confidences, anchors)

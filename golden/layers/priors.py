@@ -32,6 +32,10 @@ class PriorBox(Operation):
     def kind(self) -> str:
         return "priorbox"
 
+    @property
+    def reads_values(self) -> bool:
+        return False
+
     def output_shape(self, *shapes: Shape) -> Shape:
         for shape in shapes[: 1 if self.image_size else 2]:
             if len(shape) != 4:

@@ -96,6 +96,26 @@ def test_each_encoding_of_values_beside_a_forks_own_field(tmp_path, values):
     assert read_caffemodel(tmp_path / "w")["fc"][0].tolist() == [1.5, 1.5]
 
 
+def test_layers_that_share_a_param_get_the_values_loaded_last(tmp_path):
+    def scales(*names, settings='param { name: "gain" }'):
+        return write_net(tmp_path, *(layer("Scale", "data", name, settings) for name in names), shape=(1, 2))
+
+    caffemodel, arrays = write_random_weights(scales("b", "a", settings=""))
+    blobs = run(load(scales("a", "b", "twin"), caffemodel), np.ones(2))
+    assert [blobs[name].tolist() for name in ("a", "b", "twin")] == [[arrays["a"][0].tolist()]] * 3
+
+
+def test_a_shared_param_has_one_shape(tmp_path):
+    shared = 'param { name: "w" }'
+    path = write_net(
+        tmp_path,
+        layer("Scale", "data", "a", shared),
+        layer("Bias", "data", "b", shared + " bias_param { axis: 2 }"),
+    )
+    with pytest.raises(Macc9Error, match="layer 'b': expected the param 'w' to be 3 as in 'a', found 8"):
+        load(path)
+
+
 def test_blobs_in_the_prototxt_are_weights(tmp_path):
     scale = layer("Scale", "data", "out", "blobs { shape { dim: 2 } data: [2, 3] }")
     assert run(load(write_net(tmp_path, scale, shape=(1, 2))), np.ones(2))["out"].tolist() == [[2, 3]]

@@ -4,6 +4,7 @@ import pytest
 from macc9.golden import load, run
 from macc9.golden.seeding import seeded_inputs, seeded_weights
 from support.caffe import conv, layer, load_case, write_net, write_random_weights
+from support.cases import assert_same_bits
 from support.command import macc9
 
 FC = layer("InnerProduct", "data", "conv", "inner_product_param { num_output: 4 }")
@@ -69,6 +70,21 @@ def test_what_is_fused_and_that_no_blob_is_lost(tmp_path, first, followers, left
 def test_an_in_place_chain_is_one_layer_with_the_blobs_name(tmp_path):
     (only,) = fused_and_checked(tmp_path, conv(), *chain("norm scale drop relu", in_place=True)).layers
     assert (only.name, only.hidden, only.operation.activation.name) == ("conv", (), "relu")
+
+
+def test_a_blob_may_have_an_at_sign_in_its_name(tmp_path):
+    (only,) = fused_and_checked(tmp_path, conv(top="conv@2x"), layer("ReLU", "conv@2x", "relu")).layers
+    assert [name for name, _ in only.hidden] == ["conv@2x"]
+
+
+@pytest.mark.parametrize("order", ["direct", "gemm"])
+def test_relu_gives_a_positive_zero_as_caffe_does(tmp_path, order):
+    double = "convolution_param { num_output: 1 kernel_size: 1 bias_term: false } blobs { data: 2 }"
+    path = write_net(
+        tmp_path, layer("Convolution", "data", "conv", double), *chain("relu"), shape=(1, 1, 1, 3)
+    )
+    found = run(load(path, order=order), np.array([[[-1, 0, 1]]]))["relu"]
+    assert_same_bits(found.ravel(), np.array([0, 0, 2], np.float32))
 
 
 def test_a_value_with_two_readers_is_kept(tmp_path):

@@ -120,6 +120,8 @@ def test_a_reshape_that_spells_out_the_batch_takes_other_batches(tmp_path):
     [
         ("Pooling", "pooling_param { kernel_size: 3 stride: 2 }", (2, 6, 4, 3)),
         ("Pooling", "pooling_param { kernel_size: 3 stride: 2 round_mode: FLOOR }", (2, 6, 3, 3)),
+        ("Pooling", "pooling_param { kernel_size: 3 stride: 2 ceil_mode: false }", (2, 6, 3, 3)),
+        ("inner_product", "inner_product_param { num_output: 5 }", (2, 5)),
         ("Pooling", "pooling_param { kernel_size: 8 stride: 2 }", (2, 6, 1, 1)),
         (
             "Convolution",
@@ -154,6 +156,12 @@ def test_a_file_as_an_editor_saves_it(tmp_path):
     (tmp_path / "deploy.txt").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     network = load(tmp_path / "deploy.txt", caffemodel)
     assert names(network) == names(load(prototxt))
+
+
+@pytest.mark.parametrize("settings", ["Stride: 2", "pad-h: 1", "6: 2", "7 { value: 1 }"])
+def test_no_misspelt_field_passes_in_silence(tmp_path, settings):
+    with pytest.warns(Macc9Warning, match=f"ignored the unknown field '{settings.split()[0].rstrip(':')}'"):
+        load(write_net(tmp_path, conv(settings=settings)))
 
 
 def test_an_unknown_field_is_named_once(tmp_path):
@@ -200,6 +208,15 @@ def test_an_unknown_field_is_named_once(tmp_path):
         (layer("Slice", "data", "a b", "slice_param { slice_point: 3 }"), "rise from 1 to 2"),
         (layer("PriorBox", "relu data", "p", "prior_box_param { min_size: nan }"), "positive min_size"),
         (layer("Data", "", "images label"), "use the deploy prototxt"),
+        (layer("Concat", "data", "c", "concat_param { axis: 1 concat_dim: 2 }"), "axis or else concat_dim"),
+        (
+            layer("PriorBox", "relu data", "p", "prior_box_param { min_size: 1 step: 2 step_h: 2 }"),
+            "step or else",
+        ),
+        (layer("Pooling", "data", "pool", "pooling_param { pool: STOCHASTIC }"), "found STOCHASTIC"),
+        (layer("Dropout", "data", "drop", "phase: TRAIN"), "off outside training"),
+        (layer("TanH", "data", "", 'top: ""', name="t"), "expected a name for each top"),
+        (conv(settings="fork: ,") + "\n" + conv(top="b"), "syntax error"),
         (conv(settings="pad: one"), "syntax error in .*integer: one"),
         (conv(settings="pad 1"), "syntax error"),
         (conv(settings="group: 1 group: 1"), 'multiple "group" fields'),

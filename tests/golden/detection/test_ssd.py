@@ -38,6 +38,13 @@ def test_a_tie_goes_to_the_lower_class_and_then_the_lower_prior():
     assert rows[0, 0][:, [1, 3]].tolist() == [[1, 0], [1, 2], [1, 4], [2, 0]]
 
 
+def test_one_image_may_have_a_row_for_each_prior():
+    random = np.random.default_rng(1)
+    loc, conf, priors = random.random((9, 4)), random.random((9, 3)), as_priors(random_boxes(random, 9))
+    flat = detection_output(loc.ravel(), conf.ravel(), priors, num_classes=3)
+    assert_same_bits(detection_output(loc, conf, priors, num_classes=3), flat)
+
+
 def test_without_a_background_every_class_shares_the_boxes():
     priors = as_priors(np.array([[0, 0, 1, 1]]))
     rows = detection_output([0] * 4, [0.25, 0.75], priors, num_classes=2, background_label_id=-1)
