@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from amaranth import Module, Mux, Shape, Signal, Value, signed
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..golden.formats import Arithmetic, Float32, Rounding
 from .arithmetic import DualMultiplier, FloatAdder, FloatMultiplier, delay
 from .engine.config import TAPS, require_adder_tree
+from .library import Repeated
 
 __all__ = ["FixedPE", "FixedPEPair", "FloatPE", "processing_element"]
 
@@ -16,7 +16,7 @@ __all__ = ["FixedPE", "FixedPEPair", "FloatPE", "processing_element"]
 NEGATIVE_ZERO = 0x8000_0000
 
 
-class FloatPE(wiring.Component):
+class FloatPE(Repeated):
     """``o = (((carry + x[0]*w[0]) + x[1]*w[1]) + ...) + x[8]*w[8]`` in IEEE binary32.
 
     Takes one window a clock; ``o`` follows ``latency`` clocks later. Every product and every sum is
@@ -38,8 +38,10 @@ class FloatPE(wiring.Component):
     o : Out(32)
     """
 
+    kind = "pe"
+
     def __init__(self, *, stages: int = 2) -> None:
-        self.stages = stages
+        self.stages = self.parameters = stages
         self.latency = (1 + TAPS) * stages
         super().__init__(
             {
@@ -51,7 +53,7 @@ class FloatPE(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: object) -> Module:
+    def logic(self) -> Module:
         m = Module()
         skip = delay(m, self.skip, self.stages)
         total = delay(m, self.carry, self.stages)
@@ -70,7 +72,7 @@ class FloatPE(wiring.Component):
         return m
 
 
-class FixedPE(wiring.Component):
+class FixedPE(Repeated):
     """``o = sum(x[t] * w[t])`` in fixed point: one DSP-shaped multiplier a tap, then an adder tree.
 
     Takes one window a clock; ``o`` follows ``latency`` clocks later. In ``ap_fixed`` each product is
@@ -88,11 +90,12 @@ class FixedPE(wiring.Component):
     o : Out(signed)
     """
 
+    kind = "pe"
     latency = 3
 
     def __init__(self, arithmetic: Arithmetic) -> None:
         require_adder_tree(arithmetic)
-        self.arithmetic = arithmetic
+        self.arithmetic = self.parameters = arithmetic
         super().__init__(
             {
                 "x": In(signed(arithmetic.data.bits)).array(TAPS),
@@ -101,7 +104,7 @@ class FixedPE(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: object) -> Module:
+    def logic(self) -> Module:
         m = Module()
         products = []
         for tap in range(TAPS):
@@ -112,7 +115,7 @@ class FixedPE(wiring.Component):
         return m
 
 
-class FixedPEPair(wiring.Component):
+class FixedPEPair(Repeated):
     """Two :class:`FixedPE` that see the same pixels, and share one DSP a tap. For up to 8 bits.
 
     Ports
@@ -122,12 +125,12 @@ class FixedPEPair(wiring.Component):
     o : Out(signed).array(2)
     """
 
+    kind = "pe_pair"
+    latency = DualMultiplier.latency + 2
+
     def __init__(self, arithmetic: Arithmetic) -> None:
         require_adder_tree(arithmetic)
-        self.arithmetic = arithmetic
-        width = max(arithmetic.data.bits, arithmetic.weights.bits)
-        self._multipliers = [DualMultiplier(width) for _ in range(TAPS)]
-        self.latency = self._multipliers[0].latency + 2
+        self.arithmetic = self.parameters = arithmetic
         super().__init__(
             {
                 "x": In(signed(arithmetic.data.bits)).array(TAPS),
@@ -136,9 +139,11 @@ class FixedPEPair(wiring.Component):
             }
         )
 
-    def elaborate(self, platform: object) -> Module:
+    def logic(self) -> Module:
         m = Module()
-        for tap, multiplier in enumerate(self._multipliers):
+        width = max(self.arithmetic.data.bits, self.arithmetic.weights.bits)
+        multipliers = [DualMultiplier(width) for _ in range(TAPS)]
+        for tap, multiplier in enumerate(multipliers):
             m.submodules[f"multiplier_{tap}"] = multiplier
             m.d.comb += [
                 multiplier.x.eq(self.x[tap]),
@@ -146,8 +151,8 @@ class FixedPEPair(wiring.Component):
                 multiplier.w1.eq(self.w[1][tap]),
             ]
         m.d.comb += [
-            self.o[0].eq(_adder_tree(m, [each.p0 for each in self._multipliers], self.arithmetic)),
-            self.o[1].eq(_adder_tree(m, [each.p1 for each in self._multipliers], self.arithmetic)),
+            self.o[0].eq(_adder_tree(m, [each.p0 for each in multipliers], self.arithmetic)),
+            self.o[1].eq(_adder_tree(m, [each.p1 for each in multipliers], self.arithmetic)),
         ]
         return m
 

@@ -9,6 +9,7 @@ from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ..library import Repeated
 from .pipeline import stage
 
 __all__ = ["FloatAdder", "FloatLeaky", "FloatMultiplier", "float_greater"]
@@ -59,7 +60,7 @@ def _round(m: Module, value: Value, exponent: Value) -> Signal:
     return stage(m, "rounded", (field.shift_left(FRACTION_BITS) + kept[1:] + round_up)[:32])
 
 
-class _Binary(wiring.Component):
+class _Binary(Repeated):
     a: In(32)
     b: In(32)
     o: Out(32)
@@ -67,7 +68,7 @@ class _Binary(wiring.Component):
     def __init__(self, *, latency: int = 2) -> None:
         if latency not in range(4):
             raise ValueError(f"Latency must be 0, 1, 2 or 3 clocks, not {latency!r}")
-        self.latency = latency
+        self.latency = self.parameters = latency
         super().__init__()
 
 
@@ -85,7 +86,9 @@ class FloatMultiplier(_Binary):
     o : Out(32)
     """
 
-    def elaborate(self, platform: object) -> Module:
+    kind = "float_multiplier"
+
+    def logic(self) -> Module:
         m = Module()
         a, b = stage(m, "a_magnitude", self.a[:31]), stage(m, "b_magnitude", self.b[:31])
         # Only the smaller operand needs normalising: the product of two subnormals is zero anyway.
@@ -131,7 +134,9 @@ class FloatAdder(_Binary):
     o : Out(32)
     """
 
-    def elaborate(self, platform: object) -> Module:
+    kind = "float_adder"
+
+    def logic(self) -> Module:
         m = Module()
         # With the sign moved to the bottom, one comparison orders the operands. Of x and -x the
         # positive one counts as larger, which gives their sum the sign of +0.

@@ -11,7 +11,6 @@ from ..arithmetic import FloatAdder, delay
 from ..pe import FixedPE, FixedPEPair, FloatPE
 from .config import TAPS, EngineConfig
 from .layouts import (
-    block_ram,
     delay_tag,
     join,
     pixel_shape,
@@ -21,6 +20,7 @@ from .layouts import (
     weight_shape,
 )
 from .pool import MaxOfNine
+from .ram import BlockRam
 from .window import WindowGenerator
 
 # A sum is read from block RAM, and registered, before it is needed.
@@ -150,14 +150,13 @@ class PEArray(wiring.Component):
         value: Value,
     ) -> Value:
         """Keep ``value`` for each pixel. Returns what was kept for pixel ``read``, or zero on ``clear``."""
-        m.submodules[name] = kept = block_ram(sum_shape(self.config), self.config.tile)
-        writer, reader = kept.write_port(), kept.read_port()
+        m.submodules[name] = kept = BlockRam(sum_shape(self.config), self.config.tile)
         m.d.comb += [
-            writer.en.eq(enable),
-            writer.addr.eq(write.pixel),
-            writer.data.eq(value),
-            reader.addr.eq(read.pixel),
+            kept.write_enable.eq(enable),
+            kept.write_address.eq(write.pixel),
+            kept.write_data.eq(value),
+            kept.read_address.eq(read.pixel),
         ]
         recalled = Signal(sum_shape(self.config), name=f"{name}_recalled", reset_less=True)
-        m.d.sync += recalled.eq(Mux(clear, 0, reader.data))
+        m.d.sync += recalled.eq(Mux(clear, 0, kept.read_data))
         return recalled

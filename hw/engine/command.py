@@ -23,7 +23,7 @@ LOWEST_FLOAT = 0xFF7F_FFFF
 
 
 class FloatActivation(IntEnum):
-    """What a float engine makes of a value ``v`` that is not above zero."""
+    """What a float engine makes of a value ``v`` below zero."""
 
     LINEAR = 0
     LEAKY = 1  # v times the float64 0.1, rounded once

@@ -36,11 +36,7 @@ class Finisher(wiring.Component):
         else:
             with_dsps = config.finishers if config.finisher_dsps is None else config.finisher_dsps
             self._requantizers = [
-                Requantizer(
-                    config.arithmetic,
-                    use_dsp=index < with_dsps,
-                    **({"output": config.output} if config.output else {}),
-                )
+                Requantizer(config.arithmetic, use_dsp=index < with_dsps, output=config.output)
                 for index in range(config.finishers)
             ]
             self.latency = max(each.latency for each in self._requantizers) + 2
@@ -99,8 +95,9 @@ class Finisher(wiring.Component):
                 sloped.b.eq(slope),
             ]
             linear = delay(m, bias.o, leaky_latency)
-            rectified = Mux(float_greater(linear, ZERO), linear, sloped.o)
-            clamped = Mux(float_greater(ZERO, linear), ZERO, Mux(float_greater(linear, SIX), SIX, linear))
+            negative = stage(m, f"negative_{index}", float_greater(ZERO, linear))
+            rectified = Mux(negative, sloped.o, linear)
+            clamped = Mux(negative, ZERO, Mux(float_greater(linear, SIX), SIX, linear))
             value = linear
             for kind, choice in (
                 (FloatActivation.LEAKY, leaky.o),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from amaranth import Module, Shape, Signal, signed, unsigned
-from amaranth.lib import data, memory, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...golden.formats import Float32
@@ -89,8 +89,3 @@ def delay_tag(m: Module, tag: data.View, cycles: int) -> list[data.View]:
         tags.append(Signal(tag.shape(), name=f"tag_{age}"))
         m.d.sync += tags[-1].eq(tags[-2])
     return tags
-
-
-def block_ram(shape: Shape | int, depth: int) -> memory.Memory:
-    """A buffer whose words are written before they are read, and never read in the clock of a write."""
-    return memory.Memory(shape=shape, depth=depth, init=[], attrs={"no_rw_check": 1})

@@ -6,7 +6,8 @@ from amaranth.lib.wiring import In, Out
 
 from ..arithmetic import delay
 from .config import TAPS, EngineConfig
-from .layouts import block_ram, job_layout, pixel_shape
+from .layouts import job_layout, pixel_shape
+from .ram import BlockRam
 
 
 def line_port(config: EngineConfig) -> wiring.Signature:
@@ -112,14 +113,13 @@ class LineBuffers(wiring.Component):
         for tap, address in enumerate(self.read.addresses):
             place = delay(m, address[:place_bits], self.latency) if place_bits else 0
             for lane in range(config.lanes):
-                m.submodules[f"buffer_{lane}_{tap}"] = buffer = block_ram(config.beat_bits, 2 * half_beats)
-                write, read = buffer.write_port(), buffer.read_port()
-                word = delay(m, read.data, 1)
+                m.submodules[f"buffer_{lane}_{tap}"] = buffer = BlockRam(config.beat_bits, 2 * half_beats)
+                word = delay(m, buffer.read_data, 1)
                 m.d.comb += [
-                    write.en.eq(written[lane * TAPS + tap]),
-                    write.addr.eq(write_address),
-                    write.data.eq(write_data),
-                    read.addr.eq(address[place_bits:]),
+                    buffer.write_enable.eq(written[lane * TAPS + tap]),
+                    buffer.write_address.eq(write_address),
+                    buffer.write_data.eq(write_data),
+                    buffer.read_address.eq(address[place_bits:]),
                     self.read.pixels[lane][tap].eq(word.word_select(place, config.value_bits)),
                 ]
         return m

@@ -6,7 +6,8 @@ from amaranth.lib.wiring import In, Out
 
 from ..arithmetic import delay
 from .config import EngineConfig
-from .layouts import block_ram, result_shape, tag_layout
+from .layouts import result_shape, tag_layout
+from .ram import BlockRam
 
 MUX_WAYS = 4
 
@@ -84,16 +85,15 @@ class ResultBuffer(wiring.Component):
             m.d.comb += writes.eq(arrives & (tag.pixel[:bank_bits] == bank))
             stored: list[Value] = []
             for index, result in enumerate(self.i):
-                ram = block_ram(result_shape(config), 2 * config.tile // config.finishers)
+                ram = BlockRam(result_shape(config), 2 * config.tile // config.finishers)
                 m.submodules[f"filter_{index}_bank_{bank}"] = ram
-                writer, reader = ram.write_port(), ram.read_port()
                 m.d.comb += [
-                    writer.en.eq(writes),
-                    writer.addr.eq(write_address),
-                    writer.data.eq(result),
-                    reader.addr.eq(read_address),
+                    ram.write_enable.eq(writes),
+                    ram.write_address.eq(write_address),
+                    ram.write_data.eq(result),
+                    ram.read_address.eq(read_address),
                 ]
-                stored.append(delay(m, reader.data, 1))
+                stored.append(delay(m, ram.read_data, 1))
             groups = [stored[first : first + MUX_WAYS] for first in range(0, len(stored), MUX_WAYS)]
             nearest = [delay(m, Value.cast(Array(group)[near]), 1) for group in groups]
             m.d.comb += value.eq(delay(m, Value.cast(Array(nearest)[far]), 1))

@@ -3,24 +3,27 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 
+from ...golden.errors import Macc9Error
 from ...golden.files import StrPath
 from ...hw.engine import EngineConfig, Job, Transfer, command_bits
+from .. import testcases
 from ..toolchain import Build, Simulator, build
-from ..toolchain.cache import cached, digest
+from ..toolchain.generated import generated_verilog, without_initial_values
 
 __all__ = ["Bench", "build_engine", "engine_verilog"]
 
-_PACKAGE = Path(__file__).parent
-_GENERATORS = ("hw/*.py", "hw/arithmetic/*.py", "hw/engine/*.py", "golden/formats/*.py")
 _PUBLIC = (
-    *("start", "expected_beats", "patience", "report_every"),
-    *("done", "hung", "unstable", "drained", "cycles", "received_beats"),
+    *("start", "expected_beats", "patience", "edges_per_step"),
+    *("done", "unstable", "unknown", "drained", "clocks", "cycles", "received_beats"),
 )
+# Verilator gives up on a step of time after 100 delta cycles.
+EDGES_PER_STEP = 64
+# The offset of $fseek is a 32-bit integer.
+MAX_FILE_BYTES = (1 << 31) - 1
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,19 @@ class Bench:
         """
         if not 0 <= stall <= 0.9:
             raise ValueError(f"Expected a stall share of 0 to 0.9, found {stall}")
+        edges_per_step = EDGES_PER_STEP if waves is None else 1
+        report_clocks = 128 if self.build.simulator.name == "icarus" else 16384
         with tempfile.TemporaryDirectory(prefix="macc9-sim-") as scratch:
             folder = Path(scratch)
             write_stimulus(folder, self.config, jobs, inputs, weights)
             self.build.run(
-                f"{__package__}.testcase",
+                f"{testcases.__name__}.engine",
                 folder=folder,
                 env={
                     "MACC9_OUTPUT_BEATS": str(sum(job.output.total for job in jobs)),
                     "MACC9_PATIENCE": str(4 * self.config.tile + 8192),
-                    "MACC9_REPORT_EVERY": "128" if self.build.simulator.name == "icarus" else "16384",
+                    "MACC9_EDGES_PER_STEP": str(edges_per_step),
+                    "MACC9_STEPS_PER_REPORT": str(2 * report_clocks // edges_per_step),
                 },
                 plusargs=[f"+stall={round(256 * stall)}", f"+seed={seed % 2**31}"],
                 timeout=timeout,
@@ -81,31 +87,28 @@ def write_stimulus(
         ("input", inputs, beat_bytes, [job.input for job in jobs]),
         ("weights", weights, beat_bytes, [job.weights for job in jobs if job.weights.beats]),
     ):
-        (folder / f"{name}.bin").write_bytes(
-            np.frombuffer(data, np.uint8).reshape(-1, width)[:, ::-1].tobytes()
-        )
+        if len(data) > MAX_FILE_BYTES:
+            raise Macc9Error(f"expected up to {MAX_FILE_BYTES:,} bytes of {name}, found {len(data):,}")
+        big_endian = np.frombuffer(data, np.uint8).reshape(-1, width)[:, ::-1]
+        (folder / f"{name}.bin").write_bytes(big_endian.tobytes())
         np.array(transfers, ">u4").tofile(folder / f"{name}.list")
 
 
 def engine_verilog(config: EngineConfig) -> str:
-    """The module ``engine``. Generating it takes seconds, so it is cached until its generator changes."""
+    """The module ``engine``."""
 
-    def generate(folder: Path) -> None:
+    def component() -> object:
         from ...hw.engine.core import Engine
-        from ...hw.verilog import to_verilog
 
-        (folder / "engine.v").write_text(to_verilog(Engine(config), name="engine"), encoding="utf-8")
+        return Engine(config)
 
-    sources = [
-        path.read_bytes() for pattern in _GENERATORS for path in sorted(_PACKAGE.parents[1].glob(pattern))
-    ]
-    key = digest(config, sources, metadata.version("amaranth"))
-    return (cached(f"verilog/engine-{key}", generate) / "engine.v").read_text(encoding="utf-8")
+    return generated_verilog("engine", config, component)
 
 
 def bench_sources(config: EngineConfig, verilog: str) -> dict[str, str]:
     sizes = f"`define COMMAND_BITS {command_bits(config)}\n`define BEAT_BITS {config.beat_bits}\n"
-    return {"engine.v": verilog, "bench.sv": sizes + (_PACKAGE / "bench.sv").read_text(encoding="utf-8")}
+    bench = Path(__file__).with_name("bench.sv").read_text(encoding="utf-8")
+    return {"engine.v": verilog, "bench.sv": sizes + bench}
 
 
 def build_engine(
@@ -115,5 +118,8 @@ def build_engine(
 
     ``verilog`` stands in for the generated module ``engine``: a netlist of it, or an edited copy.
     """
-    sources = bench_sources(config, engine_verilog(config) if verilog is None else verilog)
+    verilog = engine_verilog(config) if verilog is None else verilog
+    if simulator is not None and simulator.random_init:
+        verilog = without_initial_values(verilog)
+    sources = bench_sources(config, verilog)
     return Bench(config, build(sources, top="bench", simulator=simulator, public=_PUBLIC))

@@ -71,13 +71,21 @@ endmodule
 module bench;
   // Set by cocotb.
   reg start = 0;
-  reg [63:0] expected_beats = 0, patience = 0, report_every = 0;
-  // Read by cocotb once `done` is set.
-  reg done = 0, hung = 0, unstable = 0, drained = 0;
-  reg [63:0] cycles = 0, received_beats = 0;
+  reg [63:0] expected_beats = 0, patience = 0;
+  reg [7:0] edges_per_step = 1;
+  // Read by cocotb.
+  reg done = 0, unstable = 0, unknown = 0, drained = 0;
+  reg [63:0] clocks = 0, cycles = 0, received_beats = 0;
 
+  // A step of time costs a round of cocotb's callbacks, as much as a clock of a small engine does.
+  // So a step can hold many edges, each in its own delta cycle. A trace needs one edge a step.
   reg clk = 0, rst = 1;
-  always #5 clk = !clk;
+  reg [7:0] edges = 0, edges_due = 0;
+  initial while (!done) #5 edges_due = edges_due + edges_per_step;
+  always @(edges or edges_due) if (edges != edges_due) begin
+    edges <= edges + 1;
+    clk <= !clk;
+  end
 
   wire [`COMMAND_BITS-1:0] jobs_payload;
   wire [`BEAT_BITS-1:0] i_payload, weights_payload, o_payload;
@@ -92,7 +100,7 @@ module bench;
   engine engine(.*);
 
   integer sink;
-  reg [63:0] clocks = 0, idle = 0, since_report = 0;
+  reg [63:0] idle = 0;
   reg held = 0;
   reg [`BEAT_BITS-1:0] held_payload;
   initial sink = $fopen("output.bin", "wb");
@@ -105,23 +113,16 @@ module bench;
     held = o_valid && !o_ready;
     if (held) held_payload = o_payload;
     if (o_valid && o_ready) begin
+      if (^o_payload === 1'bx) unknown <= 1;
       $fwrite(sink, "%u", o_payload);
       received_beats = received_beats + 1;
       cycles <= clocks;
       idle = 0;
     end
 
-    since_report = since_report + 1;
-    if (since_report == report_every) begin
-      since_report = 0;
-      $display("PROGRESS %0d", clocks);
-      $fflush;
-    end
-
     // After the last beat it listens a little longer, in case more arrive.
     if (received_beats > expected_beats || idle > (received_beats == expected_beats ? 64 : patience)) begin
       $fclose(sink);
-      hung <= received_beats < expected_beats;
       drained <= &sent;
       done <= 1;
     end

@@ -187,7 +187,9 @@ def build(
         else:
             verilator.compile_design(tool, sources, top=top, public=public, options=options, program=program)
 
-    key = digest(dict(sources), top, list(public or ()), simulator, options, tool, metadata.version("cocotb"))
+    key = digest(
+        dict(sources), top, public and list(public), simulator, options, tool, metadata.version("cocotb")
+    )
     return Build(cached(f"builds/{top}-{key}", compile_into) / _PROGRAM, top, simulator, tool)
 
 

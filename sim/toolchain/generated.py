@@ -1,12 +1,13 @@
 """Generating Verilog takes seconds, so it is cached until its generator changes."""
 
+import re
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
 from .cache import cached, digest
 
-__all__ = ["generated_verilog"]
+__all__ = ["generated_verilog", "without_initial_values"]
 
 _ROOT = Path(__file__).parents[2]
 _GENERATORS = (
@@ -29,3 +30,13 @@ def generated_verilog(name: str, parameters: object, component: Callable[[], obj
     sources = [path.read_bytes() for pattern in _GENERATORS for path in sorted(_ROOT.glob(pattern))]
     key = digest(parameters, sources, metadata.version("amaranth"))
     return (cached(f"verilog/{name}-{key}", generate) / "top.v").read_text(encoding="utf-8")
+
+
+def without_initial_values(verilog: str) -> str:
+    """The design as it wakes in an ASIC, or after an earlier run: only its reset may be relied on.
+
+    Amaranth gives every register and FIFO an initial value, which hides a missing reset even from
+    a simulator that starts at random.
+    """
+    verilog = re.sub(r"^(  reg .*) = \S+;$", r"\1;", verilog, flags=re.MULTILINE)
+    return re.sub(r"^    storage\[\d+\] = .*\n", "", verilog, flags=re.MULTILINE)

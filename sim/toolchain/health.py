@@ -7,6 +7,7 @@ from importlib import metadata
 from typing import NamedTuple
 
 from ...golden.errors import Macc9Error
+from .. import testcases
 from .builds import Simulator, build
 from .cache import cache_folder
 from .tools import OLDEST_VERILATOR, find_icarus, find_verilator, installs_allowed
@@ -88,7 +89,7 @@ def try_simulator(name: str) -> Finding:
     try:
         counter = build({"counter.v": _COUNTER}, top="counter", simulator=Simulator(name, optimize=False))
         with tempfile.TemporaryDirectory(prefix="macc9-sim-") as folder:
-            counter.run(f"{__package__}.counter_test", folder=folder, timeout=120)
+            counter.run(f"{testcases.__name__}.counter", folder=folder, timeout=120)
     except Macc9Error as error:
         return Finding(f"{name} trial", "broken", str(error))
     return Finding(f"{name} trial", "ok", "a counter builds and counts under cocotb")

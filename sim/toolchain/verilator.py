@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import cocotb_tools.config
 
@@ -13,17 +14,37 @@ from .cache import cached, digest
 from .processes import run_process
 from .tools import Tool
 
-__all__ = ["compile_design", "flags"]
+__all__ = ["Flags", "compile_design", "flags"]
+
+COCOTB_MAIN = cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp"
+
+# All copies of a module share one compiled function if it is not inlined, its ports stay variables
+# and the data-flow optimiser is off. For the float units, that is most of the design's code.
+_SHARED_CODE = 'no_inline -module "*_float_*"\n' + "".join(
+    f'public_flat_rd -module "*_float_*" -var "{port}"\n' for port in "abo"
+)
+
+# Parsing Verilator's headers takes longer than most of its files do, so those are joined into two.
+_MAKEFILE = """\
+override VK_OBJS = slow.o
+include Vtop.mk
+slow.o: override OPT_FAST = -O0
+"""
 
 
-def flags(*, waves: bool, random_init: bool, optimize: bool) -> tuple[list[str], list[str]]:
-    """The options of Verilator and of make."""
+class Flags(NamedTuple):
+    verilator: tuple[str, ...]
+    optimization: str
+
+
+def flags(*, waves: bool, random_init: bool, optimize: bool) -> Flags:
     unknown = "unique" if random_init else "fast"
-    options = ["--cc", "--exe", "--vpi", "--timing", "--timescale", "1ns/1ps", "-O3", "-Wno-fatal"]
-    options += ["-Wno-lint", "-Wno-style", "--x-assign", unknown, "--x-initial", unknown]
+    options = ["--cc", "--exe", "--vpi", "--timing", "--timescale", "1ns/1ps", "-O3", "-fno-dfg"]
+    options += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--output-groups", "0"]
+    options += ["--x-assign", unknown, "--x-initial", unknown]
     if waves:
         options += ["--trace-fst", "--no-trace-params"]
-    return options, [f"OPT_FAST={'-O2' if optimize else '-O0'}"]
+    return Flags(tuple(options), "-O2" if optimize else "-O0")
 
 
 def compile_design(
@@ -32,23 +53,25 @@ def compile_design(
     *,
     top: str,
     public: Sequence[str] | None,
-    options: tuple[list[str], list[str]],
+    options: Flags,
     program: Path,
+    main: Path = COCOTB_MAIN,
 ) -> None:
     """Build ``program``. Only the ``public`` signals of ``top`` stay visible: the largest gain in speed."""
     # Make cannot work with spaces in paths, so it sees everything through links in a plain folder.
     parent = "/tmp" if re.search(r"[^\w/.+-]", tempfile.gettempdir()) else None
     with tempfile.TemporaryDirectory(prefix="macc9-build-", dir=parent) as scratch:
         folder = Path(scratch)
-        for name, text in sources.items():
+        names = ["*"] if public is None else public
+        exposed = "".join(f'public_flat_rw -module "{top}" -var "{name}"\n' for name in names)
+        files = {"public.vlt": f"`verilator_config\n{_SHARED_CODE}{exposed}", **sources}
+        for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
-        exposed = "".join(f'public_flat_rw -module "{top}" -var "{name}"\n' for name in public or ["*"])
-        (folder / "public.vlt").write_text(f"`verilator_config\n{exposed}")
         (folder / "cocotb").symlink_to(cocotb_tools.config.libs_dir)
-        shutil.copy(cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp", folder / "main.cpp")
+        shutil.copy(main, folder / "main.cpp")
 
         env = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
-        command: list[str | Path] = [tool.path, *options[0], "--top-module", top, "--prefix", "Vtop"]
+        command: list[str | Path] = [tool.path, *options.verilator, "--top-module", top, "--prefix", "Vtop"]
         command += ["-Mdir", ".", "-o", "simulation", "-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"]
         if tool.prefix is not None:
             prefix = folder / "conda"
@@ -58,25 +81,37 @@ def compile_design(
             env["VERILATOR_ROOT"] = str(prefix / "share/verilator")
             command += ["-CFLAGS", "-idirafter conda/include"]
             command += ["-LDFLAGS", "-Lconda/lib -Wl,-rpath-link,conda/lib"]
-        run_process([*command, "public.vlt", "main.cpp", *sources], label=top, folder=folder, env=env)
-
-        def make(*targets: str) -> None:
-            jobs = f"-j{min(os.cpu_count() or 1, 8)}"
-            arguments = ["make", "-s", jobs, "-f", "Vtop.mk", *options[1], *targets]
-            run_process(arguments, label=f"compiling {top}", folder=folder, env=env)
-
-        # Verilator's own library takes longer to compile than a small design, and never changes.
-        classes = (folder / "Vtop_classes.mk").read_text()
-        objects = [f"{name}.o" for name in re.findall(r"^\s+(verilated\w*) \\$", classes, re.MULTILINE)]
-        switches = re.findall(r"^VM_(?!PARALLEL)\w+ = \d", classes, re.MULTILINE)
-
-        def compile_library(library: Path) -> None:
-            make(*objects)
-            for name in objects:
-                shutil.copy(folder / name, library)
-
-        library = cached(f"builds/library-{digest(tool, objects, switches)}", compile_library)
-        for name in objects:
-            shutil.copy(library / name, folder)
-        make()
+        run_process([*command, "fast.cpp", *files], label=top, folder=folder, env=env)
+        _make(tool, folder, env, label=f"compiling {top}", optimization=options.optimization)
         shutil.copy(folder / "simulation", program)
+
+
+def _make(tool: Tool, folder: Path, env: Mapping[str, str], *, label: str, optimization: str) -> None:
+    generated = sorted(path.name for path in folder.glob("Vtop*.cpp"))
+    slow = [name for name in generated if name.endswith("__Slow.cpp")]
+    _join(folder / "slow.cpp", slow)
+    _join(folder / "fast.cpp", [*(name for name in generated if name not in slow), "main.cpp"])
+    (folder / "Makefile").write_text(_MAKEFILE)
+
+    def make(*targets: str) -> None:
+        command = ["make", "-s", f"-j{min(os.cpu_count() or 1, 8)}", f"OPT_FAST={optimization}", *targets]
+        run_process(command, label=label, folder=folder, env=env)
+
+    # Verilator's own library takes longer to compile than most designs, and never changes.
+    classes = (folder / "Vtop_classes.mk").read_text()
+    objects = [f"{name}.o" for name in re.findall(r"^\s+(verilated\w*) \\$", classes, re.MULTILINE)]
+    switches = re.findall(r"^VM_(?!PARALLEL)\w+ = \d", classes, re.MULTILINE)
+
+    def compile_library(library: Path) -> None:
+        make(*objects)
+        for name in objects:
+            shutil.copy(folder / name, library)
+
+    library = cached(f"builds/library-{digest(tool, objects, switches)}", compile_library)
+    for name in objects:
+        shutil.copy(library / name, folder)
+    make("simulation")
+
+
+def _join(path: Path, names: Iterable[str]) -> None:
+    path.write_text("".join(f'#include "{name}"\n' for name in names))

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from amaranth.lib.wiring import In
 
-from macc9.hw.verilog import port_names, to_verilog
+from macc9.hw.library import port_names
+from macc9.hw.verilog import to_verilog
 from macc9.sim.toolchain import build
 
 BENCH = """
