@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,11 +10,14 @@ import click
 
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
-from ..options import OUTPUT, input_option, json_option, model_options
-from ..output import print_json, print_table, progress
+from ..options import OUTPUT, input_option, json_option, model_options, pes_option, preset_option
+from ..output import print_json, print_table, progress, say
 
 if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
+    from ...golden.export import Export
+    from ...golden.network import Network
+    from ...hw.accelerator import Program
 
 
 @click.command("export")
@@ -33,6 +37,8 @@ if TYPE_CHECKING:
 @click.option(
     "--weight-pack", type=int, metavar="N", help="Weights in each word, such as 9.  [default: as --pack]"
 )
+@preset_option
+@pes_option
 @json_option
 def command(
     model: ModelChoice,
@@ -42,21 +48,32 @@ def command(
     dump_options: DumpOptions,
     weight_layout: str | None,
     weight_pack: int | None,
+    preset: str | None,
+    pes: int | None,
     as_json: bool,
 ) -> None:
     """Write weights and test vectors for your own design.
 
     Each layer gets its fused or quantised weights, biases and scales, its input and its expected output.
-    manifest.json describes the files, and `macc9 check --dump FOLDER` reads them back.
+    manifest.json describes the files, and `macc9 check --dump FOLDER` reads them back. FOLDER/accelerator
+    gets the memory image, C header and driver for macc9's own accelerator.
+
+    \b
+    Example:
+      macc9 export net.m9 -i dog.png -o vectors --form hex,c --layout hwc --pack 8
     """
     from ...golden.dumps import Layout
-    from ...golden.export.vectors import EXPORT_FORMS, export
+    from ...golden.export import EXPORT_FORMS, export_vectors
+    from ...hw.accelerator.driver import write_program
 
     names = [name.strip().lower() for item in forms for name in item.split(",")]
     layout = Layout.parse(weight_layout) if weight_layout else None
+    if preset and model.data_format is None and model.path.suffix.lower() != ".m9":
+        model = replace(model, data_format="int8")
     network, inputs = model.load(input_paths)
+    program = _compile(network, preset, pes)
     with progress("Exporting") as update:
-        done = export(
+        done = export_vectors(
             network,
             inputs,
             output,
@@ -66,16 +83,34 @@ def command(
             weight_pack=weight_pack,
             on_progress=update,
         )
-    manifest = output / "manifest.json"
+    driver = write_program(program, output / "accelerator", inputs) if program else []
     if as_json:
         layers = [layer.label for layer in done.layers]
-        print_json({"output": output, "manifest": manifest, "layers": layers, "files": done.files})
+        print_json({"output": output, "layers": layers, "files": done.files, "accelerator": driver})
         return
+    _print_arrays(done)
+    click.echo(f"\nWrote {len(done.files)} files to {output}. manifest.json describes them.")
+    if program:
+        click.echo(f"{output / 'accelerator'} has the image and driver for {program.config.describe()}.")
+
+
+def _compile(network: Network, preset: str | None, pes: int | None) -> Program | None:
+    """A network that the accelerator cannot run is an error only if a build was asked for."""
+    from ...golden import Macc9Error
+    from ...hw.accelerator import choose_accelerator, compile_network
+
+    try:
+        return compile_network(network, choose_accelerator(network, preset, pes))
+    except Macc9Error as error:
+        if preset or pes:
+            raise
+        say(f"No accelerator image: {error}")
+        return None
+
+
+def _print_arrays(done: Export) -> None:
     roles: dict[str, dict[str, None]] = {layer.name: {} for layer in done.layers}
     for file in done.files:
         roles[file["layer"]][file["role"]] = None
-    print_table(
-        (">layer", "type", "arrays"),
-        ((one.label, one.kind, " ".join(roles[one.name])) for one in done.layers),
-    )
-    click.echo(f"\nWrote {len(done.files)} files to {output}. {manifest} describes them.")
+    rows = ((layer.label, layer.kind, " ".join(roles[layer.name])) for layer in done.layers)
+    print_table((">layer", "type", "arrays"), rows)

@@ -25,11 +25,15 @@ class Precision:
     def allowance(self, values: Array) -> Array:
         """How far each value that was read may lie from the value before it was rounded to be stored."""
         finite = np.abs(np.where(np.isfinite(values), values, 0))
-        # The nudge keeps a printed 0.01, which float32 holds as 0.00999..., in its own decade.
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            step = np.spacing(finite.astype(np.float32))
+            # The nudge keeps a printed 0.01, which float32 holds as 0.00999..., in its own decade.
             leading = np.floor(np.log2(finite, dtype=np.float64) / np.log2(self.base) + 1e-7)
         half_unit = 0.5 * float(self.base) ** np.maximum(leading + 1 - self.digits, -self.places)
-        return half_unit + np.spacing(finite).astype(np.float64) / 2 if self.base == 10 else half_unit
+        if self.base != 10:
+            return half_unit
+        # Read back as float32, a printed value moves again: by half a step, or all the way home.
+        return half_unit + np.fmin(step / 2, half_unit)
 
     def __str__(self) -> str:
         if self.base == 10:

@@ -48,12 +48,12 @@ def pick_layers(network: Network, text: str) -> list[Layer]:
 
 
 def _kinds(network: Network) -> set[str]:
-    return {"conv", *(layer.kind for layer in network.layers)} - set(network.tensors)
+    return {"conv", *(layer.kind for layer in network.layers)} - {*network.tensors, *other_blobs(network)}
 
 
 def _pick(network: Network, item: str) -> Sequence[Layer]:
     layers, word = network.layers, item.lower()
-    if isinstance(named := network.tensors.get(item), Layer):
+    if isinstance(named := network.tensors.get(item) or other_blobs(network).get(item), Layer):
         return [named]
     if word in ("all", "last"):
         return layers if word == "all" else layers[-1:]

@@ -9,8 +9,9 @@ from ..formats import Encoding, Requantizer
 from ..layers import Activation, Convolution, Window, Xnor
 from ..layers.xnor import mean_magnitude
 from ..network import Array, Layer, Network, Operation, Tensor
+from ..network.operation import Wrapper
 from ..network.parameters import parameters
-from ..quantization import FixedConvolution, FloatActivated
+from ..quantization import FixedConvolution
 from ..quantization.yolo2_light import LightConvolution
 
 Settings = dict[str, int | float | str]
@@ -59,8 +60,8 @@ def _operation_tables(operation: Operation) -> Iterator[Table]:
 def _core(operation: Operation) -> Operation:
     """The operation that holds the weights, inside whatever wraps it."""
     operation = operation.float_form
-    wraps = isinstance(operation, FloatActivated) or (isinstance(operation, Xnor) and not operation.packed)
-    return operation.core if wraps else operation  # type: ignore[attr-defined]
+    is_packed = isinstance(operation, Xnor) and operation.packed
+    return operation.core if isinstance(operation, Wrapper) and not is_packed else operation
 
 
 def _after_the_sum(convolution: Convolution) -> Iterator[Table]:
@@ -148,7 +149,7 @@ def _activation_settings(operation: Operation) -> Settings:
     activation = activation.float_form if isinstance(activation, Operation) else None
     if not isinstance(activation, Activation):
         return {}
-    in_multipliers = hasattr(operation, "requantizer")
     slope = activation.negative_slope
-    has_slope = isinstance(slope, float | int) and not in_multipliers
-    return {"activation": activation.name} | ({"slope": float(slope)} if has_slope else {})  # type: ignore[arg-type]
+    if not isinstance(slope, float | int) or hasattr(operation, "requantizer"):
+        return {"activation": activation.name}  # Any slope is in a table.
+    return {"activation": activation.name, "slope": float(slope)}

@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from ..dumps import DumpOptions, Layout, pick_layers
+from ..dumps.forms import FORMS, written_radix
 from ..dumps.naming import file_stems
+from ..dumps.options import MAX_WIDTH
 from ..dumps.storage import Storage, code_bits
 from ..dumps.writing.conversion import stored_values
 from ..dumps.writing.folder import Folder, open_folder
-from ..errors import Macc9Error, errors_at, warn
+from ..errors import Macc9Error, errors_at
 from ..files import StrPath
 from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
 from .headers import c_header, verilog_header
 from .tables import Table, settings, tables
 
-EXPORT_FORMS = ("hex", "coe", "mif", "bin", "npy", "c", "text")
+EXPORT_FORMS = tuple(name for name in FORMS if name != "npz")
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Export:
     files: tuple[dict[str, Any], ...]
 
 
-def export(
+def export_vectors(
     network: Network,
     inputs: Inputs,
     folder: StrPath,
@@ -43,6 +45,7 @@ def export(
 
     Every array keeps the network's own type. ``options`` choose layers, layout and packing; weights follow
     them, unless ``weight_layout`` or ``weight_pack`` differ. Biases and the like are one to a word.
+    Only raw binary has a byte order. Where a word would exceed 64 bits, NumPy, C and decimal are unpacked.
     """
     options = options or DumpOptions()
     _check(forms, options)
@@ -74,12 +77,10 @@ def _check(forms: Sequence[str], options: DumpOptions) -> None:
         raise Macc9Error(
             f"expected forms among {', '.join(EXPORT_FORMS)}, found {', '.join(forms) or 'none'}"
         )
-    if (options.type, options.fraction_bits, options.signed) != (None, None, None):
+    if replace(options, width=None).names_a_type:
         raise Macc9Error(
             "expected no type for an export, which keeps the network's own: quantise the network"
         )
-    if options.byte_order == "big" and {"hex", "coe", "mif"} & set(forms) and options.radix != 10:
-        warn("--byte-order big also reverses the bytes of each word in hex, coe and mif files")
 
 
 class _Exporter:
@@ -109,13 +110,13 @@ class _Exporter:
 
     def _add(self, layer: Layer, table: Table, options: DumpOptions) -> None:
         if table.bits is None and self.is_quantized:
-            options = replace(options, pack=None, word_bits=None)  # The packing was meant for the codes.
+            options = replace(options, width=None, pack=None, word_bits=None)  # Those were meant for codes.
         if table.bits is not None and options.width is not None and options.width < table.bits:
             raise Macc9Error(
                 f"expected a width of at least {table.bits} bits for its {table.role}, found {options.width}"
             )
         for form in self.forms:
-            storage = Storage.of(options, table.bits, binary=form == "bin")
+            storage = _storage(form, options, table.bits)
             values = stored_values(table.role, table.values, None, storage)
             self.folder.add(
                 self.stems[layer.name], layer.name, table.role, values, form, options.radix, storage
@@ -142,6 +143,16 @@ class _Exporter:
                 for layer in self.layers
             ],
         }
+
+
+def _storage(form: str, options: DumpOptions, bits: int | None) -> Storage:
+    if form == "bin":
+        return Storage.of(options, bits, binary=True)
+    storage = Storage.of(replace(options, byte_order=None), bits, binary=False)
+    holds_numbers = written_radix(form, options.radix) == 10
+    if holds_numbers and storage.word_bits > MAX_WIDTH:
+        return Storage.of(DumpOptions(layout=options.layout), bits, binary=False)
+    return storage
 
 
 def _describe(tensor: Tensor) -> dict[str, Any]:

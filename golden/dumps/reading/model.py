@@ -21,6 +21,13 @@ class Model:
         first = network.inputs[0]
         self._batch = first.shape[0] if inputs is None else len(fit_inputs(network, inputs)[first.name])
 
+    def adopt_batch(self, source: Source, tensor: Tensor) -> None:
+        """With no inputs to say so, a recorded shape tells how many images there are."""
+        shape = source.load().shape
+        follows_batch = tensor.shape[0] == self.network.inputs[0].shape[0]
+        if self.inputs is None and shape and shape[0] and shape[1:] == tensor.shape[1:] and follows_batch:
+            self._batch = shape[0]
+
     def slot(self, tensor: Tensor) -> Slot:
         follows_batch = tensor.shape[0] == self.network.inputs[0].shape[0]
         return Slot(tensor.name, (self._batch, *tensor.shape[1:]) if follows_batch else tensor.shape, tensor)

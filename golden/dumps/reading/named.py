@@ -1,7 +1,8 @@
 """A dump with an array for each layer: a folder, an ``.npz``, or several C arrays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ...errors import Macc9Error
 from ...network import Layer, Tensor
@@ -15,6 +16,11 @@ from .unnamed import read_unnamed
 
 
 def read_named(sources: Sequence[Source], model: Model, dump: Collector) -> None:
+    tensors = model.network.tensors
+    if len(sources) == 1 and sources[0].options.form:
+        sources = [_as_output(sources[0], tensors)]
+    if first := next((source for source in sources if source.name in tensors), None):
+        model.adopt_batch(first, tensors[first.name])
     rest = _take_extras(sources, model, dump)
     matched = match_sources(rest, model)
     if len(rest) == 1 and not matched:
@@ -37,6 +43,18 @@ def read_named(sources: Sequence[Source], model: Model, dump: Collector) -> None
         dump.notes.append(f"Took {some_of(renamed)}.")
     if ignored := [one.label for one in sources if one not in taken and one.name not in dump.extras]:
         dump.notes.append(f"Ignored {some_of(ignored)}.")
+
+
+def _as_output(source: Source, tensors: Mapping[str, Tensor]) -> Source:
+    """One file of an export. A layer's input is the output of the layer before."""
+    owner, _, role = source.name.rpartition(".")
+    layer = tensors.get(owner)
+    if source.name in tensors or not isinstance(layer, Layer):
+        return source
+    roles = {f"input{n if len(layer.inputs) > 1 else ''}": name for n, name in enumerate(layer.inputs)}
+    if not isinstance(tensors.get(roles.get(role, "")), Layer):
+        raise Macc9Error(f"{source.label}: expected a layer's output, found the {role} of {owner}")
+    return replace(source, name=roles[role])
 
 
 def _take_extras(sources: Sequence[Source], model: Model, dump: Collector) -> list[Source]:

@@ -7,11 +7,11 @@ from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-from ...errors import Macc9Error
+from ...errors import Macc9Error, warn
 from ..contents import Contents, printable
 from ..forms import SUFFIXES, find_form, form_of
 from ..forms.form import DumpFile
-from ..manifest import Entry, read_manifest
+from ..manifest import MANIFEST, Entry, read_manifest
 from ..options import DumpOptions
 
 MAX_FILES = 100_000
@@ -66,7 +66,9 @@ def _folder(folder: DumpFile) -> list[Source]:
     paths = list(islice(folder.path.iterdir(), MAX_FILES + 1))
     if len(paths) > MAX_FILES:
         raise Macc9Error(f"{folder.path}: expected at most {MAX_FILES:,} files, found more")
-    files = [path for path in paths if path.is_file() and not path.name.startswith(".")]
+    files = [
+        path for path in paths if path.is_file() and not path.name.startswith(".") and path.name != MANIFEST
+    ]
     dumps = [path for path in files if path.suffix.lower() in (*SUFFIXES, "")]
     dumps = [path for path in dumps if not _OTHER_LOG.fullmatch(path.name)]
     if files and not dumps:
@@ -86,6 +88,9 @@ def _listed(folder: DumpFile, entries: list[Entry]) -> list[Source]:
     wanted = [entry for entry in entries if form in (None, entry.options.form)]
     if entries and not wanted:
         raise Macc9Error(f"{folder.path}: expected files of the form {form} in its manifest, found none")
+    listed = {"network.h", *(entry.file for entry in entries)}
+    if others := [source.label for source in _folder(folder) if source.label not in listed]:
+        warn(f"{folder.path}: read only the files that manifest.json lists, and not such as {others[0]}")
     return [_from_entry(folder, entry) for entry in wanted if entry.role in ("output", *STAGES)]
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import accumulate
 
 from ...errors import Macc9Error
+from ...layers.heads import Head
 from ...network import Layer, Network, Tensor
 from ..naming import convolutions
 from ..options import DumpOptions
 from .collector import Collector
-from .fitting import Fit, Selection, exact_fit, possible_fits, with_recorded_layout
+from .fitting import Fit, Selection, exact_fit, fit_one, possible_fits, with_recorded_layout
 from .matching import match_names
 from .model import Model
 from .sources import Source
@@ -24,10 +25,13 @@ def read_unnamed(source: Source, model: Model, dump: Collector) -> None:
         selections = [Selection([model.slot(layer) for layer in model.picked])]
     else:
         selections = _selections(source, model, dump.path.name)
-    usual, *others = possible_fits(contents, selections, source.options)
-    fit = exact_fit(usual) or _unusual_fit(usual[0], others, model)
-    if len(slots := fit.selection.slots) == 1:
-        fit = replace(fit, reading=with_recorded_layout(contents, slots[0].shape, fit.reading))
+    if shaped := [one for one in selections if _has_shape(source, one)]:
+        shaped = shaped[:1] if shaped[0] is selections[0] else shaped
+        fits = [replace(fit_one(contents, one.slots[0], source.options), selection=one) for one in shaped]
+        fit = _only(fits, "shape", model)
+    else:
+        usual, *others = possible_fits(contents, selections, source.options)
+        fit = exact_fit(usual) or _unusual_fit(usual[0], others, model)
     if not model.picked:
         dump.notes.append(f"Took {dump.path.name} as {fit.selection.description}.")
     dump.add(fit)
@@ -46,11 +50,7 @@ def _selections(source: Source, model: Model, file_name: str) -> list[Selection]
         if groups and file_name.lower() == "check.txt":
             break
     slots = {layer: model.slot(layer) for layer in network.layers}
-    selections = [Selection([slots[layer] for layer in group], words) for group, words in groups.items()]
-    shaped = [one for one in selections if _has_shape(source, one)]
-    if len(shaped) > 1 and shaped[0] is not selections[0]:
-        raise _ambiguous(source.load().source, "shape", shaped)
-    return shaped[:1] or selections
+    return [Selection([slots[layer] for layer in group], words) for group, words in groups.items()]
 
 
 def _groups(network: Network) -> Iterator[tuple[str, Iterable[Tensor]]]:
@@ -72,9 +72,21 @@ def _has_shape(source: Source, selection: Selection) -> bool:
     return with_recorded_layout(contents, slot.shape, DumpOptions()).layout is not None
 
 
-def _ambiguous(source: str, clue: str, selections: Sequence[Selection]) -> Macc9Error:
-    names = " or ".join(selection.description for selection in selections[:6])
-    return Macc9Error(f"{source}: its {clue} fits {names}. Say which with --layers")
+def _only(fits: Sequence[Fit], clue: str, model: Model) -> Fit:
+    """A detector's head is as long as its input, which is where hardware stops. Other doubts need a flag."""
+    raw, heads = [fit for fit in fits if not _is_head(fit)], [fit for fit in fits if _is_head(fit)]
+    if len(raw) == len(heads) == 1:
+        is_finished = not _resembles(raw[0], 0, model) and _resembles(heads[0], 0, model)
+        return heads[0] if is_finished else raw[0]
+    if len(fits) > 1:
+        names = " or ".join(fit.selection.description for fit in fits[:6])
+        raise Macc9Error(f"{fits[0].contents.source}: its {clue} fits {names}. Say which with --layers")
+    return fits[0]
+
+
+def _is_head(fit: Fit) -> bool:
+    tensor = fit.selection.slots[0].tensor
+    return isinstance(tensor, Layer) and isinstance(tensor.operation.float_form, Head)
 
 
 def _unusual_fit(default: Fit, others: Sequence[Sequence[Fit]], model: Model) -> Fit:
@@ -88,10 +100,8 @@ def _unusual_fit(default: Fit, others: Sequence[Sequence[Fit]], model: Model) ->
     if rivals and length not in accumulate(map(default.length, default.selection.slots)):
         if any(fit.selection.slots[0] != first for fit in rivals) and _resembles(default, 0, model):
             rivals = [fit for fit in rivals if fit.selection.slots[0] == first]
-        if len(rivals) > 1:
-            raise _ambiguous(default.contents.source, "length", [fit.selection for fit in rivals])
         if rivals:
-            return rivals[0]
+            return _only(rivals, "length", model)
     # The length is wrong. It is a dump of more layers only if the first of those is in its place.
     for fit, *_ in others:
         pairs = enumerate(zip(fit.selection.slots, default.selection.slots, strict=False))
