@@ -6,8 +6,9 @@ Nothing here imports Amaranth; the component itself is :class:`.core.Engine`.
 from .command import command_bits
 from .config import EngineConfig
 from .packing import pack_tensor, pack_weights, tensor_beats, unpack_tensor
-from .placement import Placement, choose_config, config_for, default_config, lower, place
+from .placement import Placement, config_for, lower, place
 from .plan import Job, Transfer, plan
+from .sizing import choose_config, default_config
 from .task import Task
 from .timing import predict_cycles
 

@@ -9,6 +9,7 @@ __all__ = ["TAPS", "EngineConfig", "require_adder_tree"]
 
 TAPS = 9
 MAX_PES = 256
+MAX_PAIRED_BITS = 8
 MAX_BUFFER = 1 << 16
 
 
@@ -84,7 +85,7 @@ class EngineConfig:
             require_adder_tree(self.arithmetic)
         elif self.lanes > 1:
             raise Macc9Error(f"float32 sums channels in order, so expected 1 lane, found {self.lanes}")
-        if self.paired and (self.filters % 2 or max(self.value_bits, self.weight_bits) > 8):
+        if self.paired and (self.filters % 2 or max(self.value_bits, self.weight_bits) > MAX_PAIRED_BITS):
             raise Macc9Error(
                 "paired multipliers need an even number of filters and at most 8 bits, "
                 f"found {self.filters} filters of {self.arithmetic}"

@@ -1,18 +1,16 @@
 """Building the engine into its test bench, and running jobs on it."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from ...golden.errors import Macc9Error
 from ...golden.files import StrPath
-from ...hw.engine import EngineConfig, Job, Transfer, command_bits
+from ...hw.engine import EngineConfig, command_bits
 from .. import testcases
 from ..toolchain import Build, Simulator, build
 from ..toolchain.generated import generated_verilog, without_initial_values
+from .stimulus import Stimulus
 
 __all__ = ["Bench", "build_engine", "engine_verilog"]
 
@@ -22,8 +20,6 @@ _PUBLIC = (
 )
 # Verilator gives up on a step of time after 100 delta cycles.
 EDGES_PER_STEP = 64
-# The offset of $fseek is a 32-bit integer.
-MAX_FILE_BYTES = (1 << 31) - 1
 
 
 @dataclass(frozen=True)
@@ -35,9 +31,7 @@ class Bench:
 
     def run(
         self,
-        jobs: Sequence[Job],
-        inputs: bytes,
-        weights: bytes,
+        stimulus: Stimulus,
         *,
         label: str = "engine",
         timeout: float | None = None,
@@ -46,7 +40,7 @@ class Bench:
         stall: float = 0.0,
         seed: int = 1,
     ) -> tuple[bytes, int]:
-        """The output stream, and the clocks from reset to its last beat.
+        """The output tensor's bytes, and the clocks from reset to its last beat.
 
         Each stream pauses for about the share ``stall`` of all clocks, and at times for longer.
         """
@@ -56,12 +50,12 @@ class Bench:
         report_clocks = 128 if self.build.simulator.name == "icarus" else 16384
         with tempfile.TemporaryDirectory(prefix="macc9-sim-") as scratch:
             folder = Path(scratch)
-            write_stimulus(folder, self.config, jobs, inputs, weights)
+            stimulus.write(folder)
             self.build.run(
                 f"{testcases.__name__}.engine",
                 folder=folder,
                 env={
-                    "MACC9_OUTPUT_BEATS": str(sum(job.output.total for job in jobs)),
+                    "MACC9_OUTPUT_BEATS": str(stimulus.output_beats),
                     "MACC9_PATIENCE": str(4 * self.config.tile + 8192),
                     "MACC9_EDGES_PER_STEP": str(edges_per_step),
                     "MACC9_STEPS_PER_REPORT": str(2 * report_clocks // edges_per_step),
@@ -73,25 +67,8 @@ class Bench:
                 waves=waves,
                 seed=seed,
             )
-            return (folder / "output.bin").read_bytes(), int((folder / "cycles.txt").read_text())
-
-
-def write_stimulus(
-    folder: Path, config: EngineConfig, jobs: Sequence[Job], inputs: bytes, weights: bytes
-) -> None:
-    """The files that the bench's three sources read."""
-    command_bytes, beat_bytes = -(-command_bits(config) // 8), config.beat_bits // 8
-    commands = b"".join(job.command.to_bytes(command_bytes, "little") for job in jobs)
-    for name, data, width, transfers in (
-        ("jobs", commands, command_bytes, [Transfer(0, len(jobs))]),
-        ("input", inputs, beat_bytes, [job.input for job in jobs]),
-        ("weights", weights, beat_bytes, [job.weights for job in jobs if job.weights.beats]),
-    ):
-        if len(data) > MAX_FILE_BYTES:
-            raise Macc9Error(f"expected up to {MAX_FILE_BYTES:,} bytes of {name}, found {len(data):,}")
-        big_endian = np.frombuffer(data, np.uint8).reshape(-1, width)[:, ::-1]
-        (folder / f"{name}.bin").write_bytes(big_endian.tobytes())
-        np.array(transfers, ">u4").tofile(folder / f"{name}.list")
+            output = stimulus.store((folder / "output.bin").read_bytes())
+            return output, int((folder / "cycles.txt").read_text())
 
 
 def engine_verilog(config: EngineConfig) -> str:

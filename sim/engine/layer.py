@@ -11,22 +11,10 @@ from ...golden.errors import Macc9Error
 from ...golden.files import StrPath
 from ...golden.formats import Arithmetic
 from ...golden.network import Array, Layer, Shape
-from ...hw.engine import (
-    EngineConfig,
-    Job,
-    Task,
-    config_for,
-    lower,
-    pack_tensor,
-    pack_weights,
-    place,
-    plan,
-    predict_cycles,
-    tensor_beats,
-    unpack_tensor,
-)
+from ...hw.engine import EngineConfig, Task, config_for, lower, place, plan, predict_cycles, unpack_tensor
 from ...hw.engine.plan import filter_blocks
 from .bench import Bench, build_engine
+from .stimulus import Stimulus
 
 __all__ = ["LayerRun", "join_runs", "layer_cycles", "run_layer", "run_piece", "split_layer"]
 
@@ -80,25 +68,8 @@ def run_piece(
     task, config = _lower(layer, x.shape, bench.config)
     if config != bench.config:
         bench = build_engine(config, bench.build.simulator)
-    channels = range(task.output_shape[0]) if channels is None else channels
-    images = x.reshape(-1, *task.input_shape)
-    shape = (len(images), len(channels), *task.output_shape[1:])
-
-    skipped = channels.start * tensor_beats(shape[2:], config)
-    one_image = plan(task, config, channels)
-    jobs = [
-        _moved(
-            job,
-            image * tensor_beats(task.input_shape, config),
-            image * tensor_beats(shape[1:], config) - skipped,
-        )
-        for image in range(len(images))
-        for job in one_image
-    ]
-    stream, cycles = bench.run(
-        jobs,
-        pack_tensor(images, config),
-        pack_weights(task, config, channels),
+    stored, cycles = bench.run(
+        Stimulus.of(task, config, x, channels),
         label=f"layer {layer.label}",
         timeout=timeout,
         on_progress=on_progress,
@@ -106,7 +77,9 @@ def run_piece(
         stall=stall,
         seed=seed,
     )
-    output = unpack_tensor(_store(stream, jobs, config), shape, config)
+    depth, *sides = task.output_shape
+    shape = (x.size // math.prod(task.input_shape), depth if channels is None else len(channels), *sides)
+    output = unpack_tensor(stored, shape, config)
     if isinstance(config.arithmetic, Arithmetic):
         output = output.astype(x.dtype if task.is_pool else (config.output or config.arithmetic.data).dtype)
     return LayerRun(output, cycles)
@@ -129,21 +102,3 @@ def _lower(layer: Layer, input_shape: Shape, config: EngineConfig) -> tuple[Task
             f"layer {layer.label} cannot run on the engine: {place(layer, input_shape, config).reason}"
         )
     return task, config
-
-
-def _moved(job: Job, input_by: int, output_by: int) -> Job:
-    return job._replace(
-        input=job.input._replace(start=job.input.start + input_by),
-        output=job.output._replace(start=job.output.start + output_by),
-    )
-
-
-def _store(stream: bytes, jobs: Sequence[Job], config: EngineConfig) -> bytes:
-    """Put each beat of the output stream where its job's transfer says."""
-    beats = np.frombuffer(stream, f"V{config.beat_bits // 8}")
-    memory, taken = np.zeros_like(beats), 0
-    for start, length, count, pitch in (job.output for job in jobs):
-        for first in range(start, start + count * pitch, pitch):
-            memory[first : first + length] = beats[taken : taken + length]
-            taken += length
-    return memory.tobytes()
