@@ -106,8 +106,9 @@ RECTIFIERS = {"leaky": LEAKY_SLOPE, "relu": 0.0, "relie": 0.01}
 class Activation(Operation):
     """An activation, inside another layer or as a layer of its own.
 
-    One with a ``slope`` is a rectifier: ``x if x > 0 else float32(float64(slope) * x)``. The slope
-    is a number or one for each channel; relu's is 0, so its negatives become -0.
+    One with a ``slope`` is a rectifier: ``float32(float64(slope) * x) if x < 0 else x``. The slope
+    is a number or one for each channel. That of Darknet's relu is 0, so its negatives become -0;
+    Caffe's is -0, so they become +0.
     ``single_precision`` picks the float32 formulas for logistic and tanh.
     """
 
@@ -132,7 +133,7 @@ class Activation(Operation):
         (x,) = inputs
         if self.slope is not None:
             slope = per_channel(np.asarray(self.slope, np.float64), x)
-            return np.where(x > 0, x, (slope * x).astype(np.float32))
+            return np.where(x < 0, (slope * x).astype(np.float32), x)
         function = FUNCTIONS[self.name]
         if self.single_precision:
             function = SINGLE_PRECISION.get(self.name, function)
