@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import OUTPUT, Command
+from .options import OUTPUT, Command, refuse_overwriting
 from .output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from ..golden.checking import Result, Row
-    from ..golden.checking.comparison import Inquiry
+    from ..golden.checking import Result
+    from ..golden.checking.inquiry import Inquiry
+    from ..golden.checking.reports.junit import Outcome
     from ..golden.network import Network
     from .model_choice import ModelChoice
 
@@ -24,6 +25,53 @@ Columns = Mapping[str, Mapping[str, str]]
 """More columns for the table: by heading, then by layer name."""
 
 _CHANNELS_SHOWN = 3
+_COLOURS = {"right": "green", "mild": "yellow", "wrong": "red"}
+
+
+@dataclass(frozen=True)
+class ComparisonChoice:
+    atol: float
+    rtol: float
+    ulp: int
+    place: tuple[str, tuple[int, ...]] | None
+
+    def inquiry(self, model: ModelChoice | None, network: Network | None, inputs: Sequence[Path]) -> Inquiry:
+        """The model's files and the input pictures let more faults be tried."""
+        from ..golden.checking.causes.from_files import other_quantizations, other_resizings
+        from ..golden.checking.inquiry import Inquiry
+        from ..golden.checking.measuring.tolerance import Tolerance
+
+        faults = list(other_resizings(network, inputs)) if network else []
+        if model and network and network.inputs[0].encoding and model.data_format:
+            faults += other_quantizations(network, model.read, model.settings())
+        return Inquiry(Tolerance(self.atol, self.rtol, self.ulp), self.place, faults)
+
+
+@dataclass(frozen=True)
+class ReportChoice:
+    explain: bool = False
+    report: Path | None = None
+    junit: Path | None = None
+
+    def refuse_overwriting(self, *inputs: Path | None) -> None:
+        refuse_overwriting(self.report, *inputs)
+        refuse_overwriting(self.junit, *inputs)
+
+    def write_junit(self, outcomes: Mapping[str, Outcome]) -> None:
+        """If it was asked for."""
+        if self.junit:
+            from ..golden.checking.reports.junit import write_junit
+
+            write_junit(outcomes, self.junit)
+            say(f"Wrote {self.junit}")
+
+    def write(self, result: Result, columns: Columns | None) -> None:
+        self.write_junit({result.actual or result.expected: result})
+        if self.report:
+            from ..golden.checking.reports.page import write_report
+
+            write_report(result, self.report, columns)
+            say(f"Wrote {self.report}")
 
 
 def _parse_place(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -35,64 +83,51 @@ def _parse_place(context: click.Context, option: click.Parameter, text: str | No
     return found[1], tuple(map(int, found[2].split(",")))
 
 
-_OPTIONS = [
-    click.option("--atol", type=float, default=0.0, help="Accept an error up to ATOL + RTOL * |expected|.  [default: exact]"),
-    click.option("--rtol", type=float, default=0.0, help="See --atol."),
-    click.option("--ulp", type=int, default=0, help="Accept this many float32 steps, or LSBs in fixed point."),
-    click.option("--explain", is_flag=True, help="Show every channel's window, weights and sums for the first wrong value."),
-    click.option("--at", "place", metavar="LAYER:C,Y,X", callback=_parse_place, help="Explain this value instead."),
+def _passed_as(
+    name: str, choice: Any, *options: Callable[[Command], Command]
+) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def collect(**given: Any) -> Any:
+            given[name] = choice(**{field.name: given.pop(field.name) for field in fields(choice)})
+            return command(**given)
+
+        for option in reversed(options):
+            option(collect)
+        return collect
+
+    return decorate
+
+
+comparison_options = _passed_as(
+    "comparison",
+    ComparisonChoice,
+    click.option(
+        "--atol", default=0.0, help="Accept an error up to ATOL + RTOL * |expected|.  [default: exact]"
+    ),
+    click.option("--rtol", default=0.0, help="See --atol."),
+    click.option("--ulp", default=0, help="Accept this many float32 steps, or LSBs in fixed point."),
+    click.option(
+        "--at",
+        "place",
+        metavar="LAYER:C,Y,X",
+        callback=_parse_place,
+        help="Show this value's windows, weights and sums.",
+    ),
+)
+report_options = _passed_as(
+    "reporting",
+    ReportChoice,
+    click.option(
+        "--explain", is_flag=True, help="Show every channel's window and sums for the first wrong value."
+    ),
     click.option("--report", type=OUTPUT, metavar="FILE.html", help="Write a page with heat maps."),
     click.option("--junit", type=OUTPUT, metavar="FILE.xml", help="Write JUnit XML, a test for each layer."),
-]
-
-
-@dataclass(frozen=True)
-class ReportChoice:
-    atol: float = 0.0
-    rtol: float = 0.0
-    ulp: int = 0
-    explain: bool = False
-    place: tuple[str, tuple[int, ...]] | None = None
-    report: Path | None = None
-    junit: Path | None = None
-
-    def inquiry(self, model: ModelChoice | None = None, network: Network | None = None, input_paths: Sequence[Path] = ()) -> Inquiry:
-        """The model's files and the input pictures let more faults be tried."""
-        from ..golden.checking.alternatives import other_resizings, other_rounding_modes
-        from ..golden.checking.comparison import Inquiry
-        from ..golden.checking.tolerance import Tolerance
-
-        faults = list(other_resizings(network, input_paths)) if network else []
-        if model and network and network.has_weights and "ap_fixed" in (model.data_format or "").lower():
-            faults += other_rounding_modes(model.read, model.settings())
-        return Inquiry(Tolerance(self.atol, self.rtol, self.ulp), self.place, faults)
-
-    def refuse_to_overwrite(self, *inputs: Path | None) -> None:
-        for output in filter(None, (self.report, self.junit)):
-            if output.exists() and any(path and path.samefile(output) for path in inputs):
-                raise click.UsageError(f"{output}: expected a file to write, found one of the inputs")
-
-
-def report_options(command: Command) -> Command:
-    """Tolerances and kinds of output, passed as one ``reporting: ReportChoice``."""
-
-    @functools.wraps(command)
-    def collect(**given: Any) -> Any:
-        return command(reporting=ReportChoice(**{field.name: given.pop(field.name) for field in fields(ReportChoice)}), **given)
-
-    for option in reversed(_OPTIONS):
-        option(collect)
-    return collect
-
-
-def _colour(row: Row) -> str:
-    if row.match:
-        return "green"
-    return "yellow" if row.origin == "inherited" or row.cause == "rounding" else "red"
+)
 
 
 def _print_layers(result: Result, columns: Columns) -> None:
-    has_errors = any(row.difference.by_channel is not None for row in result.rows)
+    has_errors = not all(row.difference.is_identical for row in result.rows)
     numbers = ["values", "mismatches", *(("max error", result.error_unit) if has_errors else ()), *columns]
     print_table(
         ["layer", "kind", "shape", *(f">{heading}" for heading in numbers), "result"],
@@ -103,21 +138,27 @@ def _print_layers(result: Result, columns: Columns) -> None:
                 "x".join(map(str, row.shape)),
                 f"{row.difference.values:,}",
                 f"{row.difference.mismatches:,}",
-                *((f"{row.difference.max_abs_error:.3g}", f"{row.difference.max_ulp_error:.6g}") if has_errors else ()),
+                *(
+                    (f"{row.difference.max_abs_error:.3g}", f"{row.difference.max_ulp_error:,}")
+                    if has_errors
+                    else ()
+                ),
                 *(column.get(row.name, "") for column in columns.values()),
-                click.style(row.status, fg=_colour(row)),
+                click.style(row.status, fg=_COLOURS[row.severity]),
             ]
             for row in result.rows
         ),
     )
 
 
-def print_result(result: Result, columns: Columns | None = None, footer: str = "", *, explain: bool = False) -> None:
+def print_result(
+    result: Result, columns: Columns | None = None, footer: str = "", *, explain: bool = False
+) -> None:
     """The table, one value's sums, what went wrong, ``footer``, and last the verdict."""
     _print_layers(result, columns or {})
     paragraphs = [row.sentences() for row in result.headline_rows]
-    if explain or result.first_fault:
-        paragraphs[:0] = [trace.lines(None if explain else _CHANNELS_SHOWN) for trace in result.traces]
+    if result.trace and (explain or result.first_fault):
+        paragraphs.insert(0, result.trace.lines(None if explain else _CHANNELS_SHOWN))
     for lines in [*paragraphs, *([[footer]] if footer else [])]:
         click.echo("\n" + "\n".join(lines))
     click.secho("\n" + result.verdict(), fg="green" if result.match else "red", bold=True)
@@ -136,19 +177,10 @@ def conclude(
     reporting = reporting or ReportChoice()
     for note in result.notes:
         say(note)
-    if reporting.junit:
-        from ..golden.checking.junit import write_junit
-
-        write_junit({result.actual or result.expected: result}, reporting.junit)
-        say(f"Wrote {reporting.junit}")
-    if reporting.report:
-        from ..golden.checking.report import write_report
-
-        write_report(result, reporting.report, columns)
-        say(f"Wrote {reporting.report}")
+    reporting.write(result, columns)
     if as_json:
         print_json({**result.to_json(), **(extra or {})})
     else:
-        print_result(result, columns, footer, explain=reporting.explain or reporting.place is not None)
+        print_result(result, columns, footer, explain=reporting.explain)
     if not result.match:
         raise click.exceptions.Exit(1)

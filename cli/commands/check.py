@@ -12,7 +12,7 @@ from ..dump_options import dump_options
 from ..model_choice import ModelChoice
 from ..options import FILE_OR_FOLDER, input_option, json_option, model_options
 from ..output import progress
-from ..verdict import ReportChoice, conclude, report_options
+from ..verdict import ComparisonChoice, ReportChoice, comparison_options, conclude, report_options
 
 if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     required=True,
     help="Your design's outputs: a file, or a folder with a file for each layer.",
 )
+@comparison_options
 @report_options
 @model_options()
 @dump_options()
@@ -36,6 +37,7 @@ def command(
     input_paths: tuple[Path, ...],
     dump_path: Path,
     dump_options: DumpOptions,
+    comparison: ComparisonChoice,
     reporting: ReportChoice,
     as_json: bool,
 ) -> None:
@@ -50,10 +52,12 @@ def command(
     from ...golden.checking.comparison import check_dump
     from ...golden.dumps import read_dump
 
-    reporting.refuse_to_overwrite(model.path, model.weights, dump_path, *input_paths)
+    reporting.refuse_overwriting(model.path, model.weights, dump_path, *input_paths)
     network, inputs = model.load(input_paths)
-    inquiry = reporting.inquiry(model, network, input_paths)
-    dump = read_dump(dump_path, network, dump_options, inputs=inputs)
+    inquiry = comparison.inquiry(model, network, input_paths)
+    with progress("Reading") as update:
+        dump = read_dump(dump_path, network, dump_options, inputs=inputs, on_progress=update)
     with progress("Diagnosing") as update:
         result = check_dump(network, inputs, dump, replace(inquiry, on_progress=update))
-    conclude(result, as_json=as_json, reporting=reporting)
+    explain = reporting.explain or comparison.place is not None
+    conclude(result, as_json=as_json, reporting=replace(reporting, explain=explain))

@@ -2,33 +2,33 @@
 
 import math
 from collections.abc import Sequence
-
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import Macc9Error
 from ..network import Array, Inputs, Network, Tensor, format_shape
-from .comparison import Inquiry, Outputs, check, find_layer, follow_rows, new_row
-from .reading import Observed, Reading
+from .comparison import Outputs, check, find_layer
+from .diagnosis.tracing import Step
+from .inquiry import Inquiry
+from .measuring.reading import Observed
+from .measuring.tolerance import Tolerance
 from .result import Label, Result
-from .search import Search
-from .tolerance import Tolerance
-from .tracing import Tracer
 
 _CHANNELS_IN_MESSAGE = 3
 
 
 class Mismatch(AssertionError):
-    """The outputs differ from the golden model's. The message is the diagnosis, and ``result`` has the rest."""
+    """The outputs differ from the golden model's. The message is the diagnosis; ``result`` has the rest."""
 
     def __init__(self, result: Result) -> None:
         super().__init__(result)
         self.result = result
 
     def __str__(self) -> str:
-        traces = (line for trace in self.result.traces for line in trace.lines(_CHANNELS_IN_MESSAGE))
-        return "\n".join([str(self.result), *traces])
+        trace = self.result.trace
+        return "\n".join([str(self.result), *(trace.lines(_CHANNELS_IN_MESSAGE) if trace else ())])
 
 
 def _passed(result: Result) -> Result:
@@ -65,26 +65,31 @@ def assert_layer_matches(
     one, inquiry = find_layer(network, layer), Inquiry(Tolerance(atol, rtol, ulp))
     if not network.has_weights:
         raise Macc9Error(f"{network.source}: expected a weights file too, found none")
-    given = layer_input if len(one.inputs) > 1 and isinstance(layer_input, list | tuple) else [layer_input]
+    given: Any = (
+        layer_input if len(one.inputs) > 1 and isinstance(layer_input, list | tuple) else [layer_input]
+    )
     if len(given) != len(one.inputs):
-        raise Macc9Error(f"layer {one.label}: expected a list of {len(one.inputs)} inputs, found {len(given)}")
-    known = {name: _stimulus(network.tensors[name], values) for name, values in zip(one.inputs, given, strict=True)}
+        raise Macc9Error(
+            f"layer {one.label}: expected a list of {len(one.inputs)} inputs, found {len(given)}"
+        )
+    known = {
+        name: _stimulus(network.tensors[name], values) for name, values in zip(one.inputs, given, strict=True)
+    }
     with np.errstate(all="ignore"):
         expected = one.operation.forward(*(known[name] for name in one.inputs))
-        reading = Reading(Observed(np.asarray(actual)), expected, one.encoding)
-        row = new_row(one, expected, reading, inquiry.tolerance)
-        result = Result((row,), inquiry.tolerance)
-        if not result.match:
-            dumped = {name: network.tensors[name] for name in known} | {one.name: one}
-            tracer = Tracer(network, known, dumped, Search(), inquiry.tolerance)
-            result = follow_rows(result, tracer, [(one, row, reading, None)], inquiry)
-    return _passed(result)
+    step = Step.measured(one, expected, Observed(np.asarray(actual)), inquiry.tolerance)
+    return _passed(inquiry.answer([step], network, given_tensors=known))
 
 
 def _stimulus(tensor: Tensor, given: ArrayLike) -> Array:
     values, shape = np.asarray(given), tensor.shape[1:]
     is_other_shape = values.ndim >= len(shape) > 1 and values.shape[-len(shape) :] != shape
-    if values.dtype.kind not in "fiub" or values.size == 0 or values.size % math.prod(shape) or is_other_shape:
+    if (
+        values.dtype.kind not in "fiub"
+        or values.size == 0
+        or values.size % math.prod(shape)
+        or is_other_shape
+    ):
         raise Macc9Error(
             f"expected numbers of shape {format_shape(shape)} for {tensor.name}, "
             f"found {values.dtype} of {format_shape(values.shape)}"
@@ -94,5 +99,7 @@ def _stimulus(tensor: Tensor, given: ArrayLike) -> Array:
         return tensor.encode(values.astype(np.float32 if tensor.encoding is None else np.float64))
     format = tensor.encoding.format
     if not -format.highest - 1 <= values.min() <= values.max() <= format.highest:
-        raise Macc9Error(f"expected signed codes of {format} for {tensor.name}, found {values.min()} to {values.max()}")
+        raise Macc9Error(
+            f"expected signed codes of {format} for {tensor.name}, found {values.min()} to {values.max()}"
+        )
     return values.astype(format.dtype)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..network import Shape
-from .difference import Difference, WrongValue
-from .tolerance import EXACT, Tolerance
-from .value_trace import ValueTrace
-from .wording import format_layer, format_position, format_values, json_number
+from .measuring.difference import Difference, WrongValue
+from .measuring.tolerance import EXACT, Tolerance
+from .replay.value_trace import ValueTrace
+from .wording import format_position, format_values, json_number
 
 Label = int | str
 Confidence = Literal["confirmed", "likely"]
@@ -18,7 +18,7 @@ JSON_VERSION = 1
 
 @dataclass(frozen=True)
 class Finding:
-    """A ``cause`` from docs/checking.md, and its ``explanation`` in a sentence or two.
+    """A ``cause`` from docs/diagnosis.md, and its ``explanation`` in a sentence or two.
 
     It is ``confirmed`` only if applying the fault reproduces the dump. ``unknown`` has no confidence.
     ``layer`` names the faulty layer if that is not the one in which the error shows.
@@ -70,17 +70,23 @@ class Row:
         return self.own_difference or self.difference
 
     @property
+    def severity(self) -> Literal["right", "mild", "wrong"]:
+        if self.match:
+            return "right"
+        return "mild" if self.origin == "inherited" or self.cause == "rounding" else "wrong"
+
+    @property
     def status(self) -> str:
         """A few words for a table."""
         if self.match:
-            return "within tolerance" if self.difference.by_channel is not None else "ok"
+            return "ok" if self.difference.is_identical else "within tolerance"
         if self.origin == "inherited":
             return "inherited" if self.difference.found else "missing"
         return "differs" if self.finding is None else str(self.finding)
 
     def sentences(self) -> list[str]:
         """What is wrong, why, and where it starts."""
-        lines = [f"{format_layer(self.layer).replace('l', 'L', 1)}: {self.symptom}."]
+        lines = [f"Layer {self.layer}: {self.symptom or 'it differs'}."]
         if self.finding:
             lines[0] += f" {self.finding.explanation}"
             lines.append(
@@ -117,7 +123,7 @@ class Result:
     """The comparison of ``actual`` with ``expected``, which are named for people to read.
 
     ``notes`` say what was assumed or left out. ``network_layers`` counts all layers, dumped or not.
-    ``traces`` follow single values through their layers.
+    ``trace`` follows one value through its layer.
     """
 
     rows: tuple[Row, ...]
@@ -126,7 +132,7 @@ class Result:
     actual: str = ""
     notes: tuple[str, ...] = ()
     network_layers: int | None = None
-    traces: tuple[ValueTrace, ...] = ()
+    trace: ValueTrace | None = None
 
     @property
     def match(self) -> bool:
@@ -171,9 +177,11 @@ class Result:
             return f"Check done! {values:,} values in {layers}{of_all} match {how}."
         wrong = sum(not row.match for row in self.rows)
         start = f"Mismatch in {wrong} of {layers}."
+        if row.cause is None:
+            return start
         if row.cause == "rounding":
-            return f"{start} They differ by rounding, from {format_layer(row.layer)} on."
-        return f"{start} The first fault shows in {format_layer(row.layer)}: {row.finding}."
+            return f"{start} They differ by rounding, from layer {row.layer} on."
+        return f"{start} The first fault shows in layer {row.layer}: {row.finding}."
 
     def __str__(self) -> str:
         return "\n".join([self.verdict(), *(line for row in self.headline_rows for line in row.sentences())])
@@ -190,7 +198,7 @@ class Result:
             "tolerance": vars(self.tolerance),
             "notes": list(self.notes),
             "layers": [row.to_json() for row in self.rows],
-            "traces": [trace.to_json() for trace in self.traces],
+            "trace": self.trace and self.trace.to_json(),
         }
 
 

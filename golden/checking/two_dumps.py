@@ -1,127 +1,184 @@
 """Comparing two dumps, with as much of the model as the user has."""
 
+import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..dumps import Dump, DumpLayer
-from ..errors import Macc9Error, shorten
-from ..network import Array, Inputs, Network, Tensor
-from ..network.running import fit_inputs
-from .comparison import Inquiry, follow_rows, new_row, notes_on, observe
-from .reading import ABSENT, Observed, Reading
-from .result import Result, Row
-from .search import Search
-from .tracing import Tracer
+from ..dumps import Dump, DumpLayer, DumpOptions, read_pair
+from ..errors import Macc9Error
+from ..files import StrPath
+from ..network import Array, Inputs, Network, Tensor, placeholder
+from ..network.running import fit_inputs, with_batch
+from .diagnosis.tracing import Step
+from .inquiry import Inquiry
+from .measuring.reading import Observed, Reading, observe
+from .measuring.tolerance import Tolerance
+from .result import Result
+from .wording import format_names, notes_on
 
-_NAMES_SHOWN = 5
 
-
-def compare_dumps(
-    first: Dump, second: Dump, inquiry: Inquiry, network: Network | None = None, inputs: Inputs | None = None
+def compare(
+    expected: StrPath,
+    actual: StrPath,
+    network: Network | None = None,
+    inputs: Inputs | None = None,
+    *,
+    atol: float = 0,
+    rtol: float = 0,
+    ulp: int = 0,
 ) -> Result:
-    """``first`` is taken to be right, unless the model shows that it is not."""
+    """Compare the dumps at two paths. Tolerances are those of :func:`check`.
+
+    With a ``network`` that has weights, each layer is recomputed from the one before to name its
+    fault, and with ``inputs`` the first one too.
+    """
+    return compare_files(
+        expected, actual, network, inputs, DumpOptions(), Inquiry(Tolerance(atol, rtol, ulp))
+    )
+
+
+def compare_files(
+    expected: StrPath,
+    actual: StrPath,
+    network: Network | None,
+    inputs: Inputs | None,
+    options: DumpOptions,
+    inquiry: Inquiry,
+) -> Result:
+    dumps = read_pair(expected, actual, network, options, inputs=inputs, on_progress=inquiry.on_progress)
+    if network and inputs is None and (batch := _other_batch(network, dumps)):
+        network = with_batch(
+            network, {one.name: placeholder((batch, *one.shape[1:])) for one in network.inputs}
+        )
+        dumps = read_pair(expected, actual, network, options, on_progress=inquiry.on_progress)
+    return _either_way(*dumps, inquiry, network, inputs)
+
+
+def _other_batch(network: Network, dumps: Sequence[Dump]) -> int | None:
+    """The number of images in the longer dump, if neither has as many as the model declares."""
+    if not all(dump.length_fault and dump.layers for dump in dumps):
+        return None
+    batches = (
+        sum(layer.found for layer in dump.layers.values())
+        / sum(math.prod(network.tensors[name].shape[1:]) for name in (*dump.layers, *dump.absent))
+        for dump in dumps
+    )
+    batch = max(batches)
+    return int(batch) if batch.is_integer() else None
+
+
+def _either_way(
+    first: Dump, second: Dump, inquiry: Inquiry, network: Network | None, inputs: Inputs | None
+) -> Result:
+    """``first`` is the reference, unless it is cut short or a fault shows only the other way round."""
     notes = [*notes_on(first), *notes_on(second)]
+    known = fit_inputs(network, inputs) if network and inputs is not None else {}
+
+    def against(reference: Dump, other: Dump) -> Result:
+        result = _one_way(reference, other, inquiry, network, known)
+        swap = [f"Took {second.source} for the reference: the fault is in {first.source}."] * (other is first)
+        return replace(result, notes=tuple(dict.fromkeys([*notes, *result.notes, *swap])))
+
     if first.length_fault and not second.length_fault:
-        notes.append(f"Took {second.source} for the reference, since it is whole.")
-        first, second = second, first
-    theirs = observe(second)
+        return against(second, first)
+    result = against(first, second)
+    can_recompute = network is not None and network.has_weights
+    if result.match or second.length_fault or (_blame(result)[-1] and not can_recompute):
+        return result
+    return max(result, against(second, first), key=_blame)
+
+
+def _blame(result: Result) -> tuple[bool, int, bool]:
+    """Higher for a real fault than for rounding, then for an earlier one, then for one with a name."""
+    row = result.first_fault or next((row for row in result.rows if row.finding), None)
+    if row is None:
+        return False, -len(result.rows), False
+    return row is result.first_fault, -result.rows.index(row), row.cause != "unknown"
+
+
+def _one_way(
+    first: Dump, second: Dump, inquiry: Inquiry, network: Network | None, known: Mapping[str, Array]
+) -> Result:
     if first.length_fault and first.length_fault.kind == "empty":
         raise Macc9Error(f"{first.source}: expected values to compare with, found that the dump is empty")
+    theirs, tolerance = observe(second), inquiry.tolerance
     pairs = _pairs(first, second, theirs)
-    notes += _left_out(first, pairs) + _left_out(second, pairs.values())
-
-    steps, own_steps = [], []
-    with np.errstate(all="ignore"):
-        for name, other in pairs.items():
-            layer, observed = first.layers[name], theirs[other]
-            tensor = layer.tensor or Tensor(name=name, shape=layer.shape)
-            expected, own = _reference(layer, second.layers.get(other))
-            if own.resolution is not None and own.resolution.size == observed.values.size:
-                resolution = own.resolution.reshape(observed.values.shape)
-                observed = replace(observed, resolution=np.maximum(resolution, 0 if observed.resolution is None else observed.resolution))
-            reading = Reading(observed, expected, tensor.encoding)
-            row = new_row(tensor, expected, reading, inquiry.tolerance)
-            row = row if layer.tensor else replace(row, layer=_label(name))
-            steps.append((tensor, row, reading, expected))
-            own_steps.append((tensor, row, Reading(own, expected, tensor.encoding), expected))
-        result = Result(
-            tuple(step[1] for step in steps),
-            inquiry.tolerance,
-            expected=first.source,
-            actual=second.source,
-            notes=tuple(dict.fromkeys(notes)),
-        )
-        if result.match and inquiry.explain is None:
-            return result
-
-        def tracer(dump: Dump) -> Tracer:
-            known = fit_inputs(network, inputs) if network and inputs is not None else {}
-            dumped = {step[0].name: step[0] for step in steps}
-            search = Search(inquiry.more_faults)
-            return Tracer(network, known, dumped, search, inquiry.tolerance, joined=dump.joined, is_second_dump=network is None)
-
-        result, unexplained = follow_rows(result, tracer(second), steps, inquiry), result
-        if network is None or not network.has_weights:
-            return result
-        mirror = follow_rows(unexplained, tracer(first), own_steps, inquiry)
-    rows = tuple(_at_fault(row, other, first.source) for row, other in zip(result.rows, mirror.rows, strict=True))
-    merged = replace(result, rows=rows)
-    is_mirrored = merged.headline_rows and merged.headline_rows[-1] not in result.rows
-    return replace(merged, traces=mirror.traces) if is_mirrored and inquiry.explain is None else merged
+    steps = [
+        _step(first.layers[name], second.layers.get(other), theirs[other], tolerance)
+        for name, other in pairs.items()
+    ]
+    if all(step.row.match for step in steps):
+        shared = [
+            (first.extras[name], other) for name, other in second.extras.items() if name in first.extras
+        ]
+        extras = (_step(ours, other, Observed.of(other), tolerance) for ours, other in shared)
+        steps += [step for step in extras if not step.row.match]
+    result = inquiry.answer(steps, network, known, joined=second.joined)
+    notes = (*_left_out(first, pairs), *_left_out(second, pairs.values()), *result.notes)
+    return replace(result, expected=first.source, actual=second.source, notes=notes)
 
 
-def _at_fault(in_second: Row, in_first: Row, source: str) -> Row:
-    """The account of a layer by the dump that has more to answer for."""
-
-    def guilt(row: Row) -> tuple[bool, bool]:
-        return row.cause not in (None, "rounding") and row.origin == "own", row.cause not in (None, "rounding")
-
-    if in_first.finding is None or (in_second.finding and guilt(in_second) >= guilt(in_first)):
-        return in_second
-    explanation = f"It is {source} that differs from the model. {in_first.finding.explanation}"
-    return replace(in_first, finding=replace(in_first.finding, explanation=explanation))
-
-
-def _reference(layer: DumpLayer, other: DumpLayer | None) -> tuple[Array, Observed]:
-    """The layer as the golden model would give it: with a batch axis, and as integers if it is in codes."""
+def _step(layer: DumpLayer, other: DumpLayer | None, observed: Observed, tolerance: Tolerance) -> Step:
     own = Observed.of(layer)
+    if own.resolution is not None and own.resolution.size == observed.values.size:
+        resolution = own.resolution.reshape(observed.values.shape)
+        observed = replace(
+            observed,
+            resolution=resolution if observed.resolution is None else resolution + observed.resolution,
+        )
+    if layer.tensor:
+        return Step.measured(layer.tensor, _as_output(layer, layer.tensor, own), observed, tolerance)
+    step = Step.measured(
+        Tensor(name=layer.name, shape=layer.shape),
+        _as_tensor(layer, other or layer, own),
+        observed,
+        tolerance,
+    )
+    number = re.fullmatch(r"layer_([0-9]{2,9})", layer.name)
+    return step._replace(row=replace(step.row, layer=int(number[1]))) if number else step
+
+
+def _as_output(layer: DumpLayer, tensor: Tensor, own: Observed) -> Array:
+    """The layer as the golden model would give it."""
+    shape = layer.shape if own.values.size == np.prod(layer.shape) else (1, own.values.size)
+    like = np.broadcast_to(np.float32(0), shape)
+    values = Reading(own, like, tensor.encoding).values.reshape(shape)
+    return _whole(values) if tensor.encoding else values
+
+
+def _as_tensor(layer: DumpLayer, other: DumpLayer, own: Observed) -> Array:
+    """With a batch axis, in the shape and the type of whichever dump records more."""
     values = own.values
-    if layer.tensor is None:
-        if other is not None and other.values.size == values.size and values.ndim < len(other.shape):
-            values = values.reshape(other.shape)
-        values = values if values.ndim == 4 else values[None] if values.ndim else values.reshape(1, 1)
-        is_integer = all(one.storage.is_integer and not one.storage.fraction_bits for one in (layer, other or layer))
-        if other is not None and other.values.dtype == np.float32 and not is_integer:
-            values = values.astype(np.float32, copy=False)
-    else:
-        values = values.reshape(layer.shape) if values.size == np.prod(layer.shape) else values.reshape(1, -1)
-        is_integer = layer.tensor.encoding is not None
-        template = values.astype(np.float64 if is_integer else np.float32, copy=False)
-        values = Reading(own, template, layer.tensor.encoding).values.reshape(values.shape)
-    return values.astype(np.int64) if is_integer and not np.any(values % 1) else values, own
+    if other.values.size == values.size and values.ndim < len(other.shape):
+        values = values.reshape(other.shape)
+    values = values if values.ndim == 4 else np.atleast_1d(values)[None]
+    if all(one.storage.is_integer and not one.storage.fraction_bits for one in (layer, other)):
+        return _whole(values)
+    return values.astype(np.float32, copy=False) if other.values.dtype == np.float32 else values
 
 
-def _label(name: str) -> int | str:
-    return int(found[1]) if (found := re.fullmatch(r"layer_([0-9]{2,9})", name)) else name
+def _whole(values: Array) -> Array:
+    return values if np.any(values % 1) else values.astype(np.int64)
 
 
 def _pairs(first: Dump, second: Dump, theirs: Mapping[str, Observed]) -> dict[str, str]:
-    """Layers of the same name; failing that, of the same number; failing that, the only ones."""
+    """Layers of the same name; failing that, the only ones, or those of the same number."""
     if pairs := {name: name for name in first.layers if name in theirs}:
         return pairs
     if all(layer.tensor is None for layer in first.layers.values()):
-        if len(theirs) == 1 and (len(first.layers) == 1 or next(iter(theirs.values())) is ABSENT):
+        is_empty = second.length_fault is not None and second.length_fault.kind == "empty"
+        if is_empty or len(theirs) == len(first.layers) == 1:
             return dict(zip(first.layers, theirs, strict=False))
         ours, others = _by_number(first.layers), _by_number(theirs)
         if pairs := {name: others[number] for number, name in ours.items() if number in others}:
             return pairs
     hint = ". --model tells which layers a joined file holds" if 1 in (len(first.layers), len(theirs)) else ""
     raise Macc9Error(
-        f"expected a layer in common, found {_listed(first.layers)} in {first.source} "
-        f"and {_listed(theirs)} in {second.source}{hint}"
+        f"expected a layer in common, found {format_names(first.layers)} in {first.source} "
+        f"and {format_names(theirs)} in {second.source}{hint}"
     )
 
 
@@ -130,11 +187,6 @@ def _by_number(names: Collection[str]) -> dict[int, str]:
     return numbered if len(numbered) == len(names) else {}
 
 
-def _listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(shorten(name) for name in list(names)[:_NAMES_SHOWN]) + more
-
-
 def _left_out(dump: Dump, paired: Collection[str]) -> list[str]:
     names = [name for name in dump.layers if name not in paired]
-    return [f"Not compared, since only {dump.source} has them: {_listed(names)}."] if names else []
+    return [f"Not compared, since only {dump.source} has them: {format_names(names)}."] if names else []

@@ -1,15 +1,30 @@
 """Layers, positions and numbers, written the same way in every kind of output."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
-from ..network import Shape
-from .difference import Position, WrongValue
+from ..dumps import Dump
+from ..errors import shorten
+from ..network import Array, Shape
+from .measuring.difference import Position, WrongValue
+
+_NAMES_SHOWN = 5
 
 
-def format_layer(label: int | str) -> str:
-    return f"layer {label}"
+def format_names(names: Collection[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(shorten(name) for name in list(names)[:_NAMES_SHOWN]) + more
+
+
+def notes_on(dump: Dump) -> tuple[str, ...]:
+    return *dump.assumed, *(f"{fault.message}." for fault in dump.length_faults[:1])
+
+
+def format_span(values: Array) -> str:
+    low, high = f"{values.min():.4g}", f"{values.max():.4g}"
+    return low if low == high else f"{low} to {high}"
 
 
 def format_position(position: Position, shape: Shape) -> str:
@@ -40,7 +55,7 @@ def format_values(wrong: WrongValue) -> str:
 
 
 def format_count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def json_number(value: float | None) -> float | str | None:

@@ -10,12 +10,12 @@ from ...layers import Activation, Shortcut
 from ...layers.activation import per_channel
 from ...network import Array
 from ...quantization import FixedSum
-from ..cause import Cause
-from ..datapath import FixedDatapath, FloatDatapath
-from ..evidence import Evidence
-from ..fitting import fit_line
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..diagnosis.fitting import fit_line
+from ..replay.datapath import FixedDatapath, FloatDatapath
+from ..replay.site import Site
 from ..result import Finding
-from ..site import Site
 
 cause = Cause("activation")
 
@@ -24,7 +24,18 @@ _SLOPES = {
     Fraction(0): "The activation is a relu: negative values become 0.",
     **{
         Fraction(slope): f"Negative values have a slope of {slope}."
-        for slope in ("1/8", "26/256", "25/256", "1/10", "1/16", "3/32", "102/1024", "103/1024", "1/100", "1/5")
+        for slope in (
+            "1/8",
+            "26/256",
+            "25/256",
+            "1/10",
+            "1/16",
+            "3/32",
+            "102/1024",
+            "103/1024",
+            "1/100",
+            "1/5",
+        )
     },
 }
 _FINE_BITS = 12

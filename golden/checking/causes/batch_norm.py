@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...network import Array
-from ..cause import Cause
-from ..datapath import FloatDatapath
-from ..evidence import Evidence
-from ..fitting import fit_line, span
+from ...layers import Convolution
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..diagnosis.fitting import fit_line
+from ..replay.datapath import FloatDatapath
 from ..result import Finding
+from ..wording import format_span
 
 cause = Cause("batch-norm")
 
@@ -24,53 +25,54 @@ _EPSILONS = {
 }
 
 
-@cause.in_convolution("Batch norm divides by {epsilon}.", FloatDatapath, epsilon=_EPSILONS)
-def other_epsilon(datapath: FloatDatapath, epsilon: tuple[float, bool]) -> Array | None:
-    norm = datapath.layer.norm
+@cause.in_model("Batch norm divides by {epsilon}.", epsilon=_EPSILONS)
+def other_epsilon(layer: Convolution, epsilon: tuple[float, bool]) -> Convolution | None:
+    norm = layer.norm
     if norm is None or (norm.epsilon, norm.inside_root) == epsilon:
         return None
-    return datapath.run_layer(norm=replace(norm, epsilon=epsilon[0], inside_root=epsilon[1]))
+    return replace(layer, norm=replace(norm, epsilon=epsilon[0], inside_root=epsilon[1]))
 
 
-@cause.in_convolution(
+@cause.in_model(
     "Batch norm is not fused into the {part}, nor applied afterwards.",
-    FloatDatapath,
     part=("weights and bias", "weights", "bias"),
 )
-def left_out(datapath: FloatDatapath, part: str) -> Array | None:
-    layer = datapath.layer
+def left_out(layer: Convolution, part: str) -> Convolution | None:
     if layer.norm is None:
         return None
-    weights = layer.weights if "weights" in part else datapath.weights
-    return datapath.run(weights=weights, bias=layer.bias if "bias" in part else datapath.bias)
+    weights, bias = layer.fused
+    weights, bias = layer.weights if "weights" in part else weights, layer.bias if "bias" in part else bias
+    return replace(layer, weights=weights, bias=bias, norm=None)
 
 
-@cause.in_convolution("Batch norm is applied to weights that already hold it.", FloatDatapath)
-def twice(datapath: FloatDatapath) -> Array | None:
-    return datapath.layer.norm and datapath.run_layer(weights=datapath.weights, bias=datapath.bias)
+@cause.in_model("Batch norm is applied to weights that already hold it.")
+def twice(layer: Convolution) -> Convolution | None:
+    return replace(layer, weights=layer.fused[0], bias=layer.fused[1]) if layer.norm else None
 
 
-@cause.in_convolution(
-    "Batch norm {slip}.",
-    FloatDatapath,
-    slip=("divides by the variance instead of its root", "leaves out its scale"),
-)
-def other_formula(datapath: FloatDatapath, slip: str) -> Array | None:
-    if (norm := datapath.layer.norm) is None:
+@cause.in_model("Batch norm divides by the variance instead of its root.")
+def without_the_root(layer: Convolution) -> Convolution | None:
+    return (
+        replace(layer, norm=replace(layer.norm, variance=np.square(layer.norm.variance)))
+        if layer.norm
+        else None
+    )
+
+
+@cause.in_model("Batch norm leaves out its {part}.", part=("scale", "variance"))
+def without_a_factor(layer: Convolution, part: str) -> Convolution | None:
+    if (norm := layer.norm) is None:
         return None
-    if "root" in slip:
-        return datapath.run_layer(norm=replace(norm, variance=np.square(norm.variance)))
-    return datapath.run_layer(norm=replace(norm, scale=np.ones_like(norm.scale)))
+    ones = np.ones_like(norm.scale)
+    return replace(layer, norm=replace(norm, scale=ones) if part == "scale" else replace(norm, variance=ones))
 
 
 @cause.mark
 def one_gain_for_each_channel(evidence: Evidence) -> Finding | None:
     line, datapath = fit_line(evidence), evidence.site.datapath
-    if line is None or line.kind not in ("gains", "sum gain"):
+    if line is None or line.kind != "gains":
         return None
-    if line.kind == "sum gain" and evidence.output.shape[1] > 1:
-        return None
-    text = f"Each channel has a gain of its own ({span(line.gain)})"
+    text = f"Each channel has a gain of its own ({format_span(line.gain)})"
     if isinstance(datapath, FloatDatapath) and datapath.layer.norm is None:
         return Finding("scale", f"{text}.")
     return cause.finding(f"{text}, as when batch norm is not fused or has another epsilon.")

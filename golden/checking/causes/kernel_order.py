@@ -1,12 +1,14 @@
 """``kernel-order``: the right weights, at the wrong taps."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from ...layers import Convolution
 from ...network import Array
-from ..cause import Cause
-from ..datapath import Datapath, FloatDatapath
+from ..diagnosis.cause import Cause
+from ..replay.datapath import Datapath
 
 cause = Cause("kernel-order")
 
@@ -39,7 +41,11 @@ def _reordered(weights: Array, filters: Array, order: tuple[int, ...], is_stored
     if not is_stored_so:
         return weights.reshape([weights.shape[axis] for axis in order]).transpose(np.argsort(order))[filters]
     size = weights[0].size
-    return weights.transpose(order).flat[filters[:, None] * size + np.arange(size)].reshape(-1, *weights.shape[1:])
+    return (
+        weights.transpose(order)
+        .flat[filters[:, None] * size + np.arange(size)]
+        .reshape(-1, *weights.shape[1:])
+    )
 
 
 _DIRECTIONS = {False: ("read", "stored"), True: ("stored", "read")}
@@ -49,12 +55,17 @@ _DIRECTIONS = {False: ("read", "stored"), True: ("stored", "read")}
     "The weights are {is_stored_so[0]} as {order}, but {is_stored_so[1]} as " + _OURS + ".",
     order=_ORDERS,
     is_stored_so=_DIRECTIONS,
-    before_fusing=(False, True),
 )
-def other_axes(datapath: Datapath, order: tuple[int, ...], is_stored_so: bool, before_fusing: bool) -> Array | None:
-    whole = datapath.whole
-    if not before_fusing:
-        return datapath.run(weights=_reordered(whole.weights, datapath.filters, order, is_stored_so))
-    if not isinstance(datapath, FloatDatapath) or datapath.layer.norm is None:
-        return None
-    return datapath.run_layer(weights=_reordered(whole.layer.weights, datapath.filters, order, is_stored_so))
+def other_axes(datapath: Datapath, order: tuple[int, ...], is_stored_so: bool) -> Array:
+    return datapath.run(weights=_reordered(datapath.whole.weights, datapath.filters, order, is_stored_so))
+
+
+@cause.in_model(
+    "The weights file is {is_stored_so[0]} with its filter and channel axes swapped.",
+    is_stored_so=_DIRECTIONS,
+)
+def swapped_before_fusing(layer: Convolution, is_stored_so: bool) -> Convolution:
+    weights = layer.weights
+    if is_stored_so:
+        return replace(layer, weights=weights.swapaxes(0, 1).reshape(weights.shape))
+    return replace(layer, weights=weights.reshape(weights.swapaxes(0, 1).shape).swapaxes(0, 1))

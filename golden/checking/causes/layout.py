@@ -7,11 +7,11 @@ import numpy as np
 from ...dumps import Layout
 from ...layers import Region, Reorg, Route
 from ...network import Array
-from ..cause import Cause
-from ..datapath import Datapath
-from ..evidence import Evidence
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..replay.datapath import Datapath
+from ..replay.site import Site
 from ..result import Finding
-from ..site import Site
 
 cause = Cause("layout")
 
@@ -20,14 +20,23 @@ _LAYOUTS = {
     Layout("hwc"): "in HWC order, with channels fastest",
     Layout("cwh"): "with rows and columns swapped",
     **{Layout(order): f"in {order.upper()} order" for order in ("hcw", "whc", "wch")},
-    **{Layout(order, block): f"with channels in interleaved blocks of {block}" for order in ("chw", "hcw") for block in _BLOCKS},
-    **{Layout("hwc", block): f"in HWC order, with channels padded to a multiple of {block}" for block in _BLOCKS},
+    **{
+        Layout(order, block): f"with channels in interleaved blocks of {block}"
+        for order in ("chw", "hcw")
+        for block in _BLOCKS
+    },
+    **{
+        Layout("hwc", block): f"in HWC order, with channels padded to a multiple of {block}"
+        for block in _BLOCKS
+    },
 }
 _LEAST_MOVED = 8
 
 
 def _stored(values: Array, layout: Layout) -> Array | None:
-    if values.ndim != 4 or (layout.block > 1 and layout.size(values.shape) == values.size and layout.order == "hwc"):
+    if values.ndim != 4 or (
+        layout.block > 1 and layout.size(values.shape) == values.size and layout.order == "hwc"
+    ):
         return None
     stored = layout.store(values)
     if stored.size == values.size:
@@ -35,7 +44,10 @@ def _stored(values: Array, layout: Layout) -> Array | None:
     return np.ma.masked_array(stored, ~layout.store(np.ones(values.shape, bool))).ravel()
 
 
-@cause.in_layer("The values lie {layout}", layout={key: f"{words} (see --layout {key})." for key, words in _LAYOUTS.items()})
+@cause.in_layer(
+    "The values lie {layout}",
+    layout={key: f"{words} (see --layout {key})." for key, words in _LAYOUTS.items()},
+)
 def stored_otherwise(site: Site, layout: Layout) -> Array | None:
     # Padded layouts are large, and no later layer could read one.
     return None if site.is_input and layout.block > 1 else _stored(site.output, layout)
@@ -53,7 +65,9 @@ def taken_for_hwc(site: Site) -> Array | None:
 )
 def input_read_otherwise(datapath: Datapath, is_hwc: bool) -> Array:
     x = datapath.x
-    return datapath.run(x=Layout("hwc").store(x).reshape(x.shape) if is_hwc else Layout("hwc").load(x.ravel(), x.shape))
+    return datapath.run(
+        x=Layout("hwc").store(x).reshape(x.shape) if is_hwc else Layout("hwc").load(x.ravel(), x.shape)
+    )
 
 
 @cause.in_layer("The {axis} are in reverse order.", axis={1: "channels", 2: "rows", 3: "columns"})

@@ -1,21 +1,24 @@
 """``missing-channel``: the sum lacks a term, or holds one too many."""
 
+from typing import Any
+
 import numpy as np
 
 from ...network import Array
-from ..cause import Cause
-from ..datapath import Datapath
-from ..evidence import Evidence
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..replay.datapath import Datapath
 from ..result import Finding
 
 cause = Cause("missing-channel")
 
-_MOST_POINTS = 512
+_POINTS, _LEAST_POINTS = 512, 8
+_MAJORITY = 0.7
 
 
-def _without(datapath: Datapath, terms: object) -> Array:
+def _without(datapath: Datapath, terms: Any) -> Array:
     weights = datapath.weights.copy()
-    weights[terms] = 0  # type: ignore[index]
+    weights[terms] = 0
     return datapath.run(weights=weights)
 
 
@@ -32,7 +35,9 @@ def _dropped(datapath: Datapath, channels: slice, as_zeros: bool) -> Array | Non
     return _without(datapath, np.s_[:, channels])
 
 
-@cause.in_convolution("The {which} input channel is left out.", which=("last", "first"), as_zeros=(False, True))
+@cause.in_convolution(
+    "The {which} input channel is left out.", which=("last", "first"), as_zeros=(False, True)
+)
 def one_end(datapath: Datapath, which: str, as_zeros: bool) -> Array | None:
     return _dropped(datapath, np.s_[-1:] if which == "last" else np.s_[:1], as_zeros)
 
@@ -54,12 +59,20 @@ def only_the_last(datapath: Datapath) -> Array | None:
 @cause.in_convolution("Tap (ky, kx) = ({ky}, {kx}) of every window is left out.", ky=range(3), kx=range(3))
 def one_tap(datapath: Datapath, ky: int, kx: int) -> Array | None:
     rows, columns = datapath.window.size
-    return _without(datapath, np.s_[:, :, ky, kx]) if ky < rows and kx < columns and rows * columns > 1 else None
+    return (
+        _without(datapath, np.s_[:, :, ky, kx]) if ky < rows and kx < columns and rows * columns > 1 else None
+    )
 
 
 @cause.in_convolution(
     "The accumulator is not cleared: it {amount} the previous {walk}.",
-    walk={"plane": "pixel", "row": "pixel in the row", "chw": "pixel, from filter to filter", "filter": "filter", "hwc": "filter, from pixel to pixel"},
+    walk={
+        "plane": "pixel",
+        "row": "pixel in the row",
+        "chw": "pixel, from filter to filter",
+        "filter": "filter",
+        "hwc": "filter, from pixel to pixel",
+    },
     amount={"all": "runs on from", "last": "starts from the sum of"},
     with_bias=(False, True),
 )
@@ -67,39 +80,66 @@ def not_cleared(datapath: Datapath, walk: str, amount: str, with_bias: bool) -> 
     source = datapath if walk in ("plane", "row") else datapath.whole
     sums = source.sums if with_bias else source.products
     ordered = sums.transpose(0, 2, 3, 1) if walk in ("filter", "hwc") else sums
-    length = {"plane": sums[0, 0].size, "chw": sums[0].size, "hwc": sums[0].size}.get(walk, ordered.shape[-1])
-    chains = ordered.reshape(-1, length)
-    earlier = np.zeros_like(chains)
+    length = {"plane": sums[0, 0].size, "chw": sums[0].size, "hwc": sums[0].size}.get(walk)
+    chains = ordered.reshape(-1, length or ordered.shape[-1])
+    earlier: Array = np.zeros_like(chains)
     earlier[:, 1:] = chains[:, :-1] if amount == "last" else np.cumsum(chains[:, :-1], axis=1)
     earlier = earlier.reshape(ordered.shape)
     if walk in ("filter", "hwc"):
         earlier = earlier.transpose(0, 3, 1, 2)
-    return datapath.finish(datapath.add(datapath.sums, earlier if source is datapath else earlier[:, datapath.filters]))
+    return datapath.finish(
+        datapath.add(datapath.sums, earlier if source is datapath else earlier[:, datapath.filters])
+    )
+
+
+@cause.in_convolution(
+    "The accumulator is not cleared: each output holds the previous {axis}'s too.",
+    axis={1: "filter", 2: "pixel"},
+)
+def previous_output(datapath: Datapath, axis: int) -> Array:
+    whole = datapath.whole if axis == 1 else datapath
+    output = whole.finish(whole.sums)
+    planes = output.reshape(*output.shape[:2], -1).astype(np.result_type(output, np.float32))
+    earlier = np.roll(planes, 1, axis)
+    earlier.swapaxes(0, axis)[0] = 0
+    total = (planes + earlier).reshape(output.shape)
+    return total if whole is datapath else total[:, datapath.filters]
 
 
 @cause.mark
 def any_one_channel(evidence: Evidence) -> Finding | None:
     """Finds the input channel whose contribution is most like the error, and tries it."""
-    datapath = evidence.site.datapath
-    if datapath is None or datapath.layer.groups > 1 or evidence.output.shape != datapath.sums.shape:
+    datapath, points = evidence.site.datapath, np.flatnonzero(evidence.wrong & np.isfinite(evidence.actual))
+    if datapath is None or evidence.output.shape != datapath.sums.shape or points.size < _LEAST_POINTS:
         return None
-    points = np.flatnonzero(evidence.wrong & np.isfinite(evidence.actual))
-    if points.size < 8:
-        return None
-    points = points[np.random.default_rng(0).integers(points.size, size=_MOST_POINTS)]
-    image, filter, y, x = np.unravel_index(points, evidence.output.shape)
-    padded, window = datapath.padded(), datapath.window
-    parts = np.zeros((points.size, padded.shape[1]))
-    for ky, kx in np.ndindex(*window.size):
-        rows, columns = y * window.stride[0] + ky * window.dilation[0], x * window.stride[1] + kx * window.dilation[1]
-        parts += padded[image, :, rows, columns].astype(np.float64) * datapath.weights[filter, :, ky, kx]
-    votes = np.sign((evidence.actual - evidence.expected).ravel()[points]) @ np.sign(parts)
+    points = points[np.random.default_rng(0).integers(points.size, size=_POINTS)]
+    _, filters, *_ = index = np.unravel_index(points, evidence.output.shape)
+    weights, groups = datapath.weights, datapath.layer.groups
+    taps = datapath.windows_at(index, datapath.x, datapath.zero).reshape(_POINTS, groups, *weights.shape[1:])
+    taps = taps[np.arange(_POINTS), filters // (len(weights) // groups)]
+    signs = np.sign(evidence.actual[index] - evidence.expected[index])
+    findings = (
+        _one_channel(evidence, datapath, signs, taps - zero, weights[filters], zero)
+        for zero in {0, datapath.zero}
+    )
+    return min(filter(None, findings), key=lambda finding: finding.confidence != "confirmed", default=None)
+
+
+def _one_channel(
+    evidence: Evidence, datapath: Datapath, signs: Array, taps: Array, weights: Array, zero: int
+) -> Finding | None:
+    """``taps`` are less ``zero``: a channel may be lost with or without its share of the zero point."""
+    votes = signs @ np.sign((taps * weights).sum(axis=(2, 3)))
     channel = int(np.abs(votes).argmax())
-    if abs(votes[channel]) < 0.8 * points.size:
+    if abs(votes[channel]) < _MAJORITY * _POINTS:
         return None
-    weights = datapath.weights.copy()
-    weights[:, np.arange(weights.shape[1]) != channel] = 0
-    part = datapath.accumulate(weights=weights, bias=np.zeros_like(datapath.bias))
+    kernels = datapath.weights * (np.arange(weights.shape[1]) == channel)[:, None, None]
+    part = datapath.accumulate(
+        weights=kernels, bias=-zero * kernels.sum(axis=(1, 2, 3), dtype=datapath.bias.dtype)
+    )
     is_twice = votes[channel] > 0
-    confidence = evidence.confidence_in(datapath.finish(datapath.add(datapath.sums, part if is_twice else -part)))
-    return confidence and cause.finding(f"Input channel {channel} is {'added twice' if is_twice else 'left out'}.", confidence)
+    confidence = evidence.confidence_in(
+        datapath.finish(datapath.add(datapath.sums, part if is_twice else -part))
+    )
+    text = f"Input channel {channel} is {'added twice' if is_twice else 'left out'}."
+    return confidence and cause.finding(text, confidence)

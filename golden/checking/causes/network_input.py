@@ -2,17 +2,22 @@
 
 import numpy as np
 
-from ...network import Array, Input
-from ..cause import Cause
-from ..evidence import Evidence
-from ..noise import rms
-from ..result import Finding
-from ..site import Site
 from ...images.resize import stretch
+from ...network import Array, Input
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence, Level
+from ..diagnosis.noise import rms
+from ..replay.datapath import Datapath, FixedDatapath
+from ..replay.site import Site
+from ..result import Finding
+from ..wording import format_span
 
 cause = Cause("input")
 
 _GREY = 0.5
+_MOST_COLOURS = 4
+_POINTS, _LEAST_POINTS = 2048, 100
+_LEAST_CHANGE = 0.01
 _RANGES = {
     (1, 0): "",
     (255, 0): "The input runs from 0 to 255, and should be divided by 255.",
@@ -78,9 +83,12 @@ def grey_bars_in_the_dump(evidence: Evidence) -> Finding | None:
         return None
     grey = evidence.segment.run_with({feed.tensor.name: feed.operation.forward(np.full_like(x, _GREY))})
     is_grey = evidence.resembles(evidence.actual, grey)
-    for edges, where in ((np.s_[:, :, [0, -1]], "above and below"), (np.s_[:, :, :, [0, -1]], "at both sides")):
+    for edges, where in (
+        (np.s_[:, :, [0, -1]], "above and below"),
+        (np.s_[:, :, :, [0, -1]], "at both sides"),
+    ):
         if is_grey[edges].all() and not is_grey.all() and evidence.wrong[edges].mean() > 0.5:
-            return cause.finding(f"The design saw grey bars {where}: a letterbox, where the golden model stretches (see --resize).")
+            return cause.finding(f"The design saw a letterbox, with grey bars {where} (see --resize).")
     return None
 
 
@@ -97,4 +105,64 @@ def grey_bars_in_our_input(evidence: Evidence) -> Finding | None:
     output = evidence.segment.run_with({feed.tensor.name: feed.operation.forward(stretched)})
     if rms(evidence.actual - output) > evidence.error_rms / 2:
         return None
-    return cause.finding("The design saw the picture stretched, where the golden model has a letterbox (see --resize).")
+    return cause.finding(
+        "The design saw the picture stretched, where the golden model has a letterbox (see --resize)."
+    )
+
+
+@cause.mark
+def any_mix_of_colours(evidence: Evidence) -> Finding | None:
+    """Solves for the linear change of colours, such as another mean or deviation, and tries it."""
+    feed, datapath = evidence.segment.sites[0], evidence.site.datapath
+    x = _picture(feed)
+    if (
+        x is None
+        or evidence.is_only_rounding
+        or len(evidence.segment.sites) != 2
+        or x.shape[1] > _MOST_COLOURS
+    ):
+        return None
+    if datapath is None or datapath.slope is None or datapath.layer.groups > 1 or evidence.output.ndim != 4:
+        return None
+    colours = np.concatenate([x, np.ones_like(x[:, :1])], axis=1)
+    change = _change_of_colours(evidence, datapath, colours)
+    if change is None or np.abs(change).max() < _LEAST_CHANGE:
+        return None
+    other = x + np.einsum("ij,njyx->niyx", change, colours).astype(np.float32)
+    fit = evidence.judge(evidence.segment.run_with({feed.tensor.name: feed.operation.forward(other)}))
+    gains, offsets = change[:, :-1] + np.eye(len(change)), change[:, -1]
+    # One gain for everything is as likely a fault of the layer's own scale.
+    is_one_gain = (
+        np.allclose(gains, gains[0, 0] * np.eye(len(gains)), atol=_LEAST_CHANGE)
+        and np.abs(offsets).max() < _LEAST_CHANGE
+    )
+    if fit.level < Level.CLOSE or is_one_gain:
+        return None
+    text = f"The input's channels have other gains ({format_span(np.diag(gains).round(4))}) or offsets"
+    return cause.finding(
+        f"{text} ({format_span(offsets.round(4))}): see --mean and --scale.",
+        "confirmed" if evidence.reproduces(fit) else "likely",
+    )
+
+
+def _change_of_colours(evidence: Evidence, datapath: Datapath, colours: Array) -> Array | None:
+    """By least squares on positive outputs, which the activation leaves alone."""
+    site = evidence.site
+    said = evidence.actual - site.zero
+    points = np.flatnonzero((said > 0) & (evidence.actual < (site.format.highest if site.format else np.inf)))
+    if points.size < _LEAST_POINTS:
+        return None
+    points = points[np.random.default_rng(0).integers(points.size, size=_POINTS)]
+    _, filters, *_ = index = np.unravel_index(points, said.shape)
+    terms = np.einsum(
+        "pckl,pjkl->pcj", datapath.weights[filters], datapath.windows_at(index, colours, fill=0)
+    )
+    if isinstance(datapath, FixedDatapath):
+        encoding = evidence.segment.sites[0].tensor.encoding
+        assert encoding is not None
+        gains = datapath.gain.ravel()[filters] / 2.0**datapath.layer.arithmetic.product_shift
+        terms = terms * gains[:, None, None] / np.array(encoding.scales)[:, None]
+    errors = (said - datapath.before_activation())[index]
+    if not np.isfinite(errors).all():
+        return None
+    return np.linalg.lstsq(terms.reshape(_POINTS, -1), errors)[0].reshape(terms.shape[1:])

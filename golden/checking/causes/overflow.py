@@ -8,22 +8,23 @@ from ...formats import Overflow, wrap
 from ...layers.activation import per_channel
 from ...network import Array
 from ...quantization import FixedConvolution, FixedSum
-from ..cause import Cause
-from ..datapath import FixedDatapath, FloatDatapath
-from ..evidence import Evidence
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..replay.datapath import FixedDatapath, FloatDatapath
+from ..replay.site import Site
 from ..result import Finding
-from ..site import Site
 from ..wording import format_number
 
 cause = Cause("overflow")
 
-_MODES = {
+MODES = {
     Overflow.WRAP: "wrap (AP_WRAP)",
     Overflow.SATURATE: "saturate (AP_SAT)",
     Overflow.SYMMETRIC: "saturate symmetrically (AP_SAT_SYM)",
     Overflow.ZERO: "become 0 (AP_SAT_ZERO)",
 }
 _HOW = ("wraps", "saturates")
+_LIMITS = [2.0**power for power in range(15, -3, -1)]
 _LEAST_VALUES = 4
 
 
@@ -35,13 +36,17 @@ def _limited(values: Array, how: str, bits: int) -> Array | None:
     return wrap(values, bits) if how == "wraps" else np.clip(values, -limit, limit - 1)
 
 
-@cause.in_convolution("Results that do not fit {mode}.", FixedDatapath, mode=_MODES)
+@cause.in_convolution("Results that do not fit {mode}.", FixedDatapath, mode=MODES)
 def other_mode(datapath: FixedDatapath, mode: Overflow) -> Array | None:
     format = datapath.format
-    return None if format.overflow is mode else datapath.finish(datapath.sums, format=replace(format, overflow=mode))
+    return (
+        None
+        if format.overflow is mode
+        else datapath.finish(datapath.sums, format=replace(format, overflow=mode))
+    )
 
 
-@cause.in_layer("Sums that do not fit {mode}.", mode=_MODES)
+@cause.in_layer("Sums that do not fit {mode}.", mode=MODES)
 def other_mode_in_a_shortcut(site: Site, mode: Overflow) -> Array | None:
     layer = site.operation
     if not isinstance(layer, FixedSum) or layer.requantizer.format.overflow is mode:
@@ -58,6 +63,8 @@ def other_mode_in_a_shortcut(site: Site, mode: Overflow) -> Array | None:
     bits=range(48, 3, -1),
 )
 def narrow_accumulator(datapath: FixedDatapath, how: str, bits: int, late_bias: bool) -> Array | None:
+    if late_bias and how == "saturates":
+        return None  # That is a fault of the bias.
     sums = _limited(datapath.products if late_bias else datapath.sums, how, bits)
     if sums is None:
         return None
@@ -67,36 +74,52 @@ def narrow_accumulator(datapath: FixedDatapath, how: str, bits: int, late_bias: 
 @cause.in_convolution(
     "Partial sums and results {mode}{extra}.",
     FixedDatapath,
-    mode=dict(list(_MODES.items())[:2]),
+    mode=dict(list(MODES.items())[:2]),
     extra={0: "", 16: ", and the accumulator is wider (see --acc-format)"},
 )
 def other_accumulator(datapath: FixedDatapath, mode: Overflow, extra: int) -> Array | None:
     layer: FixedConvolution = datapath.layer
     accumulator = layer.arithmetic.accumulator
-    if not accumulator.is_ap_fixed or accumulator.bits + extra > 63 or (not extra and accumulator.overflow is mode):
+    if (
+        not accumulator.is_ap_fixed
+        or accumulator.bits + extra > 63
+        or (not extra and accumulator.overflow is mode)
+    ):
         return None
     if extra:
         arithmetic = layer.with_accumulator_bits(accumulator.bits + extra).arithmetic
     else:
         arithmetic = replace(layer.arithmetic, accumulator=replace(accumulator, overflow=mode))
-    return datapath.finish(datapath.accumulate(arithmetic=arithmetic), format=replace(datapath.format, overflow=mode))
+    return datapath.finish(
+        datapath.accumulate(arithmetic=arithmetic), format=replace(datapath.format, overflow=mode)
+    )
 
 
 @cause.in_convolution("The product of sum and multiplier wraps at 32 bits.", FixedDatapath)
 def narrow_product(datapath: FixedDatapath) -> Array | None:
     sums, step = datapath.sums, datapath.layer.requantizer
-    product = _limited(sums * np.where(sums < 0, per_channel(step.negative, sums), per_channel(step.positive, sums)), "wraps", 32)
+    product = _limited(
+        sums * np.where(sums < 0, per_channel(step.negative, sums), per_channel(step.positive, sums)),
+        "wraps",
+        32,
+    )
     ones = np.ones(1, np.int64)
     return None if product is None else datapath.finish(product, positive=ones, negative=ones)
 
 
-@cause.in_convolution("The sum {how} at ±{limit:g}.", FloatDatapath, how=_HOW, limit=[2.0**power for power in range(15, -2, -1)])
+@cause.in_convolution("The sum {how} at ±{limit:g}.", FloatDatapath, how=_HOW, limit=_LIMITS)
 def narrow_real_sum(datapath: FloatDatapath, how: str, limit: float) -> Array | None:
     sums = _limited_real(datapath.sums, how, limit)
     return None if sums is None else datapath.finish(sums)
 
 
-@cause.in_layer("The output {how} at ±{limit:g}.", how=_HOW, limit=[2.0**power for power in range(15, -2, -1)])
+@cause.in_convolution("The sum wraps at ±{limit:g}, before the bias is added.", FloatDatapath, limit=_LIMITS)
+def narrow_real_products(datapath: FloatDatapath, limit: float) -> Array | None:
+    sums = _limited_real(datapath.products, "wraps", limit)
+    return None if sums is None else datapath.finish(sums + per_channel(datapath.bias, sums))
+
+
+@cause.in_layer("The output {how} at ±{limit:g}.", how=_HOW, limit=_LIMITS)
 def narrow_output(site: Site, how: str, limit: float) -> Array | None:
     return None if site.is_input else _limited_real(site.output, how, limit)
 
@@ -122,7 +145,9 @@ def wrapped_where_we_saturate(evidence: Evidence) -> Finding | None:
         return None
     if np.mean(np.sign(said) != np.sign(right)) < 0.75:
         return None
-    return cause.finding(f"Only values that saturate (at {format_number(right[0])}) are wrong, as when they wrap instead.")
+    return cause.finding(
+        f"Only values that saturate (at {format_number(right[0])}) are wrong, as when they wrap instead."
+    )
 
 
 @cause.mark

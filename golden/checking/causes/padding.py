@@ -6,11 +6,11 @@ import numpy as np
 
 from ...layers import Window
 from ...network import Array
-from ..cause import Cause
-from ..datapath import Datapath, FixedDatapath
-from ..evidence import Evidence
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..diagnosis.symptom import border_of
+from ..replay.datapath import Datapath, FixedDatapath
 from ..result import Finding
-from ..symptom import border_of
 
 cause = Cause("padding")
 
@@ -30,7 +30,9 @@ def filled_from_the_image(datapath: Datapath, mode: str) -> Array | None:
     return datapath.run(x=datapath.padded(mode), window=datapath.bare_window) if datapath.is_padded else None
 
 
-@cause.in_convolution("Taps outside the image read the code 0, and should read the input's zero point.", FixedDatapath)
+@cause.in_convolution(
+    "Taps outside the image read the code 0, and should read the input's zero point.", FixedDatapath
+)
 def code_zero(datapath: FixedDatapath) -> Array | None:
     if not datapath.is_padded or datapath.zero == 0:
         return None
@@ -40,6 +42,7 @@ def code_zero(datapath: FixedDatapath) -> Array | None:
 @cause.in_convolution(
     _NOT_ZEROED + ": they wrap in from the {reach}.",
     reach={
+        "right": "next row",
         "row": "next or previous row",
         "plane": "next or previous row, and in the corners too",
         "memory": "next or previous row and channel, as flat addresses do",
@@ -53,10 +56,16 @@ def flat_addresses(datapath: Datapath, reach: str) -> Array | None:
     rows, columns = x.shape[2:]
     offset = (row - top) * columns + column - left
     address = channel * rows * columns + offset
-    inside = (address >= 0) & (address < x[0].size) if reach == "memory" else (offset >= 0) & (offset < rows * columns)
-    if reach == "row":
-        inside = inside & (row >= top) & (row < top + rows)
-    padded = np.where(inside, x.reshape(len(x), -1).take(address, axis=1, mode="clip"), x.dtype.type(datapath.zero))
+    inside = (
+        (address >= 0) & (address < x[0].size)
+        if reach == "memory"
+        else (offset >= 0) & (offset < rows * columns)
+    )
+    if reach in ("row", "right"):
+        inside = inside & (row >= top) & (row < top + rows) & (column >= (left if reach == "right" else 0))
+    padded = np.where(
+        inside, x.reshape(len(x), -1).take(address, axis=1, mode="clip"), x.dtype.type(datapath.zero)
+    )
     return datapath.run(x=padded, window=datapath.bare_window)
 
 
@@ -114,7 +123,9 @@ def unpadded(datapath: Datapath, border: bool) -> Array | None:
     if not border:
         return inner
     zero = datapath.layer.requantizer.zero_point if isinstance(datapath, FixedDatapath) else 0
-    return np.pad(inner, [(0, 0), (0, 0), *zip(window.pad_before, window.pad_after, strict=True)], constant_values=zero)
+    return np.pad(
+        inner, [(0, 0), (0, 0), *zip(window.pad_before, window.pad_after, strict=True)], constant_values=zero
+    )
 
 
 @cause.mark
@@ -127,7 +138,7 @@ def only_the_border(evidence: Evidence) -> Finding | None:
         return None
     if evidence.site.datapath is None and evidence.site.sources:
         return Finding("pool", "The pool counts something for taps outside the image.")
-    # A row that was never written lies on the border too, but a padding fault leaves no constant there.
-    if np.ptp(evidence.actual[evidence.wrong]) == 0:
+    # A row that was never written lies on the border too, but a padding fault leaves no zeros there.
+    if np.isin(evidence.actual[evidence.wrong], (0, evidence.site.zero)).all():
         return None
     return cause.finding(_NOT_ZEROED + ".")

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...layers import MaxPool, Window
 from ...network import Array
-from ..cause import Cause
-from ..site import Site
+from ..diagnosis.cause import Cause
+from ..replay.site import Site
 
 cause = Cause("pool")
 
@@ -26,7 +26,9 @@ def _margins(window: Window) -> list[tuple[int, int]]:
     return [(0, 0), (0, 0), *zip(window.pad_before, np.maximum(window.pad_after, 0), strict=True)]
 
 
-def _pool(x: Array, window: Window, before: tuple[int, int] = (0, 0), after: tuple[int, int] = (0, 0)) -> Array:
+def _pool(
+    x: Array, window: Window, before: tuple[int, int] = (0, 0), after: tuple[int, int] = (0, 0)
+) -> Array:
     return MaxPool(replace(window, pad_before=before, pad_after=after)).forward(x)
 
 
@@ -48,7 +50,11 @@ def starts_at_zero(site: Site, zero: str) -> Array | None:
 
 @cause.in_layer(
     "The pool is not padded, so it drops the last row and column, or rounds an odd size down. {rest}",
-    rest={None: "", "zero": "Zeros stand in their place.", "input": "The input's values stand in their place."},
+    rest={
+        None: "",
+        "zero": "Zeros stand in their place.",
+        "input": "The input's values stand in their place.",
+    },
 )
 def unpadded(site: Site, rest: str | None) -> Array | None:
     if (window := _window(site)) is None:
@@ -68,7 +74,10 @@ def unpadded(site: Site, rest: str | None) -> Array | None:
 def other_size(site: Site, way: str) -> Array | None:
     if (window := _window(site)) is None:
         return None
-    rows, columns = (pad + (stride - 1) * (way == "up") for pad, stride in zip(window.pad_before, window.stride, strict=True))
+    rows, columns = (
+        pad + (stride - 1) * (way == "up")
+        for pad, stride in zip(window.pad_before, window.stride, strict=True)
+    )
     output = _pool(site.inputs[0], window, window.pad_before, (rows, columns))
     return None if output.shape == site.output.shape else output
 
@@ -91,13 +100,17 @@ def wrapped(site: Site) -> Array | None:
     return _pool(np.concatenate([x, next_row], axis=3), window, window.pad_before, (window.pad_after[0], 0))
 
 
-@cause.in_layer("The pool takes the {pick} of each window.", pick=("first value", "last value", "minimum", "average"))
+@cause.in_layer(
+    "The pool takes the {pick} of each window.", pick=("first value", "last value", "minimum", "average")
+)
 def not_a_maximum(site: Site, pick: str) -> Array | None:
     if (window := _window(site)) is None:
         return None
     (x,) = site.inputs
     if pick == "minimum":
-        return np.negative(site.operation.forward(np.negative(x, dtype=np.float32 if site.format is None else np.int64)))
+        return np.negative(
+            site.operation.forward(np.negative(x, dtype=np.float32 if site.format is None else np.int64))
+        )
     taps = list(window.taps(x.shape))
     total, count = np.zeros(site.output.shape), np.zeros(site.output.shape[2:])
     for tap in taps[::-1] if pick == "first value" else taps:

@@ -9,13 +9,13 @@ from ...layers import Convolution
 from ...layers.activation import per_channel
 from ...network import Array
 from ...quantization import FixedAverage, FixedConvolution, FixedSum
-from ..cause import Cause
-from ..datapath import FixedDatapath
-from ..evidence import Evidence
-from ..noise import UNIT, rms
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..diagnosis.noise import UNIT, rms
+from ..measuring.tolerance import ulp_distance
+from ..replay.datapath import FixedDatapath
+from ..replay.site import Feed, Site
 from ..result import Finding
-from ..site import Feed, Site
-from ..tolerance import ulp_distance
 
 cause = Cause("rounding")
 
@@ -37,7 +37,10 @@ _COARSE_ERROR = 0.03
 @cause.style(
     "{other_order} {other_fusing} {single_slope}",
     other_order={False: "", True: "The sum runs in the other order (see --order)."},
-    other_fusing={False: "", True: "Batch norm is rounded differently: fused in one model, separate in the other."},
+    other_fusing={
+        False: "",
+        True: "Batch norm is rounded differently: fused in one model, separate in the other.",
+    },
     single_slope={False: "", True: "Leaky multiplies by the float32 0.1f; the C program has a float64 0.1."},
 )
 def float_order(site: Site, other_order: bool, other_fusing: bool, single_slope: bool) -> Site | None:
@@ -57,7 +60,10 @@ def float_order(site: Site, other_order: bool, other_fusing: bool, single_slope:
 @cause.style("Results are rounded {mode}.", mode=MODES)
 def output_mode(site: Site, mode: Rounding) -> Site | None:
     layer = site.operation
-    if not isinstance(layer, FixedConvolution | FixedSum | FixedAverage) or layer.requantizer.format.rounding is mode:
+    if (
+        not isinstance(layer, FixedConvolution | FixedSum | FixedAverage)
+        or layer.requantizer.format.rounding is mode
+    ):
         return None
     step = replace(layer.requantizer, format=replace(layer.requantizer.format, rounding=mode))
     return site.running(replace(layer, requantizer=step))
@@ -66,12 +72,18 @@ def output_mode(site: Site, mode: Rounding) -> Site | None:
 @cause.style("The input and all results are rounded {mode}.", mode=MODES)
 def data_mode(site: Site, mode: Rounding) -> Site | None:
     feed = site.operation
-    if isinstance(feed, Feed) and isinstance(feed.encoding, Encoding) and feed.encoding.format.rounding is not mode:
+    if (
+        isinstance(feed, Feed)
+        and isinstance(feed.encoding, Encoding)
+        and feed.encoding.format.rounding is not mode
+    ):
         return site.running(Feed(replace(feed.encoding, format=replace(feed.encoding.format, rounding=mode))))
     return output_mode(site, mode)
 
 
-@cause.style("Each product is rounded {mode} {too}.", too={False: "alone", True: "and so is the result"}, mode=MODES)
+@cause.style(
+    "Each product is rounded {mode} {too}.", too={False: "alone", True: "and so is the result"}, mode=MODES
+)
 def product_mode(site: Site, mode: Rounding, too: bool) -> Site | None:
     layer = site.operation
     if not isinstance(layer, FixedConvolution) or layer.arithmetic.product_shift <= 0:
@@ -83,7 +95,9 @@ def product_mode(site: Site, mode: Rounding, too: bool) -> Site | None:
     return (too and output_mode(site, mode)) or site
 
 
-@cause.style("Products keep all their bits, and only the result is rounded, {mode} (see --acc-format).", mode=MODES)
+@cause.style(
+    "Products keep all their bits, and only the result is rounded, {mode} (see --acc-format).", mode=MODES
+)
 def exact_products(site: Site, mode: Rounding) -> Site | None:
     layer = site.operation
     if not isinstance(layer, FixedConvolution) or (shift := layer.arithmetic.product_shift) <= 0:
@@ -98,13 +112,17 @@ def exact_products(site: Site, mode: Rounding) -> Site | None:
     return output_mode(site.running(wide), mode) or site.running(wide)
 
 
-@cause.in_convolution("The sum is rounded first, and then again after the activation, {mode}.", FixedDatapath, mode=MODES)
+@cause.in_convolution(
+    "The sum is rounded first, and then again after the activation, {mode}.", FixedDatapath, mode=MODES
+)
 def activation_after_rounding(datapath: FixedDatapath, mode: Rounding) -> Array | None:
     step = datapath.layer.requantizer
     if np.array_equal(step.positive, step.negative) or not step.negative.any():
         return None
     linear = datapath.rescale(datapath.sums, negative=step.positive).astype(np.int64)
-    scaled = linear * per_channel(step.negative.astype(np.float64), linear) / per_channel(step.positive, linear)
+    scaled: Array = (
+        linear * per_channel(step.negative.astype(np.float64), linear) / per_channel(step.positive, linear)
+    )
     sloped = shift_right(np.rint(np.nan_to_num(scaled) * 2**20).astype(np.int64), 20, mode)
     return datapath.store(np.where(linear < 0, sloped, linear))
 
@@ -123,19 +141,18 @@ def half_precision(site: Site) -> Array | None:
 def small_errors(evidence: Evidence) -> Finding | None:
     if not evidence.is_only_rounding:
         return None
-    unequal, datapath = evidence.unequal, evidence.site.datapath
-    # Rounding touches many values. Where it touches few, they must be ones that it can reach.
-    if np.count_nonzero(unequal) < _DENSE * evidence.common and not (evidence.inherited_noise or evidence.printing):
-        if not evidence.in_codes:
-            if ulp_distance(evidence.expected[unequal], evidence.actual[unequal]).max() > _FEW_ULP:
-                return None
-        elif datapath and datapath.slope is not None and datapath.sums.shape == unequal.shape:
-            exact = datapath.before_activation()
-            exact = np.where(exact < 0, exact * per_channel(datapath.slope, exact), exact) + evidence.site.zero
-            if np.abs(evidence.actual - exact)[unequal].max() > 1:
-                return None
     if evidence.in_codes:
         return cause.finding("That is what another rule or place of rounding does. --ulp accepts it.")
+    # Cancellation lets float rounding reach many ulp, but only if it touches many values.
+    unequal = evidence.unequal
+    is_sparse = np.count_nonzero(unequal) < _DENSE * evidence.common and not (
+        evidence.inherited_noise or evidence.printing
+    )
+    if (
+        is_sparse
+        and ulp_distance(evidence.expected[unequal], evidence.actual[unequal]).max(initial=0) > _FEW_ULP
+    ):
+        return None
     return cause.finding(
         "That is what another order of summing or a fused multiply-add does. --atol and --rtol accept it."
     )
@@ -145,7 +162,11 @@ def small_errors(evidence: Evidence) -> Finding | None:
 def coarser_numbers(evidence: Evidence) -> Finding | None:
     """A dump from 16-bit floats or fixed point, checked against the float model."""
     values = evidence.reading.values[: evidence.common]
-    if evidence.in_codes or evidence.is_only_rounding or np.count_nonzero(evidence.unequal) < evidence.common / 4:
+    if (
+        evidence.in_codes
+        or evidence.is_only_rounding
+        or np.count_nonzero(evidence.unequal) < evidence.common / 4
+    ):
         return None
     error, signal = evidence.error_rms, evidence.signal_rms
     if error > _COARSE_ERROR * signal or evidence.errors.max() > 10 * _COARSE_ERROR * signal:
@@ -156,5 +177,7 @@ def coarser_numbers(evidence: Evidence) -> Finding | None:
             return cause.finding(f"The dump has the precision of {name}. --atol and --rtol accept it.")
     for bits in range(int(-np.log2(256 * UNIT * rms(values)))):
         if not np.any(values * 2.0**bits % 1) and error <= 32 * 2.0**-bits:
-            return cause.finding(f"The dump is in fixed point with {bits} fraction bits. --format models that.")
+            return cause.finding(
+                f"The dump is in fixed point with {bits} fraction bits. --format models that."
+            )
     return None

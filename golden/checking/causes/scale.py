@@ -6,10 +6,10 @@ import numpy as np
 
 from ...layers.activation import per_channel
 from ...network import Array
-from ..cause import Cause
-from ..datapath import Datapath, FixedDatapath
-from ..evidence import Evidence
-from ..fitting import fit_line
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..diagnosis.fitting import fit_line
+from ..replay.datapath import Datapath, FixedDatapath, FloatDatapath
 from ..result import Finding
 
 cause = Cause("scale")
@@ -37,18 +37,24 @@ def results(datapath: Datapath, power: int) -> Array:
     return datapath.finish(_times(datapath.sums, power))
 
 
-@cause.in_convolution("The rounded results are {power}.", FixedDatapath, power=_POWERS, with_zero_point=(False, True))
+@cause.in_convolution(
+    "The rounded results are {power}.", FixedDatapath, power=_POWERS, with_zero_point=(False, True)
+)
 def rounded_results(datapath: FixedDatapath, power: int, with_zero_point: bool) -> Array | None:
     zero = datapath.layer.requantizer.zero_point
     if datapath.after or (with_zero_point and not zero):
         return None
     origin = 0 if with_zero_point else zero
-    return datapath.format.fit(_times(datapath.finish(datapath.sums).astype(np.int64) - origin, power) + origin)
+    return datapath.format.fit(
+        _times(datapath.finish(datapath.sums).astype(np.int64) - origin, power) + origin
+    )
 
 
 @cause.in_convolution("The products, but not the bias, are {power}.", power=_POWERS)
 def products(datapath: Datapath, power: int) -> Array:
-    return datapath.finish(datapath.add(_times(datapath.products, power), per_channel(datapath.bias, datapath.x)))
+    return datapath.finish(
+        datapath.add(_times(datapath.products, power), per_channel(datapath.bias, datapath.x))
+    )
 
 
 @cause.mark
@@ -58,13 +64,17 @@ def one_ratio(evidence: Evidence) -> Finding | None:
         return None
     ratio = float(line.gain)
     if line.kind == "sum gain":
-        is_ours = evidence.output.shape[1] > 1
-        return cause.finding(f"The sums are {ratio:.5g} times what they should be, and the bias is not.") if is_ours else None
+        text = f"The sums are {ratio:.5g} times what they should be, and the bias is not."
+        datapath = evidence.site.datapath
+        has_one_norm = (
+            isinstance(datapath, FloatDatapath) and datapath.layer.norm and len(datapath.filters) == 1
+        )
+        return Finding("batch-norm", text) if has_one_norm else cause.finding(text)
     power = round(math.log2(abs(ratio)))
     text = f"Every value is {ratio:.6g} times what it should be."
     if abs(ratio / 2.0**power - 1) < 0.01 and power:
         ratio = 2.0**power
-        text = f"Every value is 2^{power} times what it should be: the binary point is off (see --fraction-bits)."
+        text = f"Every value is 2^{power} times the right one: the binary point is off (see --fraction-bits)."
     zero = evidence.site.zero
     scaled = (evidence.expected - zero) * ratio + zero
     confidence = evidence.confidence_in(np.floor(scaled) if evidence.in_codes else scaled.astype(np.float32))

@@ -1,15 +1,18 @@
 """``shifted``: the right map, moved by some pixels or some beats."""
 
 import itertools
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ...network import Array
-from ..cause import Cause
-from ..datapath import Datapath
-from ..evidence import Evidence
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..diagnosis.symptom import stream_orders
+from ..replay.datapath import Datapath
+from ..replay.site import Site
 from ..result import Finding
-from ..site import Site
 from ..wording import format_count
 
 cause = Cause("shifted")
@@ -23,11 +26,13 @@ _MOST_LAGS = 16
 def _words(rows: int, columns: int) -> str:
     parts = ((rows, "row", "down", "up"), (columns, "column", "right", "left"))
     return " and ".join(
-        f"{format_count(abs(count), noun)} {ahead if count > 0 else back}" for count, noun, ahead, back in parts if count
+        f"{format_count(abs(count), noun)} {ahead if count > 0 else back}"
+        for count, noun, ahead, back in parts
+        if count
     )
 
 
-def _moved(values: Array, steps: tuple[int, ...]) -> Array:
+def _moved(values: Array, steps: tuple[int, ...]) -> np.ma.MaskedArray[Any, Any]:
     """``values`` moved along their last axes, and masked where nothing moved in."""
     moved = np.ma.masked_array(np.zeros_like(values), True)
     target = (..., *(slice(step, None) if step >= 0 else slice(step) for step in steps))
@@ -47,7 +52,9 @@ def misplaced_windows(datapath: Datapath, step: tuple[int, int]) -> Array | None
     return datapath.run(x=x, window=datapath.bare_window)
 
 
-@cause.in_layer("The map has moved {step}, and zeros have moved in.", step={step: _words(*step) for step in _STEPS})
+@cause.in_layer(
+    "The map has moved {step}, and zeros have moved in.", step={step: _words(*step) for step in _STEPS}
+)
 def moved_map(site: Site, step: tuple[int, int]) -> Array | None:
     if site.output.ndim != 4 or min(site.output.shape[2:]) < 2:
         return None
@@ -65,7 +72,7 @@ def _verdict(evidence: Evidence, prediction: Array, text: str) -> Finding | None
     if explained < max(_LEAST_MOVED, evidence.wrong.sum() / 5):
         return None
     compared = np.ma.getdata(prediction)[evidence.wrong & ~np.ma.getmaskarray(prediction)]
-    confidence = evidence.confidence_in(prediction) if np.ptp(compared) > 0 else None
+    confidence = evidence.confidence_in(prediction) if compared.min() < compared.max() else None
     return confidence and cause.finding(text, confidence)
 
 
@@ -79,8 +86,10 @@ def moved_by_pixels(evidence: Evidence) -> Finding | None:
     for step in steps[1:]:
         if abs(step[0]) < right.shape[0] and abs(step[1]) < right.shape[1]:
             moved = _moved(right, step)
-            if evidence.resembles(moved.data, said)[~moved.mask].mean() > 0.9 and (
-                finding := _verdict(evidence, _moved(evidence.output, step), f"The map has moved {_words(*step)}.")
+            if evidence.resembles(moved.data, said)[~np.ma.getmaskarray(moved)].mean() > 0.9 and (
+                finding := _verdict(
+                    evidence, _moved(evidence.output, step), f"The map has moved {_words(*step)}."
+                )
             ):
                 return finding
     return None
@@ -88,35 +97,40 @@ def moved_by_pixels(evidence: Evidence) -> Finding | None:
 
 @cause.mark
 def moved_by_beats(evidence: Evidence) -> Finding | None:
-    """In the whole stream or from some point on, or in each channel; in CHW or in HWC order."""
-    shape = evidence.output.shape
     if np.count_nonzero(evidence.wrong) < _LEAST_MOVED:
         return None
-    for order in [(0, 1, 2, 3), (0, 2, 3, 1)] if len(shape) == 4 else [tuple(range(len(shape)))]:
-        right, said, wrong = (values.transpose(order) for values in (evidence.output, evidence.actual, evidence.wrong))
-        start = int(wrong.argmax())
+    findings = []
+    for order, words in stream_orders(evidence.output.ndim).items():
+        right, said, wrong = (
+            one.transpose(order) for one in (evidence.output, evidence.actual, evidence.wrong)
+        )
         for lag in _lags(evidence, right.ravel(), said.ravel(), np.flatnonzero(wrong)):
-            text = f"The values come {format_count(abs(lag), 'beat')} {'late' if lag > 0 else 'early'}"
-            text += " in HWC order" * (order != tuple(sorted(order)))
-            stream = _moved(right.ravel(), (lag,))
-            slipped = stream.copy()
-            slipped[: start + max(lag, 0)] = np.ma.masked
-            slipped[:start] = right.ravel()[:start]
-            options = [(stream, ": check the pipeline's latency."), (slipped, f", from value {start:,} on.")]
-            if len(shape) == 4 and order[1] == 1:
-                options.append((_moved(right.reshape(-1, shape[2] * shape[3]), (lag,)), " in each channel."))
-            for moved, ending in options:
-                finding = _verdict(evidence, moved.reshape(right.shape).transpose(np.argsort(order)), text + ending)
-                if finding and (finding.confidence == "confirmed" or moved is stream and evidence.in_codes):
-                    return finding
-    return None
+            text = f"The values come {format_count(abs(lag), 'beat')} {'late' if lag > 0 else 'early'}{words}"
+            for moved, ending in _delayed(right, lag, start=int(wrong.argmax())):
+                prediction = moved.reshape(right.shape).transpose(np.argsort(order))
+                if finding := _verdict(evidence, prediction, text + ending):
+                    if finding.confidence == "confirmed":
+                        return finding
+                    findings.append(finding)
+    return next(iter(findings), None)
+
+
+def _delayed(right: Array, lag: int, start: int) -> Iterator[tuple[Array, str]]:
+    """The whole stream, the stream from ``start`` on, and each plane by itself."""
+    yield (stream := _moved(right.ravel(), (lag,))), ": check the pipeline's latency."
+    slipped = stream.copy()
+    slipped[: start + max(lag, 0)] = np.ma.masked
+    slipped[:start] = right.ravel()[:start]
+    yield slipped, f", from value {start:,} on."
+    if right.ndim == 4:
+        yield _moved(right.reshape(*right.shape[:2], -1), (lag,)), " in each plane."
 
 
 def _lags(evidence: Evidence, right: Array, said: Array, wrong: Array) -> list[int]:
     """The distances at which some wrong values of the dump are found among the right ones."""
+    reach = evidence.printing + (0 if evidence.in_codes else evidence.largest_noise)
     votes = np.zeros(2 * right.size, np.int8)
     for anchor in np.unique(wrong[np.linspace(0, len(wrong) - 1, _ANCHORS).astype(int)]):
-        reach = evidence.largest_noise + evidence.printing
         found = np.flatnonzero((right >= said[anchor] - reach) & (right <= said[anchor] + reach))
         votes[anchor - found + right.size] += 1
     lags = np.flatnonzero(votes >= _ANCHORS // 3)

@@ -6,16 +6,17 @@ from ...layers import MaxPool
 from ...layers.activation import per_channel
 from ...layers.convolution import convolve
 from ...network import Array
-from ..cause import Cause
-from ..datapath import FixedDatapath, FloatDatapath
-from ..evidence import Evidence
+from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
+from ..replay.datapath import FixedDatapath, FloatDatapath
+from ..replay.site import Site
 from ..result import Finding
-from ..site import Site
 from ..wording import format_number
 
 cause = Cause("signedness")
 
-_WORDS = (8, 16, 24, 32, 48)
+_LEAST_VALUES = 4
+_NEARLY_ALL = 0.9
 
 
 def _unsigned(values: Array, bits: int) -> Array:
@@ -53,7 +54,9 @@ def zero_extended_products(datapath: FixedDatapath) -> Array | None:
     return datapath.finish(datapath.add(datapath.sums, negatives << bits))
 
 
-@cause.in_convolution("The bias is widened from {bits} bits with zeros instead of its sign.", FixedDatapath, bits=_WORDS[:3])
+@cause.in_convolution(
+    "The bias is widened from {bits} bits with zeros instead of its sign.", FixedDatapath, bits=(8, 16, 24)
+)
 def zero_extended_bias(datapath: FixedDatapath, bits: int) -> Array | None:
     bias = datapath.bias
     return datapath.with_bias(_unsigned(bias, bits)) if -(1 << bits - 1) <= bias.min() < 0 else None
@@ -74,14 +77,22 @@ def logical_shift(datapath: FixedDatapath, bits: int | str) -> Array:
     width = bits if isinstance(bits, int) else min(datapath.accumulator.bits, 62)
     product = sums * np.where(sums < 0, per_channel(step.negative, sums), per_channel(step.positive, sums))
     ones = np.ones(1, np.int64)
-    return datapath.finish(np.where(product < 0, product + (1 << width), product), positive=ones, negative=ones)
+    return datapath.finish(
+        np.where(product < 0, product + (1 << width), product), positive=ones, negative=ones
+    )
 
 
-@cause.in_convolution("The {operands} lose their sign bit.", FloatDatapath, operands=("pixels", "weights", "sums"))
+@cause.in_convolution(
+    "The {operands} lose their sign bit.", FloatDatapath, operands=("pixels", "weights", "sums")
+)
 def lost_sign(datapath: FloatDatapath, operands: str) -> Array:
     if operands == "sums":
         return datapath.finish(np.abs(datapath.sums))
-    return datapath.run(x=np.abs(datapath.x)) if operands == "pixels" else datapath.run(weights=np.abs(datapath.weights))
+    return (
+        datapath.run(x=np.abs(datapath.x))
+        if operands == "pixels"
+        else datapath.run(weights=np.abs(datapath.weights))
+    )
 
 
 @cause.in_layer("The results lose their sign bit.")
@@ -107,16 +118,41 @@ def signed_pixels(site: Site) -> Array | None:
     return site.operation.forward(np.where(x >= 127.5 / 255, x - np.float32(256 / 255), x))
 
 
+@cause.in_convolution(
+    "Leaky shifts by {places} logically (>> for >>>), so negative results turn positive.",
+    FixedDatapath,
+    places=(3, 4),
+)
+def logical_leaky(datapath: FixedDatapath, places: int) -> Array:
+    linear = datapath.rescale(datapath.sums, negative=datapath.layer.requantizer.positive)
+    return datapath.store(
+        np.where(linear < 0, _unsigned(datapath.format.fit(linear), datapath.format.bits) >> places, linear)
+    )
+
+
 @cause.mark
 def negatives_lifted(evidence: Evidence) -> Finding | None:
     negative = evidence.expected < 0
     lift = (evidence.actual - evidence.expected)[negative & evidence.wrong]
-    if lift.size == 0 or not (lift > 0).all() or (evidence.wrong & (evidence.expected > evidence.largest_noise)).any():
+    if lift.size == 0 or not (lift > 0).all():
         return None
     period = 2.0 ** np.rint(np.log2(np.median(lift)))
     lifted = np.where(negative, evidence.expected + period, evidence.expected)
-    if period < 2 * np.abs(evidence.expected).max() or not evidence.confidence_in(lifted):
+    confidence = evidence.confidence_in(lifted if evidence.in_codes else lifted.astype(np.float32))
+    if period < -evidence.expected.min() or not confidence:
         return None
-    text = f"Negative values are {format_number(period)} too large: they were printed or read as unsigned (see --signed and --width)."
-    is_exact = evidence.resembles(evidence.actual, lifted).all() if not evidence.in_codes else (evidence.actual == lifted).all()
-    return cause.finding(text, "confirmed" if is_exact else "likely")
+    text = f"Negative values are {format_number(period)} too large: they were printed or read as unsigned"
+    return cause.finding(f"{text} (see --signed and --width).", confidence)
+
+
+@cause.mark
+def negatives_turned_positive(evidence: Evidence) -> Finding | None:
+    right, said = evidence.expected - evidence.site.zero, evidence.actual - evidence.site.zero
+    negative = right < -evidence.largest_noise
+    if np.count_nonzero(negative) < _LEAST_VALUES or (evidence.wrong & (right > 0)).any():
+        return None
+    if np.mean(said[negative] > -right[negative]) < _NEARLY_ALL:
+        return None
+    return cause.finding(
+        "They have turned large and positive, as after an unsigned operand or a logical shift."
+    )

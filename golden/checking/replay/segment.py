@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
-from ..errors import Macc9Error
-from ..layers import Identity
-from ..network import Array, Input, Layer, Network, Tensor
-from .cause import Fault
+from ...errors import Macc9Error
+from ...layers import Identity
+from ...network import Array, Layer, Network, Tensor
+from .fault import Fault
 from .site import Feed, Site
 
 # A fault may change a shape so that later layers cannot run, or make NaN that cannot be encoded.
@@ -41,7 +40,9 @@ class Segment:
     style: Fault | None = None
 
     @classmethod
-    def along(cls, path: Sequence[Tensor], known: Mapping[str, Array], doubts: Mapping[str, float]) -> "Segment":
+    def along(
+        cls, path: Sequence[Tensor], known: Mapping[str, Array], doubts: Mapping[str, float]
+    ) -> "Segment":
         """``known`` holds the network's real inputs, and the dumped layers."""
         sites: dict[str, Site] = {}
         for tensor in path:
@@ -55,15 +56,26 @@ class Segment:
     @classmethod
     def given(cls, tensor: Tensor, values: Array) -> "Segment":
         """A layer that cannot be recomputed: all that is known of it is ``values``."""
-        return cls((Site(Tensor(name=tensor.name, shape=tensor.shape, encoding=tensor.encoding), Identity(), (values,)),))
+        return cls(
+            (
+                Site(
+                    Tensor(name=tensor.name, shape=tensor.shape, encoding=tensor.encoding),
+                    Identity(),
+                    (values,),
+                ),
+            )
+        )
 
     @property
     def last(self) -> Site:
         return self.sites[-1]
 
-    @cached_property
-    def starts_at_input(self) -> bool:
-        return isinstance(self.sites[0].tensor, Input)
+    @property
+    def can_run(self) -> bool:
+        try:
+            return self.last.output is not None
+        except IMPOSSIBLE:
+            return False
 
     def restyled(self, style: Fault | None) -> "Segment":
         """All sites computed in ``style``. The last is not run until it is needed."""

@@ -9,8 +9,8 @@ from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..network import Array
-from .result import Row
+from ...network import Array
+from ..result import Row
 
 DECADES = 3
 """A heat map's colours reach this far below its largest error."""
@@ -59,15 +59,25 @@ def depth_chart(rows: Sequence[Row]) -> str:
         series = {
             "largest": ([row.difference.max_abs_error for row in rows], "o-", "#37474f"),
             "rms": ([row.difference.rms_error for row in rows], ".--", "#90a4ae"),
-            "largest of its own": ([row.own_difference.max_abs_error if row.own_difference else 0 for row in rows], "D", "#c62828"),
+            "largest of its own": (
+                [row.own_difference.max_abs_error if row.own_difference else 0 for row in rows],
+                "D",
+                "#c62828",
+            ),
         }
         for label, (values, style, colour) in series.items():
             if any(values):
-                errors.semilogy(places, [value or np.nan for value in values], style, color=colour, label=label, ms=5)
+                errors.semilogy(
+                    places, [value or np.nan for value in values], style, color=colour, label=label, ms=5
+                )
         if errors.lines:
             errors.legend(frameon=False)
-        colours = ["#f0a830" if row.origin == "inherited" or row.cause == "rounding" else "#c62828" for row in rows]
-        shares.bar(places, [100 * row.difference.mismatches / max(row.difference.values, 1) for row in rows], color=colours)
+        colours = ["#f0a830" if row.severity == "mild" else "#c62828" for row in rows]
+        shares.bar(
+            places,
+            [100 * row.difference.mismatches / max(row.difference.values, 1) for row in rows],
+            color=colours,
+        )
         shares.set_ylim(0, 100)
         ticks = places[:: -(-len(rows) // _MOST_TICKS)]
         labels = [str(rows[tick].layer)[:24].encode("ascii", "replace").decode() for tick in ticks]

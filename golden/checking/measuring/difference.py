@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..network import Array, Shape
+from ...network import Array, Shape
 from .reading import Reading
 from .tolerance import EXACT, Tolerance, ulp_distance
 
@@ -50,6 +50,11 @@ class Difference:
     by_channel: Array | None = None
 
     @property
+    def is_identical(self) -> bool:
+        """Whether no value differs, even within the tolerance."""
+        return self.by_channel is None
+
+    @property
     def match(self) -> bool:
         return self.mismatches == 0 and self.has_right_length
 
@@ -63,6 +68,7 @@ def position_of(index: int, shape: Shape) -> Position:
     return tuple(int(axis) for axis in np.unravel_index(index, shown_shape(shape)))
 
 
+@np.errstate(all="ignore")
 def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> Difference:
     """Compare ``reading`` with ``expected``, which has the batch axis."""
     flat, in_codes = expected.ravel(), reading.encoding is not None or expected.dtype.kind != "f"
@@ -102,8 +108,7 @@ def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> 
 def _wrong_value(index: int, expected: Array, reading: Reading) -> WrongValue:
     where = np.array([index])
     right = expected.ravel()[where]
-    is_known = index < reading.size and (reading.is_blank is None or not reading.is_blank[index])
-    said = reading.values[where] if is_known else None
+    said = None if reading.at(index) is None else reading.values[where]
     is_fixed = reading.encoding is not None
     return WrongValue(
         index,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import Macc9Error
-from ..network import Array
+from ...errors import Macc9Error
+from ...network import Array
 
 
 @dataclass(frozen=True)

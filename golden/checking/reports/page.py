@@ -5,16 +5,18 @@ from pathlib import Path
 
 import jinja2
 
-from ..files import StrPath, atomic_path
-from ..network import format_shape
+from ...files import StrPath, atomic_path
+from ...network import format_shape
+from ..result import Result
+from ..wording import format_values
 from . import pictures
-from .result import Result
-from .wording import format_position, format_values
 
 _CHANNELS_IN_TRACE = 32
 
 
-def write_report(result: Result, path: StrPath, columns: Mapping[str, Mapping[str, str]] | None = None) -> None:
+def write_report(
+    result: Result, path: StrPath, columns: Mapping[str, Mapping[str, str]] | None = None
+) -> None:
     """``columns`` adds to the table of layers: by heading, then by layer name."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -23,13 +25,13 @@ def write_report(result: Result, path: StrPath, columns: Mapping[str, Mapping[st
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shape=format_shape, position=format_position, values=format_values)
-    page = environment.get_template("report.html.j2").render(
+    environment.filters.update(shape=format_shape, values=format_values)
+    page = environment.get_template("page.html.j2").render(
         result=result,
         columns=columns or {},
         pictures=pictures,
-        unequal=[row for row in result.rows if row.difference.by_channel is not None],
-        traces=["\n".join(trace.lines(_CHANNELS_IN_TRACE)) for trace in result.traces],
+        unequal=[row for row in result.rows if not row.difference.is_identical],
+        trace=result.trace and "\n".join(result.trace.lines(_CHANNELS_IN_TRACE)),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

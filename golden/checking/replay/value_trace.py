@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..formats import shift_right, widen
-from ..layers import MaxPool, Window
-from ..network import Array, Layer, Shape
+from ...formats import shift_right, widen
+from ...layers import MaxPool, Window
+from ...network import Array, Layer, Shape
+from ..measuring.difference import Position, position_of, shown_shape
+from ..wording import format_number, format_position, json_number
 from .datapath import Datapath, FixedDatapath, FloatDatapath
-from .difference import Position, position_of, shown_shape
 from .site import Site
-from .wording import format_layer, format_number, format_position, json_number
 
 Number = np.floating[Any] | np.integer[Any] | int
 
@@ -40,28 +40,51 @@ class ValueTrace:
     def lines(self, most_channels: int | None = None) -> list[str]:
         """A table that leaves out the middle channels, if there are too many."""
         count = len(self.pixels)
-        shown = range(count) if count <= (most_channels or count) else [*range((most_channels or 1) - 1), count - 1]
-        pixels = [[[format_number(value) if inside else "." for value, inside in zip(*pair, strict=True)] for pair in zip(self.pixels[channel], self.inside, strict=True)] for channel in shown]
+        shown = (
+            range(count)
+            if count <= (most_channels or count)
+            else [*range((most_channels or 1) - 1), count - 1]
+        )
+        pixels = [
+            [
+                [format_number(value) if inside else "." for value, inside in zip(*pair, strict=True)]
+                for pair in zip(self.pixels[channel], self.inside, strict=True)
+            ]
+            for channel in shown
+        ]
         table = {
             "channel": [self._last_line(str(self.first_channel + channel), at=0) for channel in shown],
             "pixels": _grids(pixels),
         }
         if self.weights is not None:
-            table["weights"] = _grids([[list(map(format_number, row)) for row in self.weights[channel]] for channel in shown])
+            table["weights"] = _grids(
+                [[list(map(format_number, row)) for row in self.weights[channel]] for channel in shown]
+            )
         for heading, sums in self.sums.items():
             table[heading] = [self._last_line(_with_bits(sums[channel])) for channel in shown]
-        columns = [[heading, *(line for block in blocks for line in block)] for heading, blocks in table.items()]
+        columns = [
+            [heading, *(line for block in blocks for line in block)] for heading, blocks in table.items()
+        ]
         widths = [max(map(len, column)) for column in columns]
         rows = ["   ".join(map(str.ljust, cells, widths)).rstrip() for cells in zip(*columns, strict=True)]
         if len(shown) < count:
-            rows.insert(len(rows) - len(self.inside), f"... {count - len(shown):,} more channels (--explain shows all)")
+            rows.insert(
+                len(rows) - len(self.inside),
+                f"... {count - len(shown):,} more channels (--explain shows all)",
+            )
         title = (
-            f"How {format_layer(self.layer)} computes {format_position(self.position, self.shape)}. "
-            f"The window starts at (y, x) = {self.corner}" + ("." if self.inside.all() else '; "." is outside.')
+            f"How layer {self.layer} computes {format_position(self.position, self.shape)}. "
+            f"The window starts at (y, x) = {self.corner}"
+            + ("." if self.inside.all() else '; "." is outside.')
         )
         start = [] if self.start is None else [f"The accumulator starts at the bias, {self.start}."]
         width = max(map(len, self.steps))
-        return [title, *start, *rows, *(f"{name:{width}}   {_with_bits(value)}" for name, value in self.steps.items())]
+        return [
+            title,
+            *start,
+            *rows,
+            *(f"{name:{width}}   {_with_bits(value)}" for name, value in self.steps.items()),
+        ]
 
     def _last_line(self, text: str, at: int = -1) -> list[str]:
         block = [""] * len(self.inside)
@@ -96,9 +119,13 @@ def _with_bits(value: Number | float) -> str:
     return format_number(float(value)) if isinstance(value, float) else str(value)
 
 
-def _window_at(x: Array, window: Window, y: int, column: int, fill: int) -> tuple[tuple[int, int], Array, Array]:
+def _window_at(
+    x: Array, window: Window, y: int, column: int, fill: int
+) -> tuple[tuple[int, int], Array, Array]:
     rows, columns = (
-        at * window.stride[axis] - window.pad_before[axis] + np.arange(window.size[axis]) * window.dilation[axis]
+        at * window.stride[axis]
+        - window.pad_before[axis]
+        + np.arange(window.size[axis]) * window.dilation[axis]
         for axis, at in enumerate((y, column))
     )
     inside = np.outer((rows >= 0) & (rows < x.shape[1]), (columns >= 0) & (columns < x.shape[2]))
@@ -117,7 +144,9 @@ def trace_value(site: Site, index: int, found: float | None) -> ValueTrace | Non
     place = (layer.label, shown_shape(output.shape), position_of(index, output.shape))
     if isinstance(site.operation, MaxPool):
         image, channel, y, x = map(int, np.unravel_index(index, output.shape))
-        corner, pixels, inside = _window_at(site.inputs[0][image, channel, None], site.operation.window, y, x, 0)
+        corner, pixels, inside = _window_at(
+            site.inputs[0][image, channel, None], site.operation.window, y, x, 0
+        )
         return ValueTrace(*place, corner, channel, pixels, inside, None, {}, ending)
     if datapath is None:
         return None
@@ -125,13 +154,17 @@ def trace_value(site: Site, index: int, found: float | None) -> ValueTrace | Non
     image, filter, y, x = map(int, np.unravel_index(index, (len(datapath.x), len(datapath.filters), *size)))
     depth = datapath.layer.weights.shape[1]
     first = filter // (len(datapath.filters) // datapath.layer.groups) * depth
-    corner, pixels, inside = _window_at(datapath.x[image, first : first + depth], datapath.window, y, x, datapath.zero)
+    corner, pixels, inside = _window_at(
+        datapath.x[image, first : first + depth], datapath.window, y, x, datapath.zero
+    )
     one = datapath.narrowed(np.array([filter]))
     weights, sums, steps, start = _sums(one, pixels, inside)
     return ValueTrace(*place, corner, first, pixels, inside, weights, sums, steps | ending, start)
 
 
-def _sums(datapath: Datapath, pixels: Array, inside: Array) -> tuple[Array, dict[str, Array], dict[str, Any], int | None]:
+def _sums(
+    datapath: Datapath, pixels: Array, inside: Array
+) -> tuple[Array, dict[str, Array], dict[str, Any], int | None]:
     if isinstance(datapath, FloatDatapath):
         layer = datapath.layer
         weights, bias = layer.fused
@@ -147,7 +180,11 @@ def _sums(datapath: Datapath, pixels: Array, inside: Array) -> tuple[Array, dict
         return weights[0], sums, steps | {"bias": bias[0], "with bias": layer.add_bias(total)[0, 0]}, None
 
     assert isinstance(datapath, FixedDatapath)
-    accumulator, shift, step = datapath.accumulator, datapath.layer.arithmetic.product_shift, datapath.layer.requantizer
+    accumulator, shift, step = (
+        datapath.accumulator,
+        datapath.layer.arithmetic.product_shift,
+        datapath.layer.requantizer,
+    )
     products = widen(pixels, 128) * widen(datapath.weights[0], 128) << max(-shift, 0)
     shift = max(shift, 0)
     windows = shift_right(products, shift, accumulator.rounding).sum(axis=(1, 2))
@@ -155,11 +192,16 @@ def _sums(datapath: Datapath, pixels: Array, inside: Array) -> tuple[Array, dict
         total, running = widen(datapath.bias, 128), []
         for window in products:
             for product in window.flat:
-                total = widen(accumulator.fit(shift_right((total << shift) + product, shift, accumulator.rounding)), 128)
+                total = widen(
+                    accumulator.fit(shift_right((total << shift) + product, shift, accumulator.rounding)), 128
+                )
             running.append(total[0])
         sums = {"running sum": np.array(running)}
     else:
-        sums = {"window sum": windows, "running sum": accumulator.fit(np.cumsum(windows) + int(datapath.bias[0]))}
+        sums = {
+            "window sum": windows,
+            "running sum": accumulator.fit(np.cumsum(windows) + int(datapath.bias[0])),
+        }
     last = int(sums["running sum"][-1])
     steps = {
         "multiplier": (step.negative if last < 0 else step.positive)[0],

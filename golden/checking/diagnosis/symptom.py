@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..network import Array, format_shape
-from .difference import shown_shape
+from ...layers import MaxPool
+from ...network import Array, format_shape
+from ..measuring.difference import shown_shape
+from ..measuring.reading import Reading
+from ..wording import format_count
 from .evidence import Evidence
-from .reading import Reading
-from .wording import format_count
 
 _MOST_LISTED = 4
 _LEAST_FOR_A_PATTERN = 4
@@ -17,9 +18,15 @@ def border_of(evidence: Evidence) -> Array | None:
     shape, site = evidence.output.shape, evidence.site
     if len(shape) != 4:
         return None
-    window = site.datapath.window if site.datapath else getattr(site.operation, "window", None)
+    window = (
+        site.datapath.window
+        if site.datapath
+        else site.operation.window
+        if isinstance(site.operation, MaxPool)
+        else None
+    )
     if window is None or window.output_size(site.inputs[0].shape) != shape[2:]:
-        if site.sources:
+        if site.sources or min(shape[2:]) < 3:
             return None
         border = np.ones(shape[2:], bool)
         border[1:-1, 1:-1] = False
@@ -30,6 +37,11 @@ def border_of(evidence: Evidence) -> Array | None:
     return inside[0, 0] < window.size[0] * window.size[1]
 
 
+def stream_orders(axes: int) -> dict[tuple[int, ...], str]:
+    """The usual orders in which a design streams a tensor, and words for them."""
+    return {tuple(range(axes)): ""} | ({(0, 2, 3, 1): " in HWC order"} if axes == 4 else {})
+
+
 def describe_length(reading: Reading) -> str:
     """Nothing if the dump has as many values as the layer."""
     expected = reading.expected_size
@@ -37,13 +49,17 @@ def describe_length(reading: Reading) -> str:
         found = format_shape(shown_shape(reading.given_shape))
         return f"its shape is {found} in the dump, and should be {format_shape(shown_shape(reading.shape))}"
     if reading.is_short:
-        return f"the dump has {reading.found:,} of its {expected:,} values" if reading.found else "the dump has none of it"
+        return (
+            f"the dump has {reading.found:,} of its {expected:,} values"
+            if reading.found
+            else "the dump has none of it"
+        )
     if reading.found > expected:
         return f"the dump has {format_count(reading.found - expected, 'value')} too many"
     return "the dump goes on after it" if reading.is_long else ""
 
 
-def _share(count: int, total: int, what: str) -> str:
+def _share(count: int, total: int | np.intp, what: str) -> str:
     if count == total:
         return f"all {total:,} {what} are wrong"
     return f"{count:,} of {total:,} {what} {'is' if count == 1 else 'are'} wrong"
@@ -53,7 +69,10 @@ def describe_errors(evidence: Evidence) -> str:
     # Where rounding plays no part, small errors belong to the fault as well.
     is_exact_elsewhere = np.count_nonzero(evidence.unequal & ~evidence.telling) <= evidence.telling.sum() // 4
     wrong = evidence.unequal if is_exact_elsewhere or evidence.in_codes else evidence.telling
-    count, rest = np.count_nonzero(wrong), "exact" if wrong is evidence.unequal else "right but for rounding"
+    count, rest = (
+        int(np.count_nonzero(wrong)),
+        "exact" if wrong is evidence.unequal else "right but for rounding",
+    )
     if count == 0:
         return ""
     if evidence.is_only_rounding:

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from ..dumps import DumpLayer, Layout
-from ..errors import Macc9Error
-from ..formats import Encoding
-from ..network import Array, Layer
+from ...dumps import Dump, DumpLayer, Layout
+from ...errors import Macc9Error
+from ...formats import Encoding
+from ...network import Array, Layer
 from .tolerance import identical
 
 Selection = slice | Array
@@ -36,7 +37,9 @@ class Observed:
     @classmethod
     def of(cls, layer: DumpLayer) -> "Observed":
         fault, shape = layer.length_fault, None
-        is_sized_by_data = isinstance(layer.tensor, Layer) and not getattr(layer.tensor.operation.float_form, "fixed_shape", True)
+        is_sized_by_data = isinstance(layer.tensor, Layer) and not getattr(
+            layer.tensor.operation.float_form, "fixed_shape", True
+        )
         if (fault or is_sized_by_data) and layer.storage.layout == Layout():
             # As a flat list it can be laid beside an output of another size.
             shape = layer.contents.shape
@@ -53,7 +56,16 @@ class Observed:
         )
 
 
-ABSENT = Observed(np.empty(0, np.float32), length_fault="short")
+_ABSENT = Observed(np.empty(0, np.float32), length_fault="short")
+
+
+def observe(dump: Dump) -> dict[str, Observed]:
+    """The layers that ``dump`` has or should have."""
+    observed = {name: Observed.of(layer) for name, layer in dump.layers.items()}
+    observed |= dict.fromkeys(dump.absent, _ABSENT)
+    if dump.length_fault and dump.length_fault.kind == "empty":
+        observed[dump.length_fault.layer or next(iter(observed), "")] = _ABSENT
+    return observed
 
 
 class Reading:
@@ -66,20 +78,28 @@ class Reading:
         given = np.asarray(observed.values)
         if given.dtype.kind not in "fiub":
             raise Macc9Error(f"expected an array of real numbers, found {given.dtype}")
+        self.observed = observed
         self.shape, self.given_shape, self.encoding = expected.shape, given.shape, encoding
         self.size, self.expected_size = given.size, expected.size
         self.unknown, self.missing, resolution = (
-            None if flags is None else flags.ravel() for flags in (observed.unknown, observed.missing, observed.resolution)
+            None if flags is None else flags.ravel()
+            for flags in (observed.unknown, observed.missing, observed.resolution)
         )
         self.found = self.size - (0 if self.missing is None else int(self.missing.sum()))
         self.is_short = observed.length_fault == "short" or self.found < expected.size
         self.is_long = not self.is_short and (observed.length_fault == "long" or self.found > expected.size)
         self.resolution = None if resolution is None else resolution * _PRINTING_SLACK
-        if encoding is not None:
-            self.values = self._codes(given.ravel(), encoding)
-        else:
-            self.values = given.ravel().astype(np.float32 if expected.dtype == np.float32 else np.float64, copy=False)
-        self.is_blank = self.unknown if self.missing is None else self.missing | (False if self.unknown is None else self.unknown)
+        real_type = np.float32 if expected.dtype == np.float32 else np.float64
+        with np.errstate(all="ignore"):
+            flat = given.ravel()
+            self.values: Array = (
+                self._codes(flat, encoding) if encoding else flat.astype(real_type, copy=False)
+            )
+        self.is_blank = (
+            self.unknown
+            if self.missing is None
+            else self.missing | (False if self.unknown is None else self.unknown)
+        )
         if self.is_blank is not None:
             self.values = np.where(self.is_blank, np.nan, self.values)
 
@@ -96,6 +116,15 @@ class Reading:
             self.resolution = doubt if np.any(doubt >= 0.5) else None
         nearest = np.rint(exact)
         return np.where(np.abs(exact - nearest) <= doubt, nearest, exact) + encoding.zero_point + 0.0
+
+    @cached_property
+    def is_between_codes(self) -> bool:
+        return self.encoding is not None and bool(np.any(self.values % 1 > 0))
+
+    def at(self, index: int) -> float | None:
+        """``None`` if the value is missing or X."""
+        is_known = index < self.size and (self.is_blank is None or not self.is_blank[index])
+        return self.values[index].item() if is_known else None
 
     def steps(self, indices: Array) -> Array:
         """The real value of one unit, at these flat positions."""

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..formats import Encoding, FixedFormat, wrap
-from ..network import Array, Layer, Operation, Tensor
+from ...formats import Encoding, FixedFormat, wrap
+from ...network import Array, Layer, Operation, Tensor
 from .datapath import Datapath, open_datapath
 
 
@@ -52,7 +52,7 @@ class Site:
 
     @property
     def format(self) -> FixedFormat | None:
-        return self.tensor.encoding and self.tensor.encoding.format
+        return self.tensor.encoding.format if self.tensor.encoding else None
 
     @property
     def zero(self) -> int:

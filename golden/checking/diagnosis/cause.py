@@ -1,41 +1,21 @@
 """How a cause is declared: faults that can be applied, and marks that can be recognised."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from .datapath import Datapath
-from .result import Confidence, Finding
-
-if TYPE_CHECKING:
-    from .evidence import Evidence
+from ...layers import Convolution
+from ...network import Array
+from ..replay.datapath import Datapath, FloatDatapath
+from ..replay.fault import Fault, Kind
+from ..result import Confidence, Finding
+from .evidence import Evidence
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Mark = Callable[["Evidence"], Finding | None]
-
-
-@dataclass(frozen=True, eq=False)
-class Fault:
-    """One way to be wrong. ``apply`` gives ``None`` where the fault cannot occur.
-
-    ===========  ======================  =====================================================
-    kind         ``apply`` takes         and gives
-    ===========  ======================  =====================================================
-    convolution  a ``datapath`` object   the faulty output
-    layer        a ``Site``              the faulty output; masked where it could be anything
-    style        a ``Site``              another ``Site``: a legitimate way to compute it
-    ===========  ======================  =====================================================
-    """
-
-    cause: str
-    explanation: str
-    kind: Literal["convolution", "layer", "style"]
-    apply: Callable[[Any], Any]
-    datapath: type[Datapath] = Datapath  # type: ignore[type-abstract]
+Mark = Callable[[Evidence], Finding | None]
+Edit = Callable[[Convolution], Convolution | None]
 
 
 @dataclass(eq=False)
@@ -48,6 +28,7 @@ class Cause:
 
     name: str
     faults: list[Fault] = field(default_factory=list)
+    edits: dict[str, Edit] = field(default_factory=dict)
     marks: list[Mark] = field(default_factory=list)
 
     def in_convolution(
@@ -64,6 +45,19 @@ class Cause:
         """Another way to compute, which a design keeps in all its layers."""
         return self._collector("style", explanation, values)
 
+    def in_model(self, explanation: str, /, **values: Any) -> Callable[[Function], Function]:
+        """A slip in preparing a convolution's parameters, before they are fused and quantised."""
+
+        def collect(function: Function) -> Function:
+            for text, edit in _combinations(function, explanation, values):
+                self.edits[text] = edit
+                self.faults.append(
+                    Fault(self.name, text, "convolution", partial(_edited, edit), FloatDatapath)
+                )
+            return function
+
+        return collect
+
     def mark(self, function: Mark) -> Mark:
         """A test of the errors themselves, for when no listed fault reproduces them."""
         self.marks.append(function)
@@ -73,22 +67,28 @@ class Cause:
         return Finding(self.name, explanation, confidence)
 
     def _collector(
-        self, kind: Any, explanation: str, values: Mapping[str, Any], only: Any = Datapath
+        self, kind: Kind, explanation: str, values: Mapping[str, Any], only: Any = Datapath
     ) -> Callable[[Function], Function]:
         def collect(function: Function) -> Function:
-            for arguments, words in _combinations(values):
-                text = " ".join(explanation.format(**words).split())
-                self.faults.append(Fault(self.name, text, kind, partial(function, **arguments), only))
+            for text, apply in _combinations(function, explanation, values):
+                self.faults.append(Fault(self.name, text, kind, apply, only))
             return function
 
         return collect
 
 
-def _combinations(values: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+def _combinations(
+    function: Callable[..., Any], explanation: str, values: Mapping[str, Any]
+) -> Iterator[tuple[str, Callable[[Any], Any]]]:
     for chosen in itertools.product(*values.values()):
         arguments = dict(zip(values, chosen, strict=True))
         words = {
             name: values[name][value] if isinstance(values[name], Mapping) else value
             for name, value in arguments.items()
         }
-        yield arguments, words
+        yield " ".join(explanation.format(**words).split()), partial(function, **arguments)
+
+
+def _edited(edit: Edit, datapath: FloatDatapath) -> Array | None:
+    layer = edit(datapath.whole.layer)
+    return datapath.run_layer(layer) if layer else None

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-from ..files import StrPath, atomic_path
-from .result import Result
+from ...files import StrPath, atomic_path
+from ..result import Result
 
 Outcome = Result | Mapping[str, Any] | str
 """A result, its JSON form, or the message of an error that kept it from running."""
@@ -15,7 +15,9 @@ _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]
 
 
 def _add(parent: ElementTree.Element, tag: str, text: str = "", **attributes: object) -> ElementTree.Element:
-    element = ElementTree.SubElement(parent, tag, {key: _NOT_IN_XML.sub("?", str(value)) for key, value in attributes.items()})
+    element = ElementTree.SubElement(
+        parent, tag, {key: _NOT_IN_XML.sub("?", str(value)) for key, value in attributes.items()}
+    )
     element.text = _NOT_IN_XML.sub("?", text) or None
     return element
 
@@ -38,7 +40,9 @@ def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:
                 case = _add(suite, "testcase", classname=name, name=f"layer {row['layer']}")
                 if not row["match"]:
                     cause = "inherited" if row["origin"] == "inherited" else row["cause"] or "differs"
-                    _add(case, "failure", "\n".join(row["diagnosis"]), type=cause, message=row["diagnosis"][0])
+                    _add(
+                        case, "failure", "\n".join(row["diagnosis"]), type=cause, message=row["diagnosis"][0]
+                    )
             _add(suite, "system-out", result["verdict"])
         _count(suite)
     _count(root)

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..network import Array
+from ...network import Array
+from ..measuring.reading import Reading, Selection
+from ..replay.segment import Segment
+from ..replay.site import Site
+from ..result import Confidence
 from .noise import inherited_noise, own_noise, rms
-from .reading import Reading, Selection
-from .result import Confidence
-from .segment import Segment
-from .site import Site
 
 _FAR = 1e30
 # What a prediction may leave of the error, as an rms or as a count, and still be taken for its cause.
@@ -51,7 +51,9 @@ class Evidence:
         self.site: Site = segment.last
         self.output = self.site.output
         self.common = min(self.output.size, reading.size)
-        self.is_present = np.ones(self.common, bool) if reading.missing is None else ~reading.missing[: self.common]
+        self.is_present = (
+            np.ones(self.common, bool) if reading.missing is None else ~reading.missing[: self.common]
+        )
         self.unequal = self._shaped(self.is_present & ~reading.agrees(self.output.ravel()[: self.common]))
 
     def _shaped(self, flat: Array) -> Array:
@@ -60,6 +62,14 @@ class Evidence:
     @property
     def in_codes(self) -> bool:
         return self.output.dtype.kind != "f"
+
+    @property
+    def has_right_size(self) -> bool:
+        """A layer that inherits another size from the one before has that size here too."""
+        reading = self.reading
+        if self.output.size != reading.expected_size:
+            return reading.found == self.output.size
+        return not (reading.is_short or reading.is_long)
 
     @cached_property
     def expected(self) -> Array:

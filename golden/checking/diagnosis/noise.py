@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ..network import Array
-from .datapath import FloatDatapath
-from .segment import IMPOSSIBLE, Segment
-from .site import Site
+from ...network import Array
+from ..replay.datapath import FloatDatapath
+from ..replay.segment import IMPOSSIBLE, Segment
+from ..replay.site import Site
 
 UNIT = 2.0**-24
 """The largest relative error of one float32 rounding."""

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..formats import FixedFormat, Overflow, wrap
-from ..layers import Activation, Convolution, Window, Xnor
-from ..layers.activation import per_channel
-from ..network import Array, Operation
-from ..quantization import FixedConvolution, FloatActivated
+from ...formats import FixedFormat, Overflow, wrap
+from ...layers import Activation, Convolution, Window
+from ...layers.activation import per_channel
+from ...network import Array, Operation
+from ...network.operation import Wrapper
+from ...quantization import FixedConvolution
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,9 @@ class Datapath(ABC):
     def narrowed(self, filters: Array) -> "Datapath":
         key = filters.tobytes()
         if key not in self._narrowings:
-            self._narrowings[key] = replace(self, layer=self._with_filters(filters), filters=filters, parent=self)
+            self._narrowings[key] = replace(
+                self, layer=self._with_filters(filters), filters=filters, parent=self
+            )
         return self._narrowings[key]
 
     @cached_property
@@ -70,10 +73,28 @@ class Datapath(ABC):
 
     def padded(self, mode: Any = "constant", fill: float | None = None) -> Array:
         """``x`` with its margins, for :attr:`bare_window`. ``mode`` is that of ``np.pad``."""
-        margins = [(0, 0), (0, 0), *zip(self.window.pad_before, np.maximum(self.window.pad_after, 0), strict=True)]
+        margins = [
+            (0, 0),
+            (0, 0),
+            *zip(self.window.pad_before, np.maximum(self.window.pad_after, 0), strict=True),
+        ]
         if mode != "constant":
             return np.pad(self.x, margins, mode)
         return np.pad(self.x, margins, constant_values=self.zero if fill is None else fill)
+
+    def windows_at(self, outputs: tuple[Array, ...], x: Array, fill: int) -> Array:
+        """The (channel, ky, kx) taps of ``x`` for each of some (image, filter, row, column) outputs."""
+        window, (images, _, *position) = self.window, outputs
+        rows, columns = (
+            at[:, None] * window.stride[axis]
+            - window.pad_before[axis]
+            + np.arange(window.size[axis]) * window.dilation[axis]
+            for axis, at in enumerate(position)
+        )
+        rows, columns = rows[:, :, None], columns[:, None, :]
+        inside = (rows >= 0) & (rows < x.shape[2]) & (columns >= 0) & (columns < x.shape[3])
+        taps = x[images[:, None, None], :, rows * inside, columns * inside].astype(np.float64)
+        return np.moveaxis(np.where(inside[..., None], taps, fill), 3, 1)
 
     @property
     def bare_window(self) -> Window:
@@ -86,7 +107,11 @@ class Datapath(ABC):
 
     def _narrow_activation(self, filters: Array) -> Activation:
         activation = self.layer.activation
-        return replace(activation, slope=activation.slope[filters]) if np.size(activation.slope) > 1 else activation
+        return (
+            replace(activation, slope=activation.slope[filters])
+            if np.size(activation.slope) > 1
+            else activation
+        )
 
     @property
     @abstractmethod
@@ -163,9 +188,11 @@ class FloatDatapath(Datapath):
         output = (activation or self.layer.activation).forward(sums)
         return self.after(output) if self.after else output
 
-    def run_layer(self, **changes: Any) -> Array:
-        """The output with other fields in the layer as its file holds it, before fusing."""
-        output = replace(self.layer, flatten_axis=None, **changes).forward(self.x)
+    def run_layer(self, layer: Convolution) -> Array:
+        """The output of the same filters in another ``layer``."""
+        if self.parent:
+            layer = FloatDatapath(layer, self.x, self.filters)._with_filters(self.filters)
+        output = replace(layer, flatten_axis=None).forward(self.x)
         return self.after(output) if self.after else output
 
     def before_activation(self) -> Array:
@@ -179,7 +206,9 @@ class FloatDatapath(Datapath):
             bias=layer.bias[filters],
             activation=self._narrow_activation(filters),
             norm=norm
-            and replace(norm, scale=norm.scale[filters], mean=norm.mean[filters], variance=norm.variance[filters]),
+            and replace(
+                norm, scale=norm.scale[filters], mean=norm.mean[filters], variance=norm.variance[filters]
+            ),
         )
 
 
@@ -262,7 +291,7 @@ class FixedDatapath(Datapath):
 
 def open_datapath(operation: Operation, x: Array) -> Datapath | None:
     after = None
-    if isinstance(operation, Xnor | FloatActivated):
+    if isinstance(operation, Wrapper):
         operation, x, after = operation.core, operation.prepare(x), operation.finish
     if not isinstance(operation, Convolution | FixedConvolution):
         return None

@@ -1,14 +1,12 @@
 """Trying a fault on a few filters and a sample of values, before trying it on the whole layer."""
 
-from collections.abc import Collection
-
 import numpy as np
 
-from ..network import Array
-from .cause import Fault
+from ...network import Array
+from ..replay.fault import Fault
+from ..replay.segment import Segment
+from ..replay.site import Site
 from .evidence import Evidence, Fit
-from .segment import Segment
-from .site import Site
 
 _VALUES = 4096
 _FEWEST_FILTERS = 2
@@ -47,9 +45,9 @@ class Probe:
         """The part of the layer that is computed."""
         return self.narrow_size / self.evidence.output.size
 
-    def fit(self, fault: Fault, places: Collection[Site], segment: Segment | None = None) -> Fit | None:
+    def fit(self, segment: Segment, fault: Fault, places: tuple[Site, ...]) -> Fit | None:
         """``None`` if ``fault`` cannot occur in ``places``."""
-        evidence, segment = self.evidence, segment or self.evidence.segment
+        evidence = self.evidence
         output = segment.run(fault, places, self.filters)
         if output is None:
             return None

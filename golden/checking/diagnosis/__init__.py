@@ -1,0 +1,1 @@
+"""From a wrong layer to its origin and its cause."""

@@ -1,0 +1,154 @@
+"""Following a dump through the network, to tell each layer's own error from what it inherits."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ...network import Array, Layer, Tensor
+from ..causes.truncated import wrong_length
+from ..measuring.difference import measure, shown_shape
+from ..measuring.reading import Observed, Reading
+from ..measuring.tolerance import Tolerance
+from ..replay.segment import Segment
+from ..replay.site import Site
+from ..result import Finding, Row
+from .beliefs import Beliefs
+from .conclusion import Diagnosis
+from .evidence import Evidence
+from .search import Search
+from .symptom import describe, describe_length
+
+
+class Step(NamedTuple):
+    """One compared layer. ``expected`` is kept for a layer that cannot be recomputed."""
+
+    tensor: Tensor
+    row: Row
+    reading: Reading
+    expected: Array | None
+
+    @classmethod
+    def measured(cls, tensor: Tensor, expected: Array, observed: Observed, tolerance: Tolerance) -> "Step":
+        reading = Reading(observed, expected, tensor.encoding)
+        label, kind = (tensor.label, tensor.kind) if isinstance(tensor, Layer) else (tensor.name, "")
+        row = Row(
+            tensor.name, label, kind, shown_shape(expected.shape), measure(expected, reading, tolerance)
+        )
+        return cls(tensor, row, reading, expected)
+
+
+@dataclass(eq=False)
+class Tracer:
+    """Takes layers in order. In a ``joined`` dump, one of the wrong size displaces all later ones."""
+
+    beliefs: Beliefs
+    search: Search
+    tolerance: Tolerance
+    joined: bool = False
+    _blames: dict[str, Finding] = field(default_factory=dict)
+    _displaced_by: Finding | None = None
+
+    def follow(self, step: Step) -> tuple[Row, Site | None]:
+        """The row with its origin and cause, and how the layer was recomputed."""
+        row, reading = step.row, step.reading
+        if self._displaced_by:
+            return self._inheriting(step, self._displaced_by), None
+        if reading.found == 0 and reading.is_short:
+            self._blame(step, finding := wrong_length(reading), changes_size=True)
+            return replace(row, origin="own", finding=finding, symptom=describe_length(reading)), None
+        inherited, bases = self._inherited(row.name), self._bases(step)
+        if not bases:
+            return self._inheriting(
+                step, inherited or Finding("unknown", "Its inputs are missing.", None)
+            ), None
+        last = bases[-1]
+        if last.has_right_size and not last.unequal.any():
+            self.beliefs.hold_right(row.name, last.output)
+            if inherited and not row.difference.is_identical:
+                row = self._inheriting(step, inherited)
+            return row, last.site
+        if inherited and inherited.cause != "rounding" and row.name not in self.beliefs.sources:
+            return self._after_a_fault(step, last, inherited), None
+        diagnosis = self._diagnose(bases)
+        self.beliefs.hold_wrong(row.name, diagnosis)
+        return self._diagnosed(
+            step, diagnosis, inherited, is_from_the_dump=diagnosis.evidence is bases[0]
+        ), diagnosis.evidence.site
+
+    def _inherited(self, name: str) -> Finding | None:
+        """The fault of a layer that this one reads, preferring one that is more than rounding."""
+        blames = [
+            self._blames[source]
+            for source in self.beliefs.sources.get(name, self._blames)
+            if source in self._blames
+        ]
+        return min(blames, key=lambda finding: finding.cause == "rounding", default=None)
+
+    def _bases(self, step: Step) -> list[Evidence]:
+        """The layer recomputed under each belief, up to the first that agrees with the dump."""
+        if step.row.name not in self.beliefs.sources:
+            assert step.expected is not None
+            return [Evidence(Segment.given(step.tensor, step.expected), step.reading)]
+        bases = []
+        for segment in self.beliefs.segments(step.row.name):
+            if segment.can_run:
+                bases.append(evidence := Evidence(segment, step.reading))
+                if not evidence.unequal.any():
+                    break
+        self.beliefs.release_sources(step.row.name)
+        return bases
+
+    def _diagnose(self, bases: list[Evidence]) -> Diagnosis:
+        for evidence in bases:
+            if not evidence.has_right_size and evidence.is_only_rounding:
+                return Diagnosis(wrong_length(evidence.reading), evidence)
+        return self.search.diagnose(bases)
+
+    def _after_a_fault(self, step: Step, evidence: Evidence, inherited: Finding) -> Row:
+        """A layer that cannot be recomputed has no known origin, unless it repeats the fault."""
+        diagnosis = self.search.repeat(evidence)
+        self.beliefs.hold_wrong(step.row.name, diagnosis or Diagnosis(inherited, evidence))
+        self._blames[step.row.name] = inherited
+        return replace(step.row, finding=diagnosis.finding if diagnosis else None, symptom=describe(evidence))
+
+    def _diagnosed(
+        self, step: Step, diagnosis: Diagnosis, inherited: Finding | None, is_from_the_dump: bool
+    ) -> Row:
+        row, evidence, finding = step.row, diagnosis.evidence, diagnosis.finding
+        is_rounding = finding.cause == "rounding"
+        if inherited and inherited.cause != "rounding" and is_rounding and is_from_the_dump:
+            return self._inheriting(step, inherited)
+        output = diagnosis.trial.output if diagnosis.trial else None
+        self._blame(
+            step, finding, changes_size=output is not None and output.size != step.reading.expected_size
+        )
+        if row.match:
+            return row
+        own = measure(evidence.output, step.reading, self.tolerance)
+        if inherited and own.match:
+            return self._inheriting(step, inherited if is_rounding else self._blames[row.name])
+        is_own = row.name in self.beliefs.sources or not inherited
+        return replace(
+            row,
+            origin="own" if is_own else None,
+            finding=finding,
+            own_difference=own,
+            symptom=describe(evidence),
+        )
+
+    def _blame(self, step: Step, finding: Finding, *, changes_size: bool) -> None:
+        blame = replace(finding, layer=step.row.layer) if finding.layer is None else finding
+        self._blames[step.row.name] = blame
+        if self.joined and (changes_size or step.reading.is_short):
+            self._displaced_by = blame
+
+    def _inheriting(self, step: Step, blame: Finding) -> Row:
+        row, difference = step.row, step.row.difference
+        self._blames[row.name] = blame
+        if row.match:
+            return row
+        symptom = f"{difference.mismatches:,} of {difference.values:,} values are wrong"
+        if blame.layer not in (None, row.layer):
+            symptom += f", by an error inherited from layer {blame.layer}"
+        return replace(
+            row, origin="inherited", finding=blame, symptom=describe_length(step.reading) or symptom
+        )

@@ -1,0 +1,62 @@
+"""What a dump holds besides layers: inputs, stages such as ``layer_00.sum``, and Caffe's fused blobs."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from ..dumps import Dump
+from ..layers.folding import recover
+from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
+from ..network.running import fit_inputs, forward
+from .diagnosis.tracing import Step
+from .inquiry import Inquiry
+from .measuring.reading import Observed
+from .result import Result, Row
+from .wording import format_names
+
+
+def with_inner_values(result: Result, network: Network, inputs: Inputs, dump: Dump) -> Result:
+    """Wrong ones get a row: a fused blob before its layer, the others only if no layer is wrong."""
+    values = _right_values(network, inputs, dump.extras)
+    steps = [
+        Step.measured(
+            Tensor(name=name, shape=layer.shape), values[name], Observed.of(layer), result.tolerance
+        )
+        for name, layer in dump.extras.items()
+        if name in values
+    ]
+    wrong = {step.row.name: step for step in steps if not (step.row.match and result.rows)}
+    rows = []
+    for row in result.rows:
+        layer = network.tensors[row.name]
+        assert isinstance(layer, Layer)
+        rows += [_inside(wrong.pop(name), row) for name, _ in layer.hidden if name in wrong and not row.match]
+        rows.append(row)
+    if all(row.match for row in rows):
+        rows += Inquiry(result.tolerance).answer(list(wrong.values())).rows
+    left_out = [name for name in dump.extras if name not in values and name not in network.tensors]
+    notes = [f"Not compared, since the model has no such values: {format_names(left_out)}."] * bool(left_out)
+    return replace(result, rows=tuple(rows), notes=(*result.notes, *notes))
+
+
+def _inside(blob: Step, layer: Row) -> Row:
+    symptom = (
+        f"{blob.row.difference.mismatches:,} values are wrong in this blob, which is part of {layer.layer}"
+    )
+    return replace(blob.row, origin=layer.origin, finding=layer.finding, symptom=symptom)
+
+
+def _right_values(network: Network, inputs: Inputs, names: Collection[str]) -> dict[str, Array]:
+    # A dump may hold a quantised network's input from before or after its cast, so that is left out.
+    found = {name: x for name, x in fit_inputs(network, inputs).items() if not network.tensors[name].encoding}
+    with_stages = {name.rpartition(".")[0] for name in names}
+
+    def compute(layer: Layer, arguments: Sequence[Array]) -> Array:
+        found.update(recover(layer, arguments))
+        stages = layer.operation.stages(*arguments) if layer.name in with_stages else {}
+        found.update({f"{layer.name}.{stage}": values for stage, values in stages.items()})
+        return forward(layer, arguments)
+
+    if any(name not in network.tensors for name in names):
+        for _ in run_layers(network, inputs, compute):
+            pass
+    return found

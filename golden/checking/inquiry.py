@@ -1,0 +1,85 @@
+"""What a comparison is asked for, and the pass over its layers that answers it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import Macc9Error, shorten
+from ..network import Array, Network, format_shape
+from .diagnosis.beliefs import Beliefs
+from .diagnosis.search import Search
+from .diagnosis.tracing import Step, Tracer
+from .measuring.difference import Position
+from .measuring.tolerance import EXACT, Tolerance
+from .replay.fault import Fault
+from .replay.value_trace import trace_value
+from .result import Label, Result
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """``explain`` is a layer and a position to trace. ``more_faults`` are tried when no listed one fits."""
+
+    tolerance: Tolerance = EXACT
+    explain: tuple[Label, Position] | None = None
+    more_faults: Sequence[Fault] = ()
+    on_progress: Callable[[int, int], None] = lambda done, total: None
+
+    def answer(
+        self,
+        steps: Sequence[Step],
+        network: Network | None = None,
+        inputs: Mapping[str, Array] | None = None,
+        *,
+        given_tensors: Mapping[str, Array] | None = None,
+        joined: bool = False,
+    ) -> Result:
+        """Each step diagnosed. Layers are recomputed as far as ``network`` and its real ``inputs`` allow.
+
+        ``given_tensors`` stand in for the layers or the encoded inputs of their names.
+        """
+        result = Result(tuple(step.row for step in steps), self.tolerance)
+        if result.match and self.explain is None:
+            return result
+        given = given_tensors or {}
+        beliefs = Beliefs(network, {**(inputs or {}), **given}, {*given, *(step.row.name for step in steps)})
+        with np.errstate(all="ignore"):
+            return self._follow(steps, Tracer(beliefs, Search(self.more_faults), self.tolerance, joined))
+
+    def _follow(self, steps: Sequence[Step], tracer: Tracer) -> Result:
+        asked = self.explain and _place_to_explain(steps, *self.explain)
+        result = Result((), self.tolerance)
+        for step in steps:
+            self.on_progress(len(result.rows), len(steps))
+            row, site = tracer.follow(step)
+            result = replace(result, rows=(*result.rows, row))
+            index = None
+            if asked:
+                index = asked[1] if asked[0] is step else None
+            elif row.own_difference and row.own_difference.first and row in result.headline_rows:
+                index = None if row.cause == "truncated" else row.own_difference.first.index
+            if index is not None and site:
+                result = replace(result, trace=trace_value(site, index, step.reading.at(index)))
+        if asked and not result.trace:
+            return replace(
+                result, notes=("Only a convolution or a max pool that can be recomputed can be explained.",)
+            )
+        return result
+
+
+def _place_to_explain(steps: Sequence[Step], label: Label, position: Position) -> tuple[Step, int]:
+    step = next((step for step in steps if str(label) in (step.row.name, str(step.row.layer))), None)
+    if step is None:
+        first = steps[0].row.layer
+        raise Macc9Error(
+            f"expected a layer of the dump to explain, such as {first}, found {shorten(str(label))}"
+        )
+    layer, shape = step.row.layer, step.row.shape
+    if len(position) != len(shape) or not all(
+        0 <= at < size for at, size in zip(position, shape, strict=True)
+    ):
+        raise Macc9Error(
+            f"expected a position inside layer {layer} ({format_shape(shape)}), found {position}"
+        )
+    return step, int(np.ravel_multi_index(position, shape))

@@ -1,0 +1,1 @@
+"""How far one layer of a dump is from the right values."""

@@ -1,0 +1,1 @@
+"""Recomputing a stretch of the network, with or without a fault."""

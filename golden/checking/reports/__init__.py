@@ -1,0 +1,1 @@
+"""A result as a file: an HTML page, or JUnit XML."""
