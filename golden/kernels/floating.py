@@ -39,20 +39,10 @@ def convolve_floats(
     if not repays(len(x) * filters * math.prod(window.output_size(x.shape)) * steps, calls=2 * steps):
         return None
 
-    from .native.convolution import convolve
+    from .native.convolution import Finishing, Summing, convolve
     from .native.rules import FloatSum, Rectify
 
-    constants = np.empty((filters, 2))
-    constants[:, 0], constants[:, 1] = bias.ravel(), np.ravel(slope)
-    return convolve(
-        FloatSum(),
-        Rectify(),
-        x,
-        weights,
-        window,
-        groups,
-        starts=np.zeros(filters, np.float32),
-        constants=constants,
-        dtype=np.float32,
-        window_sums=window_sums,
-    )
+    pairs = np.empty((filters, 2))
+    pairs[:, 0], pairs[:, 1] = bias.ravel(), np.ravel(slope)
+    summing = Summing(FloatSum(), weights, np.zeros(filters, np.float32), in_windows=window_sums)
+    return convolve(x, window, groups, summing, Finishing(Rectify(), pairs, x.dtype))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,21 +16,12 @@ from .policy import repays
 
 if TYPE_CHECKING:
     from ..layers.window import Window
-    from .native.rules import Cast, Sum
+    from .native.convolution import Finishing, Summing
 
 MAX_SHIFT = 62
 RAW_SUMS = FixedFormat(64, None, Rounding.FLOOR, Overflow.WRAP)
 # The plain statement makes about this many passes over the sums for each product.
 NUMPY_PASSES = 8
-
-
-class _Program(NamedTuple):
-    """A rule with its operands: weights as 32-bit lanes, each filter's first total, and the padding."""
-
-    rule: Sum
-    weights: Array
-    starts: Array
-    fill: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +41,11 @@ class IntegerKernel:
 
     def accumulate(self, x: Array) -> Array | None:
         """Each accumulator after its last product, bias included, as int64."""
-        ones = np.ones(len(self.weights), np.int64)
-        return self._run(x, Requantizer(ones, ones, 0, 0, RAW_SUMS))
+        return self._run(x, _identity(len(self.weights)))
 
     def requantize(self, x: Array, requantizer: Requantizer) -> Array | None:
         """``requantizer(accumulate(x))``, without the sums ever leaving the cache."""
-        gain = max(_magnitude(requantizer.positive), _magnitude(requantizer.negative))
-        if gain >= 2**31 or requantizer.shift > MAX_SHIFT:
-            return None
-        room = (2**63 - 1 - 2**requantizer.shift - abs(requantizer.zero_point)) // max(gain, 1)
+        room = _largest_scalable_sum(requantizer)
         if 2 ** (self.arithmetic.accumulator.bits - 1) > room and self._largest_sum > room:
             return None
         return self._run(x, requantizer)
@@ -69,30 +56,16 @@ class IntegerKernel:
             return None
         steps = NUMPY_PASSES * self.weights[0].size
         outputs = len(x) * len(self.weights) * math.prod(self.window.output_size(x.shape))
-        if not repays(outputs * steps, calls=2 * steps) or self._program is None:
+        if not repays(outputs * steps, calls=2 * steps) or self._summing is None:
             return None
         if 8 * x.itemsize > data.bits and not -data.highest - 1 <= x.min() <= x.max() <= data.highest:
             return None
 
         from .native.convolution import convolve
-        from .native.rules import Requantize
 
-        rule, weights, starts, fill = self._program
-        spare_bits = max(0, 8 * starts.itemsize - self.arithmetic.accumulator.bits)
-        return convolve(
-            rule,
-            Requantize(
-                spare_bits, int(requantizer.zero_point), _cast(int(requantizer.shift), requantizer.format)
-            ),
-            x.astype(data.dtype, copy=False),
-            weights,
-            self.window,
-            self.groups,
-            starts=starts,
-            constants=np.stack([requantizer.positive, requantizer.negative], axis=1).astype(np.int64),
-            dtype=requantizer.format.dtype,
-            fill=fill,
-        )
+        spare_bits = max(0, 8 * self._summing.starts.itemsize - self.arithmetic.accumulator.bits)
+        finishing = _finishing(requantizer, spare_bits)
+        return convolve(x.astype(data.dtype, copy=False), self.window, self.groups, self._summing, finishing)
 
     @cached_property
     def _largest_sum(self) -> int:
@@ -104,48 +77,67 @@ class IntegerKernel:
         return rounded + _magnitude(self.bias)
 
     @cached_property
-    def _program(self) -> _Program | None:
-        from .native import rules
+    def _summing(self) -> Summing | None:
+        """The fastest rule that is exact for this layer, with its operands."""
+        from .native.convolution import Summing
+        from .native.rules import Cast, CastSum, PairSum, ShiftedSum, WideSum
 
-        data, accumulator = self.arithmetic.data, self.arithmetic.accumulator
+        accumulator, code_limit = self.arithmetic.accumulator, self.arithmetic.data.highest + 1
         shift, gain = max(self.arithmetic.product_shift, 0), max(-self.arithmetic.product_shift, 0)
-        weight_range = int(self.weights.min()) << gain, int(self.weights.max()) << gain
-        largest_code, zero_point = data.highest + 1, int(self.zero_point)
-        if (
-            not _holds(np.int32, *weight_range)
-            or shift > MAX_SHIFT
-            or not -largest_code <= zero_point < largest_code
-        ):
+        weight_range, zero = (
+            (int(self.weights.min()) << gain, int(self.weights.max()) << gain),
+            int(self.zero_point),
+        )
+        if not _holds(np.int32, *weight_range) or shift > MAX_SHIFT or not -code_limit <= zero < code_limit:
             return None
         weights = self.weights.astype(np.int32) << gain if gain else self.weights
-        cast, starts = _cast(shift, accumulator), self.bias.astype(np.int64)
+        cast, starts = Cast.of(shift, accumulator), self.bias.astype(np.int64)
 
         if self.arithmetic.order_matters:
             largest_total = max(accumulator.highest + 1, _magnitude(self.bias)) + 1
-            if (largest_total << shift) + max(map(abs, weight_range)) * largest_code >= 2**63:
+            if (largest_total << shift) + max(map(abs, weight_range)) * code_limit >= 2**63:
                 return None
-            return _Program(rules.CastSum(cast), weights.astype(np.int32), starts, zero_point)
+            return Summing(CastSum(cast), weights.astype(np.int32), starts, zero)
 
-        operands_are_short = _holds(
-            np.int16, *weight_range, -largest_code - zero_point, data.highest - zero_point
-        )
-        sums_are_short = operands_are_short and (accumulator.bits <= 32 or self._largest_sum < 2**31)
-        if shift > 0:
-            rule = rules.ShiftedSum(shift, cast.offset)
-            if sums_are_short and shift <= 30 and zero_point == 0:
-                return _Program(rule, _pairs(weights, weights[:, :0]), starts.astype(np.int32), 0)
-            return _Program(rule, weights.astype(np.int32), starts, zero_point)
-        if not sums_are_short:
-            return _Program(rules.WideSum(), weights.astype(np.int32), starts, zero_point)
-        # Codes are read less their zero point, so that padding adds nothing and may be skipped.
-        starts += zero_point * weights.sum(axis=(1, 2, 3), dtype=np.int64)
-        half = (weights.shape[1] + 1) // 2
-        return _Program(
-            rules.PairSum(zero_point),
-            _pairs(weights[:, :half], weights[:, half:]),
-            starts.astype(np.int32),
-            0,
-        )
+        is_short = _holds(np.int16, *weight_range, -code_limit - zero, code_limit - 1 - zero)
+        is_short = is_short and (accumulator.bits <= 32 or self._largest_sum < 2**31)
+        rounded = ShiftedSum(shift, cast.offset)
+        if is_short and shift == 0:
+            # Codes are read less their zero point, so that padding adds nothing and may be skipped.
+            starts += zero * weights.sum(axis=(1, 2, 3), dtype=np.int64)
+            return Summing(
+                PairSum(), _pairs(*np.array_split(weights, 2, axis=1)), starts.astype(np.int32), zero
+            )
+        if is_short and shift <= 30 and zero == 0:
+            return Summing(rounded, _pairs(weights, weights[:, :0]), starts.astype(np.int32))
+        return Summing(rounded if shift else WideSum(), weights.astype(np.int32), starts, zero)
+
+
+@lru_cache(maxsize=64)
+def _identity(filters: int) -> Requantizer:
+    ones = np.ones(filters, np.int64)
+    return Requantizer(ones, ones, 0, 0, RAW_SUMS)
+
+
+@lru_cache(maxsize=512)
+def _largest_scalable_sum(requantizer: Requantizer) -> int:
+    """The largest sum that stays within 64 bits while it is requantised; -1 if none does."""
+    gain = max(_magnitude(requantizer.positive), _magnitude(requantizer.negative), 1)
+    if gain >= 2**31 or requantizer.shift > MAX_SHIFT:
+        return -1
+    return (2**63 - 1 - (1 << int(requantizer.shift)) - abs(int(requantizer.zero_point))) // gain
+
+
+@lru_cache(maxsize=512)
+def _finishing(requantizer: Requantizer, spare_bits: int) -> Finishing:
+    from .native.convolution import Finishing
+    from .native.rules import Cast, Requantize
+
+    cast = Cast.of(int(requantizer.shift), requantizer.format)
+    multipliers = np.stack([requantizer.positive, requantizer.negative], axis=1).astype(np.int64)
+    return Finishing(
+        Requantize(spare_bits, int(requantizer.zero_point), cast), multipliers, requantizer.format.dtype
+    )
 
 
 def _magnitude(values: Array) -> int:
@@ -161,28 +153,3 @@ def _pairs(low: Array, high: Array) -> Array:
     pairs = np.zeros((*low.shape, 2), np.int16)
     pairs[..., 0], pairs[:, : high.shape[1], ..., 1] = low, high
     return pairs.view(np.int32)[..., 0]
-
-
-def _cast(shift: int, format: FixedFormat) -> Cast:
-    from .native.rules import Cast
-
-    half = 2**shift // 2
-    offsets = {
-        Rounding.FLOOR: (0, 0),
-        Rounding.TO_ZERO: (0, 2 * half - 1),
-        Rounding.HALF_UP: (half, half),
-        Rounding.HALF_TO_ZERO: (half - 1, half),
-        Rounding.HALF_DOWN: (half - 1, half - 1),
-        Rounding.HALF_AWAY: (half, half - 1),
-        Rounding.HALF_EVEN: (half - 1, half - 1),
-    }[format.rounding]
-    return Cast(
-        shift=shift,
-        offset=offsets[0] if shift else 0,
-        offset_if_negative=offsets[1] if shift else 0,
-        ties_to_even=int(shift > 0 and format.rounding is Rounding.HALF_EVEN),
-        spare_bits=64 - format.bits if format.overflow is Overflow.WRAP else 0,
-        lowest=format.lowest,
-        highest=format.highest,
-        overflow_mask=0 if format.overflow is Overflow.ZERO else -1,
-    )

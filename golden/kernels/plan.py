@@ -10,8 +10,9 @@ rows with one padding value between them, or with none if a row is exactly one s
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 CACHE_LINE = 16
 BLOCK_LANES = 24 * 1024
 SUM_LANES = 64 * 1024
-BAND_PIXELS = 1024
+BAND_PIXELS = 512
 TASKS_PER_THREAD = 4
 MAX_CHANNEL_LANES = 1 << 25
 
@@ -36,9 +37,13 @@ MIN_STRIP_DEPTH = 2
 
 
 class Plan(NamedTuple):
-    """``channels``, ``depth`` and ``filters`` count within a group. ``depth`` is in lanes of channels."""
+    """A *part* is one group of one image, and has ``bands`` by ``runs`` tasks.
 
-    images: int
+    ``channels``, ``depth`` and ``filters`` count within a group, and ``depth`` is in lanes of channels.
+    The input is ``height`` by ``width``, and the output ``rows`` by ``columns``.
+    """
+
+    parts: int
     groups: int
     channels: int
     depth: int
@@ -50,22 +55,42 @@ class Plan(NamedTuple):
     row_stride: int
     column_stride: int
     taps: int
+    window_taps: int
+    bands: int
     band_rows: int
+    runs: int
+    task_filters: int
+    block_depth: int
+    planes: int
     extra_rows: int
     plane_columns: int
     plane_pitch: int
-    block_depth: int
-    task_filters: int
     sums_pitch: int
     in_strips: int
 
 
+class Block(NamedTuple):
+    """The channels that are lowered together, for one band of rows."""
+
+    part: int
+    first_row: int
+    rows: int
+    first_channel: int
+    depth: int
+
+
 class Layout(NamedTuple):
-    """``origins``: the input row and column at which each plane starts. ``offsets``: each tap's place."""
+    """``origins``: the input row and column at which each plane starts. ``offsets``: each tap's place.
+
+    The rest are the sizes of each thread's scratch memory.
+    """
 
     plan: Plan
-    origins: Array
-    offsets: Array
+    origins: Any
+    offsets: Any
+    lowered_lanes: int
+    sum_lanes: int
+    turned_lanes: int
 
 
 def fits(x: Array, weights: Array, window: Window, groups: int) -> bool:
@@ -81,44 +106,63 @@ def fits(x: Array, weights: Array, window: Window, groups: int) -> bool:
 
 @lru_cache(maxsize=512)
 def lay_out(
-    shape: Shape, filters: int, window: Window, groups: int, depth: int, threads: int, has_strips: bool
+    shape: Shape,
+    weights: Shape,
+    window: Window,
+    groups: int,
+    in_windows: bool,
+    threads: int,
+    has_strips: bool,
 ) -> Layout | None:
-    """The layout for an (N, C, H, W) input, or None if one channel's planes would be huge."""
-    images, channels, height, width = shape
-    rows, columns = window.output_size(shape)
-    filters //= groups
-    band_rows = _even_share(rows, max(BAND_PIXELS // columns, min(4, BLOCK_LANES // columns)))
+    """The layout for an input and weights of these shapes, or None if one channel's planes would be huge."""
+    (images, channels, height, width), (rows, columns) = shape, window.output_size(shape)
+    filters, depth, taps = weights[0] // groups, weights[1], math.prod(window.size)
     in_strips = has_strips and _suits_strips(window, filters, depth, rows * columns)
+    band_rows = _even_share(rows, max(BAND_PIXELS // columns, min(4, BLOCK_LANES // columns)))
+    bands = _ceil_div(rows, band_rows)
 
-    # Kernel rows a whole number of strides apart share a plane, unless they are too far apart to gain.
+    tops, top_of_row, rows_down = _row_phases(window, band_rows)
+    lefts = [0] if in_strips else np.arange(window.size[1]) * window.dilation[1] - window.pad_before[1]
+    plane_columns = columns + (in_strips and columns != STRIP_PIXELS)
+    plane_pitch = _pitch((band_rows + rows_down[-1]) * plane_columns + in_strips)
+    channel_lanes = len(tops) * len(lefts) * plane_pitch
+    if channel_lanes > MAX_CHANNEL_LANES:
+        return None
+    block_depth = _even_share(depth, BLOCK_LANES // channel_lanes)
+    row_offsets = top_of_row * len(lefts) * plane_pitch + rows_down * plane_columns
+    tap_offsets = np.add.outer(row_offsets, np.arange(len(lefts)) * plane_pitch)
+    offsets = np.add.outer(np.arange(block_depth) * channel_lanes, tap_offsets)
+
+    sums_pitch = _pitch(band_rows * plane_columns + in_strips * CACHE_LINE)
+    most_filters = filters if block_depth == depth else max(64, SUM_LANES // sums_pitch)
+    least_runs = _ceil_div(TASKS_PER_THREAD * threads, images * groups * bands) if threads > 1 else 1
+    task_filters = _round_up(_even_share(filters, min(most_filters, filters // least_runs)), STRIP_FILTERS)
+
+    tensors = (images * groups, groups, channels // groups, depth, filters, height, width, rows, columns)
+    windows = (*window.stride, taps, taps if in_windows else 1)
+    tasks = (bands, band_rows, _ceil_div(filters, task_filters), task_filters, block_depth)
+    memory = (len(tops) * len(lefts), rows_down[-1], plane_columns, plane_pitch, sums_pitch, in_strips)
+    return Layout(
+        Plan(*map(int, (*tensors, *windows, *tasks, *memory))),
+        origins=np.array([(top, left) for top in tops for left in lefts], np.int64),
+        offsets=offsets.astype(np.int64).ravel(),
+        lowered_lanes=int(block_depth * channel_lanes),
+        sum_lanes=int((STRIP_FILTERS if block_depth == depth else task_filters) * sums_pitch),
+        turned_lanes=int(in_strips * STRIP_FILTERS * max(sums_pitch, block_depth * taps + 2 * CACHE_LINE)),
+    )
+
+
+def _row_phases(window: Window, band_rows: int) -> tuple[Array, Array, Array]:
+    """The input rows at which planes start; and for each kernel row, which of those and how far down.
+
+    Kernel rows a whole number of strides apart share a plane, unless they are too far apart to gain.
+    """
     reaches = np.arange(window.size[0]) * window.dilation[0]
     rows_down, starts = np.divmod(reaches, window.stride[0])
     if len(set(starts)) * (band_rows + rows_down[-1]) > len(reaches) * band_rows:
         rows_down, starts = np.zeros_like(reaches), reaches
     phases, phase_of_row = np.unique(starts, return_inverse=True)
-    lefts = [0] if in_strips else np.arange(window.size[1]) * window.dilation[1] - window.pad_before[1]
-    plane_columns = columns + (in_strips and columns != STRIP_PIXELS)
-    plane_pitch = _pitch((band_rows + rows_down[-1]) * plane_columns + in_strips)
-    channel_lanes = len(phases) * len(lefts) * plane_pitch
-    if channel_lanes > MAX_CHANNEL_LANES:
-        return None
-    block_depth = _even_share(depth, BLOCK_LANES // channel_lanes)
-    origins = [(phase - window.pad_before[0], left) for phase in phases for left in lefts]
-    row_offsets = phase_of_row * len(lefts) * plane_pitch + rows_down * plane_columns
-    tap_offsets = np.add.outer(row_offsets, np.arange(len(lefts)) * plane_pitch)
-    offsets = np.add.outer(np.arange(block_depth) * channel_lanes, tap_offsets)
-
-    sums_pitch = _pitch(band_rows * plane_columns + in_strips * CACHE_LINE)
-    task_filters = filters if block_depth == depth else max(64, SUM_LANES // sums_pitch)
-    if threads > 1:
-        bands = images * groups * _ceil_div(rows, band_rows)
-        task_filters = min(task_filters, filters // _ceil_div(TASKS_PER_THREAD * threads, bands))
-    task_filters = _round_up(_even_share(filters, task_filters), STRIP_FILTERS)
-
-    sizes = (images, groups, channels // groups, depth, filters, height, width, rows, columns, *window.stride)
-    planes = (window.size[0] * window.size[1], band_rows, rows_down[-1], plane_columns, plane_pitch)
-    plan = Plan(*map(int, (*sizes, *planes, block_depth, task_filters, sums_pitch, in_strips)))
-    return Layout(plan, np.array(origins, np.int64), offsets.astype(np.int64).ravel())
+    return phases - window.pad_before[0], phase_of_row, rows_down
 
 
 def _suits_strips(window: Window, filters: int, depth: int, pixels: int) -> bool:

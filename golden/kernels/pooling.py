@@ -9,25 +9,22 @@ import numpy as np
 
 from ..network import Array
 from .policy import repays
-from .threads import threads_for
 
 if TYPE_CHECKING:
     from ..layers.window import Window
 
 TYPES = (np.float32, np.int8, np.int16, np.int32)
-# Pooling is bound by memory: a tap takes about as long as this many multiply-accumulates.
-MACS_PER_TAP = 8
+# The plain statement compares, chooses and stores for each tap.
+NUMPY_PASSES = 3
 
 
 def max_pool(x: Array, window: Window) -> Array | None:
     """The first largest value in each window, or None to leave it to NumPy."""
-    shape = (*x.shape[:2], *window.output_size(x.shape))
-    taps = math.prod(window.size)
-    if x.dtype not in TYPES or x.size == 0 or not repays(3 * math.prod(shape) * taps, calls=3 * taps):
+    outputs = math.prod((*x.shape[:2], *window.output_size(x.shape)))
+    steps = NUMPY_PASSES * math.prod(window.size)
+    if x.dtype not in TYPES or x.size == 0 or not repays(outputs * steps, calls=steps):
         return None
 
     from .native.pooling import pool
 
-    output = np.empty(shape, x.dtype)
-    pool(x, output, window, threads_for(MACS_PER_TAP * output.size * taps))
-    return output
+    return pool(x, window)

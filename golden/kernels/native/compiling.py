@@ -4,14 +4,13 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from types import FunctionType
 from typing import Any
 
 import numba
-import numpy as np
 
 from ...network import Array
 from .target import CPU
@@ -36,7 +35,7 @@ if hasattr(os, "register_at_fork"):
 
 def read_only(array: Array) -> Array:
     """``array`` in the one form that kernels are compiled to read, whatever its flags and strides."""
-    view = np.require(array, requirements="CAE").reshape(-1)
+    view = (array if array.flags.aligned else array.copy()).ravel()
     view.flags.writeable = False
     return view
 
@@ -58,10 +57,11 @@ def _compile(function: Kernel, arguments: Sequence[Any]) -> Kernel:
     variant = hashlib.sha256(repr((_sources(), CPU, signature)).encode()).hexdigest()[:16]
     copy = FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{function.__name__}_{variant}"
-    kernel = numba.njit(**_OPTIONS)(copy)
-    with suppress(RuntimeError):  # No folder is writable: compile in every process.
-        kernel.enable_caching()
-    return kernel.compile(signature)
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(copy).compile(signature)
+    except (RuntimeError, OSError, EOFError, UnpicklingError):
+        # No folder is writable, the disk is full, or the cached file is damaged.
+        return numba.njit(**_OPTIONS)(copy).compile(signature)
 
 
 @cache

@@ -3,124 +3,73 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from ...layers.window import Window
 from ...network import Array
-from ..threads import run_together
+from ..threads import run_together, threads_for
 from .compiling import call, read_only
-from .vectors import I32, I64, Registers, Vector, address, branches, loop, take_task
+from .generating import Registers, address, generated, loop, take_task
+from .rows import read_row, write_row
+from .values import Pointer, Value, choose
 
 LANES = 16
 TASK_OUTPUTS = 16384
+# Pooling is bound by memory: a tap takes about as long as this many multiply-accumulates.
+MACS_PER_TAP = 8
 
 
-class Sizes(NamedTuple):
-    planes: int
-    task_planes: int
-    height: int
-    width: int
-    rows: int
-    columns: int
-    kernel_columns: int
+class Axis(NamedTuple):
+    """The window along rows, or along columns."""
+
+    pixels: int
+    outputs: int
+    size: int
     stride: int
-    left: int
+    pad: int
     dilation: int
-    row_pitch: int
 
 
-@intrinsic
-def _pool_vector(typing: Any, target: Any, source: Any, lowest: Any, sizes: Any) -> Any:
-    """``LANES`` windows of stride 1 or 2. Taps beside the image are read, but do not count."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        column, width, stride, reach, dilation, depth, row_pitch = cgutils.unpack_tuple(builder, arguments[3])
-        floor = Vector.splat(builder, arguments[2], LANES)
-        best = Registers(builder, [floor])
-
-        def splat(number: Any) -> Vector:
-            return Vector.splat(builder, builder.trunc(number, I32), LANES)
-
-        def search(step: int) -> None:
-            lanes = list(range(0, step * LANES, step))
-            columns = splat(column) + Vector(builder, ir.VectorType(I32, LANES)(lanes))
-            with loop(builder, I64(0), depth, row_pitch) as y, loop(builder, I64(0), reach, dilation) as x:
-                pixels = Vector.load(builder, builder.gep(arguments[1], [builder.add(y, x)]), step * LANES)
-                inside = builder.icmp_unsigned("<", (columns + splat(x)).value, splat(width).value)
-                candidate, (so_far,) = Vector(builder, inside).choose(pixels.pick(lanes), floor), best.read()
-                best.write([(candidate > so_far).choose(candidate, so_far)])
-
-        for is_dense in branches(builder, builder.icmp_signed("==", stride, I64(1))):
-            search(1 if is_dense else 2)
-        best.read()[0].store(arguments[0])
-
-    return types.void(target, source, lowest, types.UniTuple(types.int64, 7)), generate
-
-
-def _pool_planes(
-    x: Array, output: Array, lowest: Any, sizes: Sizes, live_rows: Array, counter: Array
+@generated()
+def _pool_plane(
+    target: Pointer, room: Value, x: Pointer, plane: Value, lowest: Value, down: Axis, across: Axis
 ) -> None:
-    planes, task_planes, height, width, rows, columns, kernel_columns, stride, left, dilation, row_pitch = (
-        sizes
-    )
-    reach = (kernel_columns - 1) * dilation + 1
+    """A vector may run on into later rows, within the ``room`` that this task has still to write."""
+    for row in loop(0, down.outputs):
+        for i in loop(0, across.outputs, LANES):
+            best = Registers([lowest.spread(LANES)])
+            for ky in loop(0, down.size):
+                y = row * down.stride + ky * down.dilation - down.pad
+                start = (plane * down.pixels + y) * across.pixels
+                width = choose((y >= 0) & (y < down.pixels), across.pixels, 0)
+                for kx in loop(0, across.size):
+                    column = i * across.stride + kx * across.dilation - across.pad
+                    pixels, (so_far,) = (
+                        read_row(x, start, column, width, across.stride, lowest, LANES),
+                        best.read(),
+                    )
+                    best.write([choose(pixels > so_far, pixels, so_far)])
+            place = row * across.outputs + i
+            write_row(target + place, *best.read(), room - place)
+
+
+def _pool_planes(x: Array, output: Array, lowest: Any, down: Axis, across: Axis, counter: Array) -> None:
+    area = down.outputs * across.outputs
+    task_planes, planes = max(1, TASK_OUTPUTS // area), len(output) // area
     while True:
-        first_plane = take_task(counter) * task_planes
-        if first_plane >= planes:
+        first = take_task(counter) * task_planes
+        if first >= planes:
             return
-        stop_plane = min(first_plane + task_planes, planes)
-        for plane in range(first_plane, stop_plane):
-            for row in range(rows):
-                top, depth = (plane * height + live_rows[row, 0]) * width, live_rows[row, 1] * row_pitch
-                for first in range(0, columns, LANES):
-                    place, column = (plane * rows + row) * columns + first, first * stride - left
-                    # A vector may run on into rows that this task writes later.
-                    writable = place + LANES <= stop_plane * rows * columns
-                    readable = 0 <= top + column <= len(x) - depth - reach - stride * LANES
-                    source = address(x, top + column)
-                    if stride <= 2 and writable and readable:
-                        window = (column, width, stride, reach, dilation, depth, row_pitch)
-                        _pool_vector(address(output, place), source, lowest, window)
-                        continue
-                    for i in range(min(LANES, columns - first)):
-                        best = lowest
-                        for y in range(live_rows[row, 1]):
-                            for kx in range(kernel_columns):
-                                across = i * stride + kx * dilation
-                                if 0 <= column + across < width and source[y * row_pitch + across] > best:
-                                    best = source[y * row_pitch + across]
-                        output[place + i] = best
+        stop = min(first + task_planes, planes)
+        for plane in range(first, stop):
+            _pool_plane(address(output, plane * area), (stop - plane) * area, x, plane, lowest, down, across)
 
 
-def pool(x: Array, output: Array, window: Window, threads: int) -> None:
+def pool(x: Array, window: Window) -> Array:
     lowest = np.finfo(x.dtype).min if x.dtype.kind == "f" else x.dtype.type(np.iinfo(x.dtype).min)
-    (images, channels, height, width), (rows, columns) = x.shape, output.shape[2:]
-    tops = np.arange(rows, dtype=np.int64) * window.stride[0] - window.pad_before[0]
-    read = np.add.outer(tops, np.arange(window.size[0]) * window.dilation[0])
-    inside = (read >= 0) & (read < height)
-    # For each output row: the first input row that it reads, and how many.
-    live_rows = np.stack([read[np.arange(rows), inside.argmax(axis=1)], inside.sum(axis=1)], axis=1)
-    across = (window.size[1], window.stride[1], window.pad_before[1], window.dilation[1])
-    task_planes = max(1, TASK_OUTPUTS // (rows * columns))
-    sizes = (
-        images * channels,
-        task_planes,
-        height,
-        width,
-        rows,
-        columns,
-        *across,
-        window.dilation[0] * width,
-    )
-    arguments = (
-        read_only(x),
-        output.reshape(-1),
-        lowest,
-        Sizes(*map(int, sizes)),
-        live_rows,
-        np.zeros(1, np.int64),
-    )
+    output = np.empty((*x.shape[:2], *window.output_size(x.shape)), x.dtype)
+    settings = (x.shape[2:], output.shape[2:], window.size, window.stride, window.pad_before, window.dilation)
+    axes = [Axis(*map(int, numbers)) for numbers in zip(*settings, strict=True)]
+    arguments = (read_only(x), output.reshape(-1), lowest, *axes, np.zeros(1, np.int64))
+    threads = threads_for(MACS_PER_TAP * output.size * window.size[0] * window.size[1])
     run_together(lambda: call(_pool_planes, *arguments), threads)
+    return output

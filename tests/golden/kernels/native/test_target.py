@@ -1,0 +1,38 @@
+"""Code for other processors than this one gives the same bits."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from macc9.golden.kernels.native.target import FEATURES
+
+KERNEL_TESTS = Path(__file__).parent.parent
+CHOSEN = "whole_layer or sums_of_any or (codes_of_any and int4 and not int40) or (any_window and float32)"
+PROGRAM = """
+import sys, pytest
+from macc9.golden.kernels.native import target
+target.IS_X86 = {uses_x86}
+assert target.VECTOR_BITS == {bits}
+sys.exit(pytest.main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("cpu", "features", "bits", "uses_x86"),
+    [
+        # The fused multiply-add is on offer here, and would change the bits.
+        pytest.param("haswell", "+avx2,+fma", 256, True, id="AVX2"),
+        pytest.param("generic", "", 128, False, id="the code that Arm gets"),
+    ],
+)
+def test_other_processors(tmp_path, cpu, features, bits, uses_x86):
+    if uses_x86 and not {"avx2", "fma"} <= FEATURES:
+        pytest.skip("needs AVX2")
+    settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    program = PROGRAM.format(uses_x86=uses_x86, bits=bits)
+    arguments = ["-q", "-p", "no:cacheprovider", KERNEL_TESTS, "-k", CHOSEN]
+    subprocess.run([sys.executable, "-c", program, *arguments], env=os.environ | settings, check=True)
