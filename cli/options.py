@@ -28,6 +28,21 @@ pes_option = click.option(
 )
 
 
+def _check_plot_name(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".svg", ".png", ".pdf"):
+        raise click.BadParameter(f"expected a name ending in .svg, .png or .pdf, found {path.name}")
+    return path
+
+
+plot_option = click.option(
+    "--plot",
+    type=OUTPUT,
+    callback=_check_plot_name,
+    metavar="FILE.svg",
+    help="Draw the utilisation by layer.",
+)
+
+
 def refuse_overwriting(output: str | Path | None, *inputs: Path | None) -> None:
     if output and Path(output).exists() and any(path and path.samefile(output) for path in inputs):
         raise click.UsageError(f"{output}: expected a new name for the output, found that of an input")

@@ -36,6 +36,15 @@ def simulate_into(
     return simulation
 
 
+def draw(simulation: Simulation, path: Path) -> None:
+    from ..hw.accelerator.chart import draw_utilization
+
+    draw_utilization(
+        simulation.network, simulation.layer_cycles, simulation.utilization, simulation.hardware, path
+    )
+    say(f"Drew {path}.")
+
+
 def present(
     simulation: Simulation, *, as_json: bool, reporting: ReportChoice, extra: Mapping[str, Any] | None = None
 ) -> None:

@@ -18,7 +18,8 @@ OnProgress = Callable[[float, float, str], None]
 
 # Starting a simulator takes about as long as this many cycles.
 LEAST_PIECE_CYCLES = 400_000
-PIECES_PER_JOB = 8
+# Each piece fills the pipeline anew, so the cuts must not depend on the machine, or the cycles would.
+PIECES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,8 @@ def _for_engine(layer: Layer, x: Array) -> tuple[Layer, Array]:
 
 def _cut(bench: Bench, work: Sequence[tuple[Layer, Array]], settings: Settings) -> list[_Piece]:
     cycles = [layer_cycles(layer, x.shape, bench.config) for layer, x in work]
-    share = max(LEAST_PIECE_CYCLES, sum(cycles) // (settings.jobs * PIECES_PER_JOB))
-    whole = settings.jobs == 1 or settings.waves is not None
+    share = max(LEAST_PIECE_CYCLES, sum(cycles) // PIECES)
+    whole = settings.waves is not None
     return [
         _Piece(layer, x, channels, layer_cycles(layer, x.shape, bench.config, channels))
         for (layer, x), total in zip(work, cycles, strict=True)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..model_choice import ModelChoice
-from ..options import json_option, model_options, pes_option, preset_option
-from ..output import print_json, print_table
+from ..options import json_option, model_options, pes_option, plot_option, preset_option
+from ..output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from ...golden.network import Layer, Network, Tensor
@@ -40,11 +41,18 @@ def _runs_on(placement: Placement) -> tuple[str, str]:
     return "rtl" if placement.in_rtl else "host", placement.reason + host_part
 
 
-def _print_prediction(network: Network, preset: str, as_json: bool) -> None:
+def _print_prediction(network: Network, preset: str, plot: Path | None, as_json: bool) -> None:
     from ...hw.accelerator import find_preset, predict
 
     chosen = find_preset(preset)
     prediction = predict(network, chosen.config)
+    if plot:
+        from ...hw.accelerator.chart import draw_utilization
+
+        draw_utilization(
+            network, prediction.layer_cycles, prediction.utilization(), f"{preset}, predicted", plot
+        )
+        say(f"Drew {plot}.")
     totals = prediction.to_json()
     rate = chosen.megahertz * 1e6 / prediction.cycles if prediction.cycles else 0
     if as_json:
@@ -100,20 +108,25 @@ def _facts(network: Network, layer: Layer, engine: EngineConfig) -> dict[str, An
 @model_options()
 @preset_option
 @pes_option
+@plot_option
 @json_option
-def command(model: ModelChoice, preset: str | None, pes: int | None, as_json: bool) -> None:
+def command(
+    model: ModelChoice, preset: str | None, pes: int | None, plot: Path | None, as_json: bool
+) -> None:
     """Print the layer table, and where each layer will run. It needs no weights.
 
     With --preset, predict that accelerator's cycles and memory traffic for each layer.
     """
     from ...hw.engine import choose_config
 
-    network = model.convert(model.read(needs_weights=False))
+    network = model.outline()
     if preset is not None:
         if pes is not None:
             raise click.UsageError(f"expected --preset or --pes, found both: {preset} has its own PEs")
-        _print_prediction(network, preset, as_json)
+        _print_prediction(network, preset, plot, as_json)
         return
+    if plot:
+        raise click.UsageError("expected --preset with --plot, which draws its prediction")
     engine = choose_config(network, pes)
     facts = [_facts(network, layer, engine) for layer in network.layers]
     macs, count = (sum(row[key] for row in facts) for key in ("macs", "parameters"))

@@ -17,6 +17,7 @@ from ..options import (
     json_option,
     model_options,
     pes_option,
+    plot_option,
     preset_option,
     refuse_overwriting,
 )
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     "--record", type=OUTPUT, help="Where a folder's finished images are noted.  [default: the cache]"
 )
 @click.option("--fresh", is_flag=True, help="Run a folder's images again, even those that are recorded.")
+@plot_option
 @report_options
 @codes_option
 @dump_options(without=("layers", "column"))
@@ -80,6 +82,7 @@ def command(
     scheduler: str | None,
     record: Path | None,
     fresh: bool,
+    plot: Path | None,
     reporting: ReportChoice,
     codes: bool,
     dump_options: DumpOptions,
@@ -99,12 +102,13 @@ def command(
     if choices["preset"] and model.data_format is None and model.path.suffix.lower() != ".m9":
         model = replace(model, data_format="int8")
     settings = Settings(jobs=jobs or usable_cores(), **choices)
-    refuse_overwriting(output, model.path, model.weights, *input_paths)
+    for written in (output, plot):
+        refuse_overwriting(written, model.path, model.weights, *input_paths)
     reporting.refuse_overwriting(model.path, model.weights, *input_paths)
     if input_paths[0].is_dir():
-        if output or settings.waves or reporting.report or len(input_paths) > 1:
+        if output or settings.waves or plot or reporting.report or len(input_paths) > 1:
             raise click.UsageError(
-                "expected one image for -o, --waves, --report or a second -i, found a folder"
+                "expected one image for -o, --waves, --plot, --report or a second -i, found a folder"
             )
         paths = image_paths(input_paths[0])
         network = regression.network_for(model, paths)
@@ -120,4 +124,6 @@ def command(
     else:
         options = replace(dump_options, layers=settings.layers)
         finished = simulation.simulate_into(output, *model.load(input_paths), settings, options, codes=codes)
+        if plot:
+            simulation.draw(finished, plot)
         simulation.present(finished, as_json=as_json, reporting=reporting)

@@ -6,20 +6,20 @@ from pathlib import Path
 from ..errors import Macc9Error
 from ..files import StrPath, read_text
 
-NAMES_KEY = re.compile(r"^\s*names\s*=\s*(.*?)\s*(?:\s#.*)?$", re.IGNORECASE | re.MULTILINE)
 
-
-def _names_file(data: Path) -> Path:
-    match = NAMES_KEY.search(read_text(data, "a .data file"))
+def data_entry(data: Path, key: str) -> Path:
+    """The file that a .data file gives for ``key``, such as ``names`` or ``valid``."""
+    line = rf"^[ \t]*{key}[ \t]*=(.*)"
+    match = re.search(line, read_text(data, "a .data file"), re.IGNORECASE | re.MULTILINE)
     if not match:
-        raise Macc9Error(f"{data}: expected a line such as 'names = data/coco.names', found none")
-    named = Path(match[1].strip("\"'").replace("\\", "/"))
+        raise Macc9Error(f"{data}: expected a line '{key} = FILE', found none")
+    named = Path(re.split(r"\s#", match[1])[0].strip().strip("\"'").replace("\\", "/"))
     # Darknet resolves it from where it is run, which is usually the folder above cfg/.
     folder = data.absolute().parent
     for path in (named, folder / named, folder.parent / named, folder / named.name):
         if path.is_file():
             return path
-    raise Macc9Error(f"{data}: expected the names file {named} here or beside the .data file, found none")
+    raise Macc9Error(f"{data}: expected the {key} file {named} here or beside the .data file, found none")
 
 
 def read_names(path: StrPath, classes: int) -> tuple[str, ...]:
@@ -28,7 +28,7 @@ def read_names(path: StrPath, classes: int) -> tuple[str, ...]:
         from ..caffe import read_label_map
 
         return read_label_map(path, classes)
-    file = _names_file(Path(path)) if Path(path).suffix.lower() == ".data" else Path(path)
+    file = data_entry(Path(path), "names") if Path(path).suffix.lower() == ".data" else Path(path)
     names = tuple(filter(None, map(str.strip, read_text(file, "class names").split("\n"))))
     if len(names) != classes:
         raise Macc9Error(f"{file}: expected {classes} names, one a line with no title, found {len(names)}")

@@ -37,7 +37,18 @@ def test_check_txt_from_the_rtl_is_that_of_the_c_program(name, tmp_path):
 
 def test_chosen_layers_alone_are_run_and_reported(tmp_path):
     files = "-o", tmp_path / "rtl.npz", "--junit", tmp_path / "rtl.xml", "--report", tmp_path / "rtl.html"
-    outcome = macc9("sim", *case_arguments("tiny-yolo-mini"), "--layers", "1-2,14", "--stall", 0.3, *files)
+    outcome = macc9(
+        "sim",
+        *case_arguments("tiny-yolo-mini"),
+        "--layers",
+        "1-2,14",
+        "--stall",
+        0.3,
+        "--plot",
+        tmp_path / "use.svg",
+        *files,
+    )
+    assert "layer 2: " in (tmp_path / "use.svg").read_text(encoding="utf-8")
     assert [line.split()[0] for line in outcome.stdout.splitlines()[1:4]] == ["1", "2", "14"]
     assert "3 of 16 layers ran in RTL" in outcome.stdout
     assert outcome.stdout.splitlines()[-1].startswith("Check done!")
@@ -66,8 +77,8 @@ def test_verilator_writes_a_trace_for_each_layer(tmp_path):
 @pytest.mark.parametrize(
     ("layers", "options", "message"),
     [
-        ("[conv] size=41 pad=1", [], "layer 0 is too large for the engine"),
-        ("[avgpool]", [], "expected a layer that runs in RTL"),
+        ("[conv] size=3 dilation=300 pad=1", [], "layer 0 is too large for the engine"),
+        (CONV.format(1) + "[avgpool]", ["--layers", "1"], "expected a layer that runs in RTL"),
         (CONV.format(1), ["--layers", "3"], "3"),
         (CONV.format(1), ["--waves", "run.vcd"], "ending in .fst"),
         (CONV.format(1), ["--stall", "1"], "0 to 0.9"),
