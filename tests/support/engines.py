@@ -1,5 +1,6 @@
 """Small engines, seeded random layers for them, and the one comparison that their tests make."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,8 +10,9 @@ from macc9.golden.formats import Encoding, Requantizer, parse_arithmetic
 from macc9.golden.layers import Activation, Convolution, MaxPool, Window
 from macc9.golden.network import Layer
 from macc9.golden.quantization import FixedConvolution
-from macc9.hw.engine import EngineConfig, lower
-from macc9.sim.engine import build_engine, run_layer
+from macc9.hw.engine import EngineConfig, lower, unpack_tensor
+from macc9.sim.engine import build_engine
+from macc9.sim.engine.stimulus import Stimulus, moved
 from macc9.sim.toolchain import Simulator
 
 from .cases import assert_same_bits
@@ -21,6 +23,7 @@ INT8 = EngineConfig(parse_arithmetic("int8"), pes=5, tile=64, line=256, finisher
 PAIRED = EngineConfig(
     parse_arithmetic("int8"), pes=12, lanes=3, tile=64, line=256, finishers=8, finisher_dsps=2, paired=True
 )
+ICARUS = Simulator("icarus")
 EDGE_FLOATS = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, 1e-45, -1e-40, 3.4e38, -3.4e38], np.float32)
 
 
@@ -38,12 +41,28 @@ def as_layer(operation, x, config):
     )
 
 
-def check(bench, operation, x, **options):
-    """Run ``operation`` on the RTL, and hold it to the golden model's bits."""
-    run = run_layer(bench, as_layer(operation, x, bench.config), x, timeout=120, **options)
-    with np.errstate(all="ignore"):
-        assert_same_bits(run.output, operation.reference(x))
-    return run
+def check(bench, cases, **options):
+    """Run every (operation, input) back to back in one simulation, and hold each to the golden bits."""
+    config, beat_bytes = bench.config, bench.config.beat_bits // 8
+    tasks = [lower(as_layer(operation, x, config), x.shape, config) for operation, x in cases]
+    jobs, inputs, weights, starts = [], b"", b"", [0]
+    for task, (_, x) in zip(tasks, cases, strict=True):
+        part = Stimulus.of(task, config, x)
+        offsets = {"input": len(inputs) // beat_bytes, "weights": len(weights) // beat_bytes}
+        jobs += [moved(job, **offsets, output=starts[-1]) for job in part.jobs]
+        inputs, weights = inputs + part.inputs, weights + part.weights
+        starts.append(starts[-1] + part.output_beats)
+    stored, _ = bench.run(Stimulus(config, jobs, inputs, weights), timeout=300, **options)
+
+    for task, (operation, x), start in zip(tasks, cases, starts, strict=False):
+        with np.errstate(all="ignore"):
+            expected = operation.reference(x)
+        output = unpack_tensor(stored[start * beat_bytes :], (len(x), *task.output_shape), config)
+        try:
+            assert_same_bits(output.reshape(expected.shape).astype(expected.dtype), expected)
+        except AssertionError as error:
+            error.add_note(f"{operation.kind} {operation.describe()} on {x.shape}, {task.window}")
+            raise
 
 
 def random_codes(rng, format, shape):
@@ -90,6 +109,92 @@ def random_convolution(rng, config, channels, filters, window, groups=1, **optio
         groups=groups,
         **options,
     )
+
+
+def convolution_case(rng, config, shape, filters, window, groups=1, **options):
+    """``shape`` is (channels, rows, columns), or has a batch axis in front."""
+    x = random_input(rng, config, (1, *shape)[-4:])
+    return random_convolution(rng, config, x.shape[1], filters, window, groups, **options), x
+
+
+def pool_case(rng, config, shape, window):
+    return MaxPool(window), random_input(rng, config, (1, *shape))
+
+
+def connected_case(rng, config, shape, outputs):
+    x = random_input(rng, config, shape)
+    return random_convolution(rng, config, x[0].size, outputs, Window(), flatten_axis=1), x
+
+
+def sprinkled(rng, values, share, choices=EDGE_FLOATS):
+    return np.where(rng.random(values.shape) < share, rng.choice(choices, values.shape), values)
+
+
+def special_float_cases(rng, config):
+    """NaN, infinities, subnormals and signed zeros, in pixels and in weights."""
+    window, zeros = Window.square(3, 1, 1), np.float32([0.0, -0.0])
+    operation, x = convolution_case(rng, config, (1, 4, 6), 2, window)
+    unbiased = replace(operation, bias=zeros)
+    # An infinite weight on the padding would give NaN, were that tap not left out.
+    corner = operation.weights.copy()
+    corner[:, :, 0, 0] = np.inf
+    pool = MaxPool(Window.square(2, 1, 1))
+    return [
+        (operation, sprinkled(rng, x, 0.2)),
+        (replace(operation, weights=corner), x),
+        (unbiased, x * np.float32(1e-41)),
+        (replace(unbiased, weights=operation.weights * np.float32(1e-39)), x),
+        (replace(operation, weights=np.sign(operation.weights)), np.sign(x) * np.float32(1.5e38)),
+        (unbiased, sprinkled(rng, x, 1, zeros)),
+        (pool, sprinkled(rng, x, 0.8)),
+        (pool, sprinkled(rng, x, 1, np.float32([0.0, -0.0, np.nan, -np.inf]))),
+    ]
+
+
+def limit_cases(config):
+    """The most negative codes times each other, and sums that reach both ends of the output's range."""
+    formats, rng = config.arithmetic, np.random.default_rng(0)
+    operation, x = convolution_case(rng, config, (2, 3, 3), 2, Window.square(3, 1, 1))
+    weights = np.empty_like(operation.weights)
+    weights[0], weights[1] = formats.weights.lowest, formats.weights.highest
+    step = replace(operation.requantizer, negative=operation.requantizer.positive)
+    extreme = replace(operation, weights=weights, requantizer=step)
+    return [(extreme, np.full_like(x, code)) for code in (formats.data.lowest, formats.data.highest)]
+
+
+def tie_case(config):
+    """A 1x1 layer that quarters small codes of both signs, so that every fourth result is a tie."""
+    formats = config.arithmetic
+    x = np.clip(np.arange(-12, 12), formats.data.lowest, formats.data.highest).astype(formats.data.dtype)
+    one = np.ones(1, np.int64)
+    operation = FixedConvolution(
+        weights=np.ones((1, 1, 1, 1), formats.weights.dtype),
+        bias=0 * one,
+        arithmetic=formats,
+        requantizer=Requantizer(one, one, min(2, formats.max_shift), 0, config.output or formats.data),
+    )
+    return operation, x.reshape(1, 1, 4, 6)
+
+
+def short_exam(config):
+    """A few hundred clocks' worth of layers that use every part of the engine: quick enough for Icarus."""
+    rng, padded = np.random.default_rng(0), Window.square(3, 1, 1)
+    cases = [
+        convolution_case(rng, config, (3, 5, 5), 3, padded),
+        pool_case(rng, config, (2, 5, 6), Window((3, 3), (2, 2), (1, 1), (1, 1))),
+        convolution_case(rng, config, (11, 2, 3), 2, Window()),
+        convolution_case(rng, config, (2, 5, 7), 1, Window((5, 3), (2, 2), (2, 1), (2, 3), (1, 2))),
+    ]
+    if not config.is_float:
+        return [*cases, *limit_cases(config), tie_case(config)]
+    prelu = Activation("prelu", np.float32([0.3, -0.7]))
+    operation, x = convolution_case(rng, config, (1, 4, 4), 2, padded, activation=Activation("relu6"))
+    return [
+        *cases,
+        convolution_case(rng, config, (2, 3, 4), 2, padded, order="gemm", activation=prelu),
+        (operation, 4 * x),
+        *special_float_cases(rng, config),
+    ]
 
 
 def random_layer(rng, config):
