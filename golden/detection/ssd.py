@@ -149,6 +149,8 @@ class DetectionOutput(Head):
 
     def candidates(self, output: Array) -> tuple[Array, Array]:
         rows = output.reshape(-1, ROW_LENGTH)
+        if (rows[:, IMAGE] > 0).any():
+            raise Macc9Error("expected the output for one image, found the rows of a batch")
         rows = rows[(rows[:, IMAGE] == 0) & (rows[:, CLASS] >= 0) & (rows[:, CLASS] < self.classes)]
         scores = np.zeros((len(rows), self.classes), np.float32)
         scores[range(len(rows)), rows[:, CLASS].astype(np.intp)] = rows[:, SCORE]

@@ -1,7 +1,5 @@
 """Every command on Caffe models."""
 
-import json
-import re
 import shutil
 
 import numpy as np
@@ -26,6 +24,7 @@ from support.caffe import (
 )
 from support.cases import assert_same_bits, read_json
 from support.command import macc9
+from support.paths import ROOT
 
 CAFFE_TOLERANCE = "--rtol", 1e-4, "--atol", 2e-5
 
@@ -139,7 +138,7 @@ def test_sim_dumps_what_golden_does(tmp_path, two_towers, arithmetic):
 def test_export_names_files_after_blobs(tmp_path, two_towers):
     succeed("export", *two_towers, "-o", tmp_path / "vectors")
     assert (tmp_path / "vectors/a_relu_weights.hex").exists()
-    assert "a/relu" in json.dumps(read_json(tmp_path / "vectors/manifest.json"))
+    assert '"a/relu"' in (tmp_path / "vectors/manifest.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -181,6 +180,14 @@ def test_a_detector_finds_its_objects(shared, name, arithmetic):
     )
 
 
+def test_detect_drops_no_image_of_a_batch_in_silence(tmp_path):
+    *model, tensor = case_arguments("ssd-mini")
+    np.save(tmp_path / "two.npy", np.load(tensor).repeat(2, axis=0))
+    outcome = macc9("detect", *model, tmp_path / "two.npy")
+    assert outcome.status == 2
+    assert "expected the output for one image" in outcome.stderr
+
+
 def test_a_label_map_names_the_classes(tmp_path):
     names = tmp_path / "labelmap.prototxt"
     names.write_text("".join(f'item {{ label: {label} name: "kind {label}" }}' for label in range(4)))
@@ -214,7 +221,10 @@ def test_the_rtl_finds_the_face_in_int8(shared, tmp_path):
 @pytest.mark.parametrize(("arithmetic", "side"), [("int8", 256), ("float32", 64)])
 def test_zynqnet_passes_through_the_rtl_exactly(shared, tmp_path, arithmetic, side):
     text, prototxt = (shared / "caffe/prototxts/zynqnet.prototxt").read_text(), tmp_path / "net.prototxt"
-    prototxt.write_text(re.sub(r"dim: 256", f"dim: {side}", text))
+    prototxt.write_text(text.replace("dim: 256", f"dim: {side}"))
     np.save(tmp_path / "input.npy", *seeded_inputs(load(prototxt), 1).values())
     arguments = prototxt, "--random-weights", 1, "-i", tmp_path / "input.npy", "--format", arithmetic
-    assert_all_convolutions_in_rtl(succeed("sim", *arguments, "--json"), prototxt)
+    outcome = succeed("sim", *arguments, "--json")
+    assert_all_convolutions_in_rtl(outcome, prototxt)
+    if arithmetic == "int8":
+        assert f"| {outcome.json['cycles'] / 1e6:.2f} million |" in (ROOT / "docs/caffe.md").read_text()
