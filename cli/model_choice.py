@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -16,12 +16,19 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
+FORMAT_DETAILS = ("weight_format", "acc_format", "leaky_slope")
+
 
 def with_progress(items: Collection[Item], title: str) -> Iterator[Item]:
     with progress(title) as update:
         for done, item in enumerate(items):
             update(done, len(items))
             yield item
+
+
+def format_name(network: Network) -> str:
+    """The format of the network's data, as ``--format`` spells it."""
+    return network.arithmetic.split()[0].rstrip(",")
 
 
 @dataclass(frozen=True)
@@ -63,75 +70,101 @@ class ModelChoice:
         """Whether the options ask for anything but the model's own arithmetic."""
         from ..golden.formats import FLOAT32, parse_arithmetic
 
-        return self.is_light_int8 or (
-            parse_arithmetic(self.data_format or "float32", self.weight_format, self.acc_format)
-            is not FLOAT32
+        return (
+            self.is_light_int8
+            or parse_arithmetic(self._format, self.weight_format, self.acc_format) is not FLOAT32
         )
 
     @property
     def is_light_int8(self) -> bool:
-        return (self.data_format or "").lower().replace("-", "_") == "yolo2_light_int8"
+        return self._format.strip().lower().replace("-", "_") == "yolo2_light_int8"
+
+    @property
+    def _format(self) -> str:
+        return "float32" if self.data_format is None else self.data_format
 
     def settings(self, **choices: Any) -> Settings:
         """The format options, with any further ``choices``."""
         from ..golden.quantization import Settings, parse_slope
 
         return Settings(
-            format=self.data_format or "float32",
+            format=self._format,
             weight_format=self.weight_format,
             acc_format=self.acc_format,
-            leaky_slope=parse_slope(self.leaky_slope) if self.leaky_slope else None,
+            leaky_slope=None if self.leaky_slope is None else parse_slope(self.leaky_slope),
             **choices,
         )
 
     def convert(self, network: Network, inputs: Mapping[str, Array] | None = None, **choices: Any) -> Network:
         """``network`` in the chosen format, announced. ``inputs`` calibrate it if nothing else does."""
-        from ..golden import Macc9Error
-
         if network.inputs[0].encoding or network.arithmetic.startswith("yolo2_light"):
-            own = network.arithmetic.split()[0]
-            self._refuse_options(
-                f"beside a quantised model, which is in {own} already",
-                "weight_format" if self.data_format == own else "data_format",
-            )
+            self._check_against(network)
         elif not self.names_a_format:
-            self._refuse_options("in float32; add --format, such as --format int8", "leaky_slope")
-        elif not network.has_weights:
-            say(f"{self.path}: with no weights there is nothing to quantise, so this is the float model")
-        elif self.is_light_int8:
-            from ..golden.quantization import light_int8
-
-            self._refuse_options("with yolo2_light-int8, which follows that program's rules", "weight_format")
-            network = light_int8(network)
+            unused = ["leaky_slope"] if self.data_format else ["leaky_slope", "calibrate"]
+            self._refuse(unused, "in float32; add --format, such as --format int8")
+        elif not network.has_weights and (self.is_light_int8 or self.settings().needs_calibration):
+            say(f"{self.path}: with no weights there are no scales, so this is the float model")
         else:
-            from ..golden.quantization import quantize
+            network = self._quantized(network, inputs, choices)
+        say(f"{self.path}: {network.arithmetic}")
+        return network
 
-            settings = self.settings(**choices)
-            samples: Sequence[Inputs] = ()
-            if settings.needs_calibration and not (samples := self.samples(network, inputs)):
-                raise Macc9Error(
-                    f"{self.path}: expected --calibrate IMAGES, which set {settings.format}'s ranges"
-                )
-            network = quantize(network, settings, samples, with_progress)
+    def outline(self) -> Network:
+        """The layers in the chosen format, to be looked at: it needs no weights and no calibration."""
+        from ..golden.quantization import outline
+
+        network = self.read(needs_weights=False)
+        if network.inputs[0].encoding or self.is_light_int8 or not self.names_a_format:
+            return self.convert(network)
+        network = outline(network, self.settings())
         say(f"{self.path}: {network.arithmetic}")
         return network
 
     def samples(self, network: Network, inputs: Mapping[str, Array] | None = None) -> Sequence[Inputs]:
         """What to calibrate on: ``--calibrate``, or else ``inputs``."""
-        from ..golden.quantization.samples import calibration_inputs
+        from ..golden.quantization import calibration_inputs
 
         if self.calibrate is not None:
             return calibration_inputs(self.calibrate, network)
-        if inputs:
-            say("Calibrating on the input itself. For scales that suit others, add --calibrate IMAGES.")
         return [inputs] if inputs else []
 
-    def _refuse_options(self, reason: str, first: str) -> None:
-        """Refuse the format options from ``first`` on, which would otherwise be ignored in silence."""
+    def _quantized(
+        self, network: Network, inputs: Mapping[str, Array] | None, choices: Mapping[str, Any]
+    ) -> Network:
+        from ..golden import Macc9Error
+        from ..golden.quantization import light_int8, outline, quantize
+
+        if self.is_light_int8:
+            self._refuse(FORMAT_DETAILS, "with yolo2_light-int8, which follows that program's rules")
+            return light_int8(network)
+        settings = self.settings(**choices)
+        if not settings.needs_calibration:
+            return (quantize if network.has_weights else outline)(network, settings)
+        if not (samples := self.samples(network, inputs)):
+            raise Macc9Error(
+                f"{self.path}: expected --calibrate IMAGES to set the ranges of {settings.format}, found none"
+            )
+        if self.calibrate is None:
+            say("Calibrating on the input itself. For scales that suit others, add --calibrate IMAGES.")
+        return quantize(network, settings, samples, with_progress)
+
+    def _check_against(self, quantized: Network) -> None:
+        """A quantised model takes no format options, but ``--format`` may repeat its own."""
+        from ..golden.formats import parse_format
+        from ..golden.quantization import LIGHT_INT8
+
+        own, asked = (
+            format_name(quantized),
+            LIGHT_INT8 if self.is_light_int8 else str(parse_format(self._format)),
+        )
+        unused = [*FORMAT_DETAILS, "calibrate"] + ["data_format"] * (asked != own)
+        self._refuse(unused, f"beside a quantised model, which is in {own} already")
+
+    def _refuse(self, names: Sequence[str], reason: str) -> None:
+        """Refuse options that would otherwise be ignored in silence."""
         from ..golden import Macc9Error
 
-        names = [field.name for field in fields(self)]
-        for name in names[names.index(first) :]:
+        for name in names:
             if getattr(self, name) is not None:
                 option = "--" + name.removeprefix("data_").replace("_", "-")
                 raise Macc9Error(f"{self.path}: expected no {option} {reason}")

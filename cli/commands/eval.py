@@ -1,15 +1,14 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..model_choice import ModelChoice, with_progress
+from ..model_choice import ModelChoice, format_name
 from ..options import FILE, FILE_OR_FOLDER, json_option, model_options
-from ..output import print_json, print_table, say
+from ..output import print_json, print_table, progress, say
 
 if TYPE_CHECKING:
     from ...golden import Network
@@ -26,7 +25,7 @@ COUNTS = ("true_positives", "false_positives", "false_negatives")
     type=FILE_OR_FOLDER,
     required=True,
     metavar="FOLDER",
-    help="Images with Darknet labels, or a list of them. For a classifier, class folders or an .npz.",
+    help="Images with Darknet labels, a list or a .data file. Classifiers: class folders or an .npz.",
 )
 @click.option(
     "--float",
@@ -48,61 +47,44 @@ def command(
     as_json: bool,
 ) -> None:
     """Score a model on labelled images: mAP50 for a detector, top-1 and top-5 for a classifier."""
-    from ...golden.detection import heads
-    from ...golden.evaluation import (
-        class_count,
-        classified_samples,
-        read_labelled_images,
-        score_classifiers,
-        score_detectors,
-        with_class_names,
-    )
+    from ...golden.errors import warn
+    from ...golden.evaluation import evaluate, with_class_names
 
-    original = with_class_names(model.read(), names)
-    scores: Sequence[Any]
-    if heads(original):
-        images = read_labelled_images(data, class_count(original))
-        sizes = {"images": len(images), "objects": sum(len(image.boxes) for image in images)}
-        scores = score_detectors(
-            networks := _networks(model, original, float_files, data), with_progress(images, "Scoring")
-        )
-    else:
-        samples = classified_samples(data, original)
-        sizes = {"images": len(samples)}
-        networks = _networks(model, original, float_files, data)
-        scores = score_classifiers(networks, with_progress(samples, "Scoring"))
+    if model.calibrate is not None and _overlap(model.calibrate.resolve(), data.resolve()):
+        warn("calibrating on the scored images flatters the result; give --calibrate others")
+    network, beside = _networks(model, float_files)
+    network = with_class_names(network, names)
+    with progress("Scoring") as update:
+        found = evaluate(network, data, beside=beside, on_progress=update)
 
-    results = [asdict(score) for score in scores]
+    sizes = {"images": found.images} | ({"objects": found.objects} if found.objects else {})
+    results = [asdict(score) for score in (found.beside, found.score) if score]
     if as_json:
-        beside = {"float": results[0]} if len(results) > 1 else {}
-        print_json({**results[-1], **sizes, "arithmetic": networks[-1].arithmetic, **beside})
+        in_float = {"float": results[0]} if beside else {}
+        print_json({**results[-1], **sizes, "arithmetic": network.arithmetic, **in_float})
     else:
-        _print(networks, results, by_class)
-    caution = ": a small sample, good for comparing arithmetic" if sizes["images"] < SMALL_SAMPLE else ""
+        _print([beside, network] if beside else [network], results, by_class)
+    caution = ": a small sample, good for comparing arithmetic" if found.images < SMALL_SAMPLE else ""
     say("Scored on " + " with ".join(f"{count:,} {what}" for what, count in sizes.items()) + f"{caution}.")
 
 
-def _networks(
-    model: ModelChoice, original: Network, float_files: tuple[Path, Path] | None, data: Path
-) -> list[Network]:
-    """The float network if there is one to compare with, then the one that was asked for."""
-    from ...golden import Macc9Error
-    from ...golden.errors import warn
-    from ...golden.evaluation import class_count
+def _overlap(first: Path, second: Path) -> bool:
+    return first.is_relative_to(second) or second.is_relative_to(first)
 
-    if model.calibrate is not None and model.calibrate.samefile(data):
-        warn("calibrating on the scored images flatters the result; give --calibrate others")
-    chosen = model.convert(original)
-    if not float_files:
-        return [chosen] if chosen is original else [original, chosen]
-    other = ModelChoice(*float_files).read()
-    if (other.inputs[0].shape, class_count(other)) != (chosen.inputs[0].shape, class_count(chosen)):
-        raise Macc9Error(
-            f"{float_files[0]}: expected the input size and classes of {model.path}, found others"
+
+def _networks(model: ModelChoice, float_files: tuple[Path, Path] | None) -> tuple[Network, Network | None]:
+    """The network that was asked for, and the float one to compare it with, if there is one."""
+    if float_files and model.weights is None:
+        network = model.convert(replace(model, dialect=None, order=None).read())
+        in_float = ModelChoice(*float_files, dialect=model.dialect, order=model.order)
+        return network, in_float.convert(in_float.read())
+    if float_files:
+        raise click.UsageError(
+            "expected --float beside a .m9 only; with --format the float model is scored too"
         )
-    say(f"{float_files[0]}: {other.arithmetic}")
-    same_pictures = replace(other.inputs[0], preprocessing=chosen.inputs[0].preprocessing)
-    return [replace(other, inputs=(same_pictures, *other.inputs[1:])), chosen]
+    original = model.read()
+    network = model.convert(original)
+    return network, None if network is original else original
 
 
 def _print(networks: list[Network], results: list[dict[str, Any]], by_class: bool) -> None:
@@ -125,5 +107,5 @@ def _print(networks: list[Network], results: list[dict[str, Any]], by_class: boo
         rows.append(
             shares(f"AP50 {names[label] if names else label}", [result["ap50"][label] for result in results])
         )
-    formats = [network.arithmetic.split()[0].rstrip(",") for network in networks]
+    formats = map(format_name, networks)
     print_table(["", *(f">{name}" for name in formats), *([">change"] if paired else [])], rows)

@@ -1,8 +1,8 @@
 """Folders and lists of images, and their labels, laid out as Darknet users keep them."""
 
+import io
+import os
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import Macc9Error, shorten, warn
-from ..files import StrPath, read_text
+from ..files import MAX_TEXT_LENGTH, StrPath, read_text
 from ..images.inputs import PICTURE_SUFFIXES
-from ..network import Array, format_shape
 
 __all__ = [
     "LabelledImage",
@@ -21,14 +20,14 @@ __all__ = [
     "read_boxes",
     "read_classified_images",
     "read_labelled_images",
-    "read_packed_images",
 ]
 
 IMAGE_SUFFIXES = tuple(sorted(PICTURE_SUFFIXES))
-MAX_LIST_LENGTH = 256 << 20
-MAX_PACKED_BYTES = 2 << 30
+MAX_LIST_LENGTH = 64 << 20
+MAX_BOXES = 10_000
 # Boxes that cross the edge of the picture are common; coordinates in pixels must still be caught.
-_EDGE_ALLOWANCE = 0.5
+_CENTRE_ALLOWANCE = 0.05
+_LARGEST_SIZE = 1.5
 _ROW = "class, centre x, centre y, width, height"
 
 
@@ -56,7 +55,8 @@ def find_images(source: StrPath, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> li
     elif path.suffix.lower() in suffixes:
         images = [path]
     else:
-        images = [_listed_image(path, number, line) for number, line in _lines(path, "a list of images")]
+        lines = _lines(path, "a list of images", MAX_LIST_LENGTH)
+        images = [_listed_image(path, number, line) for number, line in lines]
     if not images:
         raise Macc9Error(f"{path}: expected images ({', '.join(suffixes)}), found none")
     return images
@@ -84,11 +84,13 @@ def read_labelled_images(source: StrPath, classes: int) -> list[LabelledImage]:
 def read_boxes(path: StrPath, classes: int) -> NDArray[np.float32]:
     """Read one Darknet label file into rows of class, centre x, centre y, width, height."""
     rows = []
-    for position, (number, line) in enumerate(_lines(Path(path), "labels")):
-        fields = [field.strip('"') for field in re.split(r"[\s,;]+", line) if field]
+    for position, (number, line) in enumerate(_lines(Path(path), "labels", MAX_TEXT_LENGTH)):
+        fields = _fields(line)
         is_title = position == 0 and fields and fields[0].lower().startswith(("class", "label"))
         if fields and not is_title:
             rows.append(_box(fields, classes, f"{path}, line {number}"))
+        if len(rows) > MAX_BOXES:
+            raise Macc9Error(f"{path}: expected at most {MAX_BOXES:,} objects in one image, found more")
     return np.array(rows, np.float32).reshape(-1, 5)
 
 
@@ -115,45 +117,24 @@ def read_classified_images(source: StrPath, names: Sequence[str], classes: int) 
     return [(image, class_of(image)) for image in find_images(source)]
 
 
-def read_packed_images(path: StrPath, channels: int) -> tuple[Array, Array | None]:
-    """``images`` of an .npz as (N, C, H, W), and its ``labels`` if any.
-
-    Bytes are pictures, still to be prepared. Other numbers are inputs as they are.
-    """
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_PACKED_BYTES:
-                raise Macc9Error(f"{path}: expected at most {MAX_PACKED_BYTES >> 30} GB of arrays")
-        with np.load(path) as arrays:
-            if "images" not in arrays:
-                raise Macc9Error(
-                    f"{path}: expected an array named images, found {shorten(', '.join(arrays))}"
-                )
-            images, labels = arrays["images"], arrays.get("labels")
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
-        raise Macc9Error(
-            f"{path}: expected a whole .npz file of numbers, found otherwise ({error})"
-        ) from None
-    if images.ndim == 3:
-        images = images[:, None]
-    if images.ndim < 2 or images.shape[1] != channels or images.size == 0:
-        raise Macc9Error(
-            f"{path}: expected images as N x {channels} x rows x columns, found {format_shape(images.shape)}"
-        )
-    return images, labels
-
-
-def _lines(path: Path, what: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(read_text(path, what, MAX_LIST_LENGTH).split("\n"), 1):
+def _lines(path: Path, what: str, limit: int) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(io.StringIO(read_text(path, what, limit)), 1):
         if (stripped := line.strip()) and not stripped.startswith("#"):
             yield number, stripped
+
+
+def _fields(line: str) -> list[str]:
+    """Commas are decimal marks where the line has its five fields without them."""
+    spaced = re.findall(r'[^\s;"]+', line.partition("#")[0])
+    numbers = [field.strip(",").replace(",", ".") for field in spaced if field.strip(",")]
+    return numbers if len(numbers) == 5 else re.findall(r"[^ ,]+", " ".join(spaced))
 
 
 def _listed_image(listing: Path, number: int, line: str) -> Path:
     name = line.strip('"').replace("\\", "/")
     # Darknet resolves names from the working folder; most other tools, from the list's own.
     for image in (listing.parent / name, Path(name)):
-        if len(name) < 4096 and image.is_file():
+        if os.path.isfile(image):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
             return image
     raise Macc9Error(f"{listing}, line {number}: expected the path of an image, found {shorten(line, 200)}")
 
@@ -177,11 +158,13 @@ def _box(fields: list[str], classes: int, place: str) -> list[float]:
             f"{place}: expected five numbers ({_ROW}), found {shorten(' '.join(fields))}"
         ) from None
     if not (label.is_integer() and 0 <= label < classes):
-        raise Macc9Error(f"{place}: expected a class from 0 to {classes - 1}, found {fields[0]}")
-    low, high = -_EDGE_ALLOWANCE, 1 + _EDGE_ALLOWANCE
-    if not (low <= x <= high and low <= y <= high and 0 <= width <= high and 0 <= height <= high):
+        raise Macc9Error(f"{place}: expected a class from 0 to {classes - 1}, found {shorten(fields[0])}")
+    low, high = -_CENTRE_ALLOWANCE, 1 + _CENTRE_ALLOWANCE
+    if not (
+        low <= x <= high and low <= y <= high and 0 <= width <= _LARGEST_SIZE and 0 <= height <= _LARGEST_SIZE
+    ):
         raise Macc9Error(
             f"{place}: expected a centre and size as fractions of the image, from 0 to 1, "
-            f"found {' '.join(fields[1:])}"
+            f"found {shorten(' '.join(fields[1:]), 80)}"
         )
     return [label, x, y, width, height]

@@ -1,6 +1,6 @@
 """Average precision, as AlexeyAB's ``detector map`` computes it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,44 +31,53 @@ class DetectionScore:
 
 
 class DetectionTally:
-    """Collects one image's detections after another."""
+    """Collects one image's detections after another. ``classes`` is the divisor of the mean."""
 
     def __init__(self, classes: int) -> None:
-        self._objects = np.zeros(classes, np.int64)
+        self._classes = classes
+        self._objects = Counter[int]()
         self._found: dict[int, list[tuple[float, bool]]] = defaultdict(list)
 
     def add(self, detections: Sequence[Detection], truth: Array) -> None:
-        """``detections`` come best first. ``truth`` has rows of class, centre x, centre y, width, height.
-
-        A detection goes to the object of its class that it overlaps most, and only the first one counts.
-        """
-        np.add.at(self._objects, truth[:, 0].astype(np.intp), 1)
-        boxes = np.array([one.box for one in detections], np.float32).reshape(-1, 1, 4)
-        classes = np.array([one.class_id for one in detections]).reshape(-1, 1)
-        with np.errstate(invalid="ignore"):
-            overlaps = np.where(classes == truth[:, 0], iou(to_corners(boxes), to_corners(truth[:, 1:])), 0)
-        taken: set[int] = set()
-        matched = overlaps.max(axis=1, initial=0) > MATCHING_IOU
-        for one, row, near in zip(detections, overlaps, matched, strict=True):
-            hit = bool(near) and int(row.argmax()) not in taken
-            if hit:
-                taken.add(int(row.argmax()))
-            self._found[one.class_id].append((one.score, hit))
+        """``detections`` come best first. ``truth`` has rows of class, centre x, centre y, width, height."""
+        self._objects.update(map(int, truth[:, 0]))
+        by_class = defaultdict(list)
+        for one in detections:
+            by_class[one.class_id].append(one)
+        for label, own in by_class.items():
+            hits = _hits(np.array([one.box for one in own], np.float32), truth[truth[:, 0] == label, 1:])
+            self._found[label] += zip((one.score for one in own), hits.tolist(), strict=True)
 
     def score(self) -> DetectionScore:
-        present = np.flatnonzero(self._objects).tolist()
-        ap50 = {label: _average_precision(self._found[label], self._objects[label]) for label in present}
+        ap50 = {
+            label: _average_precision(self._found[label], count)
+            for label, count in sorted(self._objects.items())
+        }
         confident = [
             hit for found in self._found.values() for score, hit in found if score > DEFAULT_THRESHOLD
         ]
         return DetectionScore(
-            map50=sum(ap50.values()) / len(self._objects),
+            map50=sum(ap50.values()) / self._classes,
             map50_present=sum(ap50.values()) / max(len(ap50), 1),
             ap50=ap50,
             true_positives=sum(confident),
             false_positives=len(confident) - sum(confident),
-            false_negatives=int(self._objects.sum()) - sum(confident),
+            false_negatives=self._objects.total() - sum(confident),
         )
+
+
+def _hits(boxes: Array, objects: Array) -> Array:
+    """A box goes to the object that it overlaps most, and only an object's first box counts."""
+    nearest, overlap = np.full(len(boxes), -1), np.full(len(boxes), MATCHING_IOU)
+    with np.errstate(invalid="ignore"):
+        corners = to_corners(boxes)
+        for index, target in enumerate(to_corners(objects)):
+            own = iou(corners, target)
+            nearest[own > overlap] = index
+            overlap = np.fmax(overlap, own)
+    hits = np.zeros(len(boxes), bool)
+    hits[np.unique(nearest, return_index=True)[1]] = True
+    return hits & (nearest >= 0)
 
 
 def _average_precision(found: list[tuple[float, bool]], objects: int) -> float:

@@ -1,26 +1,30 @@
 """Running networks side by side over labelled images."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from ..detection.names import data_entry
 from ..detection.objects import classify, find_objects, heads
-from ..errors import Macc9Error
+from ..detection.ssd import DetectionOutput
+from ..errors import Macc9Error, warn
 from ..files import StrPath
 from ..images import prepare_picture, read_picture
-from ..network import Array, Input, Network, format_shape, run_layers
+from ..network import Array, Layer, Network, format_shape, run_layers
 from .classes import class_count
-from .datasets import LabelledImage, read_classified_images, read_packed_images
+from .datasets import LabelledImage, read_classified_images, read_labelled_images
+from .packed import as_input, is_packed, read_packed_images, read_packed_labels
 from .precision import DetectionScore, DetectionTally
 
-__all__ = ["ClassificationScore", "classified_samples", "score_classifiers", "score_detectors"]
+__all__ = ["ClassificationScore", "Evaluation", "evaluate"]
 
 SCORE_THRESHOLD = 0.005
 NMS_LIMIT = 0.45
 
-Classified = tuple[Path | Array, int]
+OnProgress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -31,71 +35,114 @@ class ClassificationScore:
     top5: float
 
 
-def score_detectors(networks: Sequence[Network], images: Iterable[LabelledImage]) -> list[DetectionScore]:
-    """mAP50 of each network. They must take the same input, which is then prepared only once."""
-    tallies = [DetectionTally(class_count(network)) for network in networks]
-    tensor = _picture_input(networks[0])
-    for image in images:
+@dataclass(frozen=True)
+class Evaluation:
+    """The network's ``score``, and that of the one ``beside`` it. A classifier has no ``objects``."""
+
+    images: int
+    objects: int | None
+    score: DetectionScore | ClassificationScore
+    beside: DetectionScore | ClassificationScore | None = None
+
+
+def evaluate(
+    network: Network,
+    data: StrPath,
+    *,
+    beside: Network | None = None,
+    on_progress: OnProgress = lambda done, total: None,
+) -> Evaluation:
+    """Score ``network`` on labelled images: mAP50 for a detector, top-1 and top-5 for a classifier.
+
+    ``data`` is a folder or a list of images with Darknet labels, or a .data file whose ``valid`` names
+    one; for a classifier, class folders or an .npz of ``images`` and ``labels``. The network
+    ``beside`` is scored on the very same inputs.
+    """
+    networks = [network] if beside is None else [network, beside]
+    if len(tasks := dict.fromkeys(map(_task, networks))) > 1:
+        raise Macc9Error(f"{networks[1].source}: expected {', found '.join(tasks)}")
+    if Path(data).suffix.lower() == ".data":
+        data = data_entry(Path(data), "valid")
+    return (_score_detectors if heads(network) else _score_classifiers)(networks, data, on_progress)
+
+
+def _task(network: Network) -> str:
+    """What the network does, in words. Refuses one that cannot be scored."""
+    first, *others = network.inputs
+    if others or (heads(network) and len(first.shape) != 4):
+        shapes = " and ".join(format_shape(tensor.shape[1:]) for tensor in network.inputs)
+        raise Macc9Error(f"{network.source}: expected one image as input, to be scored, found {shapes}")
+    output = network.layers[-1].shape[1:]
+    if not heads(network) and math.prod(output) != max(output, default=0):
+        raise Macc9Error(
+            f"{network.source}: expected a network that ends in a head or one score a class, "
+            f"found {format_shape(output)}"
+        )
+    kind = "detector" if heads(network) else "classifier"
+    return f"a {kind} of {class_count(network)} classes on {format_shape(first.shape[1:])}"
+
+
+def _outputs(network: Network, values: Array, wanted: Sequence[Layer]) -> dict[str, Array]:
+    return {
+        layer.name: layer.decode(codes) for layer, codes in run_layers(network, values) if layer in wanted
+    }
+
+
+def _score_detectors(networks: Sequence[Network], data: StrPath, on_progress: OnProgress) -> Evaluation:
+    tensor, head = networks[0].inputs[0], heads(networks[0])[-1][1]
+    images, object_classes = read_labelled_images(data, head.classes), head.classes
+    if isinstance(head, DetectionOutput) and 0 <= head.background < head.classes:
+        images, object_classes = _past_background(images, head, data), head.classes - 1
+    if not (objects := sum(len(image.boxes) for image in images)):
+        raise Macc9Error(f"{data}: expected at least one labelled object, found only empty label files")
+    nms = NMS_LIMIT if head.suppression else None
+    tallies = [DetectionTally(object_classes) for _ in networks]
+    for done, image in enumerate(images):
+        on_progress(done, len(images))
         pixels = read_picture(image.path, tensor.shape[1])
         values = prepare_picture(pixels, tensor)
         for network, tally in zip(networks, tallies, strict=True):
-            wanted = {layer.name for layer, _ in heads(network)}
-            outputs = {
-                layer.name: layer.decode(output)
-                for layer, output in run_layers(network, values)
-                if layer.name in wanted
-            }
+            outputs = _outputs(network, values, [layer for layer, _ in heads(network)])
             found = find_objects(
-                network, outputs, threshold=SCORE_THRESHOLD, nms=NMS_LIMIT, picture_size=pixels.shape[1:]
+                network, outputs, threshold=SCORE_THRESHOLD, nms=nms, picture_size=pixels.shape[1:]
             )
             tally.add(found, image.boxes)
-    return [tally.score() for tally in tallies]
+    return Evaluation(len(images), objects, *(tally.score() for tally in tallies))
 
 
-def classified_samples(source: StrPath, network: Network) -> Sequence[Classified]:
-    """Images with their classes, from files or from an .npz of ``images`` and ``labels``."""
-    classes = class_count(network)
-    if Path(source).suffix.lower() != ".npz":
-        return read_classified_images(source, network.class_names, classes)
-    images, labels = read_packed_images(source, network.inputs[0].shape[1])
-    if labels is None or labels.size != len(images):
-        found = "none" if labels is None else labels.size
+def _past_background(
+    images: list[LabelledImage], head: DetectionOutput, data: StrPath
+) -> list[LabelledImage]:
+    """Labels in SSD's numbers. Those that use the background's number must count objects alone."""
+    used = {int(label) for image in images for label in image.boxes[:, 0]}
+    if head.background not in used:
+        return images
+    if head.classes - 1 in used:
         raise Macc9Error(
-            f"{source}: expected an array named labels, with {len(images)} classes, found {found}"
+            f"{data}: expected labels that either skip the background, class {head.background}, "
+            f"or end before class {head.classes - 1}; found both classes"
         )
-    if (wrong := np.flatnonzero(~np.isin(labels.ravel(), np.arange(classes)))).size:
-        raise Macc9Error(
-            f"{source}: labels[{wrong[0]}]: expected a class from 0 to {classes - 1}, "
-            f"found {labels.flat[wrong[0]]}"
-        )
-    return list(zip(images, map(int, labels.flat), strict=True))
+    warn(f"class {head.background} is this network's background, so labels from it on are read as one higher")
+    step = np.array([1, 0, 0, 0, 0], np.float32)
+    return [replace(one, boxes=one.boxes + step * (one.boxes[:, :1] >= head.background)) for one in images]
 
 
-def score_classifiers(
-    networks: Sequence[Network], samples: Iterable[Classified]
-) -> list[ClassificationScore]:
-    """Top-1 and top-5 accuracy of each network. Of equal scores, the lower class ranks first."""
-    hits, count = np.zeros((len(networks), 2)), 0
-    for image, label in samples:
-        values = (
-            read_picture(image, _picture_input(networks[0]).shape[1]) if isinstance(image, Path) else image
-        )
-        if values.dtype == np.uint8:
-            values = prepare_picture(values, _picture_input(networks[0]))
+def _classified(data: StrPath, network: Network) -> Sequence[tuple[Path | Array, int]]:
+    if not is_packed(data):
+        return read_classified_images(data, network.class_names, class_count(network))
+    images = read_packed_images(data, network)
+    return list(zip(images, read_packed_labels(data, len(images), class_count(network)), strict=True))
+
+
+def _score_classifiers(networks: Sequence[Network], data: StrPath, on_progress: OnProgress) -> Evaluation:
+    samples, hits = _classified(data, networks[0]), np.zeros((len(networks), 2))
+    for done, (image, label) in enumerate(samples):
+        on_progress(done, len(samples))
+        values = as_input(image, networks[0])
         for network, own in zip(networks, hits, strict=True):
-            for layer, output in run_layers(network, values):
-                if layer is network.layers[-1]:
-                    guesses = [guess for guess, _ in classify(layer.decode(output), 5)]
-                    own += label in guesses[:1], label in guesses
-        count += 1
-    return [ClassificationScore(*(own / count).tolist()) for own in hits]
-
-
-def _picture_input(network: Network) -> Input:
-    first, *others = network.inputs
-    if others or len(first.shape) != 4:
-        shapes = " and ".join(format_shape(tensor.shape[1:]) for tensor in network.inputs)
-        raise Macc9Error(
-            f"{network.source}: expected one image as input, to score on pictures, found {shapes}"
-        )
-    return first
+            (scores,) = _outputs(network, values, network.layers[-1:]).values()
+            guesses = [guess for guess, _ in classify(scores, 5)]
+            own += label in guesses[:1], label in guesses
+    return Evaluation(
+        len(samples), None, *(ClassificationScore(*row) for row in (hits / len(samples)).tolist())
+    )

@@ -103,7 +103,7 @@ def parse_arithmetic(
     Weights default to the format of the data, and so does an ``ap_fixed`` accumulator. An ``intN``
     accumulator is 16 bits wider than a product, and wraps unless its name gives other modes.
     """
-    formats = [parse_format(name) for name in (data, weights or data, accumulator or data)]
+    formats = [parse_format(data if name is None else name) for name in (data, weights, accumulator)]
     fixed = [format for format in formats if isinstance(format, FixedFormat)]
     if not fixed:
         return FLOAT32

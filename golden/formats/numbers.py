@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..errors import Macc9Error
+from ..errors import Macc9Error, shorten
 from .modes import Codes, Overflow, Rounding, shift_right, widen, wrap
 
 __all__ = ["FLOAT32", "FixedFormat", "Float32", "parse_format"]
@@ -114,11 +114,11 @@ def parse_format(text: str) -> Float32 | FixedFormat:
         return FLOAT32
     found = _NAME.fullmatch(name)
     if found is None or bool(found["bits"]) == bool(found["sizes"]):
-        raise Macc9Error(f"unknown format {text!r}: expected {_EXPECTED}{_hint(name)}")
+        raise Macc9Error(f"unknown format {shorten(text, 60)}: expected {_EXPECTED}{_hint(name)}")
     modes = found["modes"].upper().split(",") if found["modes"] else []
     if modes[2:] not in ([], ["0"]):
         raise Macc9Error(
-            f"format {text!r}: expected at most two modes; saturation bits (N) are not supported"
+            f"format {shorten(text, 60)}: expected at most two modes; saturation bits (N) are not supported"
         )
     rounding = _mode(Rounding, modes[0], text) if modes else None
     overflow = _mode(Overflow, modes[1], text) if modes[1:] else None
@@ -136,7 +136,8 @@ def _mode(kind: type[Mode], word: str, text: str) -> Mode:
         return kind(word)
     except ValueError:
         raise Macc9Error(
-            f"format {text!r}: expected the {kind.__name__.lower()} mode ({', '.join(kind)}), found {word!r}"
+            f"format {shorten(text, 60)}: expected the {kind.__name__.lower()} mode ({', '.join(kind)}), "
+            f"found {shorten(word)}"
         ) from None
 
 
@@ -145,5 +146,9 @@ def _hint(name: str) -> str:
         return ". Codes are signed; a zero point gives a tensor of positive values the whole range"
     if name == "ap_fixed":
         return ". Quote the name, since the shell takes < and > for itself"
-    near = get_close_matches(name, ["float32", "int4", "int8", "int16"], n=1)
+    if name.startswith("yolo"):
+        return ". yolo2_light-int8 is a --format for a model's golden run alone"
+    if q := re.fullmatch(r"q(\d\d?)\.(\d\d?)", name):
+        return f". With the sign among its integer bits, that is ap_fixed<{int(q[1]) + int(q[2])},{q[1]}>"
+    near = get_close_matches(name[:40], ["float32", "int4", "int8", "int16"], n=1)
     return f". Did you mean {near[0]}?" if near else ""

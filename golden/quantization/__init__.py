@@ -2,7 +2,9 @@
 
 from .convolution import FixedConvolution
 from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
-from .plan import Plan, calibrate, quantize
+from .plan import Plan, calibrate, outline, quantize
+from .report import LayerReport, report_layers
+from .samples import calibration_inputs
 from .settings import Settings, parse_slope
 from .storage import is_quantized_file, load_quantized, save_quantized
 from .yolo2_light import LIGHT_INT8, light_int8
@@ -14,13 +16,17 @@ __all__ = [
     "FixedSum",
     "FloatActivated",
     "FloatOperation",
+    "LayerReport",
     "Plan",
     "Settings",
     "calibrate",
+    "calibration_inputs",
     "is_quantized_file",
     "light_int8",
     "load_quantized",
+    "outline",
     "parse_slope",
     "quantize",
+    "report_layers",
     "save_quantized",
 ]

@@ -1,16 +1,14 @@
 """Choosing an encoding for every tensor."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ..formats import Encoding, FixedFormat
-from ..layers.heads import AnchorHead
 from ..network import Array, Inputs, Network, Tensor
 from .observing import Observed, Progress, every_tensor
-from .ranges import Range, default_headroom, picture_range, wanted_range
+from .ranges import Range, default_headroom, head_inputs, picture_range, wanted_range
 from .settings import Settings
 from .structure import Role, Structure
 
@@ -25,7 +23,7 @@ SMALLEST_SCALE = 2.0**-100
 
 
 def stated_encodings(structure: Structure) -> dict[str, Encoding]:
-    """For ``ap_fixed``, whose types say it all."""
+    """What the formats say by themselves: all for ``ap_fixed``, and a scale of one for ``intN``."""
     return {
         tensor.name: Encoding.of(structure.group_format(group))
         for group in structure.groups
@@ -41,7 +39,7 @@ def choose_encodings(
     progress: Progress,
 ) -> dict[str, Encoding]:
     """Cover the observed ranges; where the settings ask, clip them after a second pass."""
-    heads = _sole_heads(structure.network)
+    heads = head_inputs(structure.network)
     encodings: dict[str, Encoding] = {}
     exact: set[str] = set()
     for group in structure.groups:
@@ -84,16 +82,6 @@ def _makers(group: list[Tensor], structure: Structure) -> list[str]:
     return [tensor.name for tensor in group if structure.roles.get(tensor.name) is not Role.MOVE]
 
 
-def _sole_heads(network: Network) -> dict[str, AnchorHead]:
-    readers = defaultdict(list)
-    for layer in network.layers:
-        for name in layer.inputs:
-            readers[name].append(layer.operation)
-    return {
-        name: only for name, (only, *rest) in readers.items() if isinstance(only, AnchorHead) and not rest
-    }
-
-
 def _cover(
     group: list[Tensor], ranges: Mapping[Tensor, Range], structure: Structure, settings: Settings
 ) -> dict[str, Encoding]:
@@ -130,7 +118,10 @@ def _zero_point(low: Array, high: Array, votes: Array, format: FixedFormat) -> i
     shares = np.linspace(own.min(), own.max(), 65)
     ideal = format.lowest + shares * (format.highest - format.lowest)
     candidates = map(int, np.union1d(np.floor(ideal), np.ceil(ideal)))
-    return min(candidates, key=lambda zero_point: (votes * (_scales(low, high, zero_point, format) / (high - low)) ** 2).sum())
+    return min(
+        candidates,
+        key=lambda zero_point: (votes * (_scales(low, high, zero_point, format) / (high - low)) ** 2).sum(),
+    )
 
 
 def _scaled(encoding: Encoding, factor: float, power_of_two: bool) -> Encoding:

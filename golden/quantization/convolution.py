@@ -54,7 +54,9 @@ class FixedConvolution(Operation):
 
     @cached_property
     def kernel(self) -> IntegerKernel:
-        return IntegerKernel(self.weights, self.bias, self.window, self.groups, self.input_zero_point, self.arithmetic)
+        return IntegerKernel(
+            self.weights, self.bias, self.window, self.groups, self.input_zero_point, self.arithmetic
+        )
 
     @property
     def kind(self) -> str:
@@ -112,7 +114,9 @@ class FixedConvolution(Operation):
     def forward(self, *inputs: Array) -> Array:
         (x,) = inputs
         codes = self.kernel.requantize(x.reshape(self.image_shape(x.shape)), self.requantizer)
-        return (self.finish(self.accumulate(x)) if codes is None else codes).reshape(self.output_shape(x.shape))
+        return (self.finish(self.accumulate(x)) if codes is None else codes).reshape(
+            self.output_shape(x.shape)
+        )
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
         (x,) = inputs

@@ -5,13 +5,15 @@ from fractions import Fraction
 
 import numpy as np
 
+from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Encoding, FixedFormat, Requantizer, round_real, widen
 from ..layers import Activation, Convolution
-from ..network import Array
+from ..network import Array, Network
+from ..network.parameters import parameters
 from .convolution import FixedConvolution
 from .settings import MAX_SLOPE_DENOMINATOR, Settings
 
-__all__ = ["ap_fixed_requantizer", "fused_parameters", "quantize_convolution"]
+__all__ = ["ap_fixed_requantizer", "check_weights", "fused_parameters", "quantize_convolution"]
 
 # With multipliers that are powers of two, a slope that is no binary fraction is rounded to this grid.
 BINARY_SLOPE_GRID = 2048
@@ -25,6 +27,26 @@ def fused_parameters(layer: Convolution) -> tuple[Array, Array]:
     """Weights and bias with the batch norm folded in, even where the float program keeps it apart."""
     norm = layer.separate_norm
     return layer.fused if norm is None else norm.fuse(layer.weights, layer.bias)
+
+
+def check_weights(network: Network) -> None:
+    """Refuse a network that has no weights, or any that no code could stand for."""
+    if not network.has_weights:
+        raise Macc9Error(f"{network.source}: expected a weights file too, found none")
+    for layer in network.layers:
+        operation, place = layer.operation, f"{network.source}: layer {layer.label}"
+        if isinstance(operation, Convolution):
+            with np.errstate(all="ignore"):
+                weights, bias = fused_parameters(operation)
+            if not (finite := np.isfinite(weights).all(axis=(1, 2, 3)) & np.isfinite(bias)).all():
+                raise Macc9Error(
+                    f"{place}: expected finite weights, bias and batch norm, "
+                    f"found NaN or infinity in filter {finite.argmin()}"
+                )
+            operation = operation.activation
+        for name, values in parameters(operation).items():
+            if not np.isfinite(values).all():
+                raise Macc9Error(f"{place}: expected finite {name}, found NaN or infinity")
 
 
 def quantize_convolution(

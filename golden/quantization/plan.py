@@ -13,16 +13,17 @@ from ..layers import Activation, Convolution, Shortcut
 from ..network import Array, Inputs, Layer, Network, Operation
 from .calibration import choose_encodings, stated_encodings
 from .convolution import FixedConvolution
-from .filters import ap_fixed_requantizer, fused_parameters, quantize_convolution
+from .filters import ap_fixed_requantizer, check_weights, quantize_convolution
 from .observing import Progress, no_progress, observe
 from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
 from .settings import LayerFormats, Settings, layer_formats
 from .structure import Role, Structure
 
-__all__ = ["Plan", "calibrate", "quantize"]
+__all__ = ["Plan", "calibrate", "outline", "quantize"]
 
 BEFORE_ACTIVATION = " (before its activation)"
 MULTIPLIER_MAGNITUDE_BITS = 15
+MAX_LISTED_OVERRIDES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Plan:
 
     def apply(self, network: Network) -> Network:
         """``network``, or one of the same structure with other weights, on integer codes."""
-        _check_weights(network)
+        check_weights(network)
         steps = _prepared(network, self.settings, self.formats)
         layers = []
         for layer in network.layers:
@@ -46,7 +47,9 @@ class Plan:
             layers.append(replace(layer, operation=operation, encoding=self.encodings.get(layer.name)))
         return replace(
             network,
-            inputs=tuple(replace(tensor, encoding=self.encodings[tensor.name]) for tensor in network.inputs),
+            inputs=tuple(
+                replace(tensor, encoding=self.encodings.get(tensor.name)) for tensor in network.inputs
+            ),
             layers=tuple(layers),
             arithmetic=_describe(self.settings, layers),
         )
@@ -91,19 +94,14 @@ def calibrate(
     network: Network, settings: Settings, samples: Collection[Inputs] = (), progress: Progress = no_progress
 ) -> Plan:
     """Choose every tensor's encoding. ``samples`` are real inputs; ``ap_fixed`` needs none."""
-    if any(tensor.encoding for tensor in network.tensors.values()):
-        raise Macc9Error(f"{network.source}: expected a float model, found one in {network.arithmetic}")
-    _check_weights(network)
-    formats = layer_formats(network, settings)
-    steps = _prepared(network, settings, formats)
-    formats = {name: formats[name.removesuffix(BEFORE_ACTIVATION)] for name in steps.tensors}
-    structure = Structure(steps, formats)
+    structure = _structure(network, settings)
+    check_weights(network)
     if not settings.needs_calibration:
-        return Plan(settings, formats, structure.roles, stated_encodings(structure), {})
-    seen = observe(steps, structure.coded, progress(samples, "Calibrating"))
+        return Plan(settings, structure.formats, structure.roles, stated_encodings(structure), {})
+    seen = observe(structure.network, structure.coded, progress(samples, "Calibrating"))
     encodings = choose_encodings(structure, seen, samples, settings, progress)
     means = {name: record.mean for name, record in seen.items() if settings.bias_correction}
-    return Plan(settings, formats, structure.roles, encodings, means)
+    return Plan(settings, structure.formats, structure.roles, encodings, means)
 
 
 def quantize(
@@ -113,19 +111,19 @@ def quantize(
     return calibrate(network, settings, samples, progress).apply(network)
 
 
-def _check_weights(network: Network) -> None:
-    if not network.has_weights:
-        raise Macc9Error(f"{network.source}: expected a weights file too, found none")
-    for layer in network.layers:
-        if isinstance(layer.operation, Convolution):
-            with np.errstate(all="ignore"):
-                weights, bias = fused_parameters(layer.operation)
-            finite = np.isfinite(weights).all(axis=(1, 2, 3)) & np.isfinite(bias)
-            if not finite.all():
-                raise Macc9Error(
-                    f"{network.source}: layer {layer.label}: expected finite weights, bias and batch norm, "
-                    f"found NaN or infinity in filter {finite.argmin()}"
-                )
+def outline(network: Network, settings: Settings) -> Network:
+    """The layers and formats that :func:`quantize` would give, with no calibration. It cannot run."""
+    structure = _structure(network, settings)
+    plan = Plan(settings, structure.formats, structure.roles, stated_encodings(structure), {})
+    return replace(plan.apply(replace(network, has_weights=True)), has_weights=False)
+
+
+def _structure(network: Network, settings: Settings) -> Structure:
+    if any(tensor.encoding for tensor in network.tensors.values()):
+        raise Macc9Error(f"{network.source}: expected a float model, found one in {network.arithmetic}")
+    formats = layer_formats(network, settings)
+    steps = _prepared(network, settings, formats)
+    return Structure(steps, {name: formats[name.removesuffix(BEFORE_ACTIVATION)] for name in steps.tensors})
 
 
 def _prepared(network: Network, settings: Settings, formats: Mapping[str, LayerFormats]) -> Network:
@@ -177,5 +175,6 @@ def _describe(settings: Settings, layers: list[Layer]) -> str:
     if len(slopes) == 1:
         words.append(f"leaky slope {slopes.pop()}")
     if settings.overrides:
-        words.append("except layers " + " and ".join(settings.overrides))
+        few = len(settings.overrides) <= MAX_LISTED_OVERRIDES
+        words.append("except layers " + " and ".join(settings.overrides) if few else "with layer overrides")
     return ", ".join(words)

@@ -1,17 +1,18 @@
 """From observed values to the range that each channel's codes should cover."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 
-from ..layers import Region
+from ..layers import Head, Region, Softmax
 from ..layers.heads import OBJECTNESS, AnchorHead
-from ..network import Array, Input, Tensor
+from ..network import Array, Input, Layer, Network, Operation, Tensor
 from .observing import Observed
 from .settings import Settings
 from .structure import Structure
 
-__all__ = ["default_headroom", "picture_range", "wanted_range"]
+__all__ = ["default_headroom", "head_inputs", "picture_range", "wanted_range"]
 
 Range = tuple[Array, Array]
 
@@ -33,6 +34,28 @@ def default_headroom(bits: int) -> float:
     return 2 ** (max(bits - 8, 0) / 4)
 
 
+def head_inputs(network: Network) -> dict[str, Operation]:
+    """Tensors that only become a detector's results, each with its YOLO head or SSD softmax."""
+    readers: dict[str, list[Layer]] = defaultdict(list)
+    for layer in network.layers:
+        for name in layer.inputs:
+            readers[name].append(layer)
+    found: dict[str, Operation] = {}
+    scores: set[str] = set()
+    for tensor in reversed(network.layers):
+        if len(readers[tensor.name]) != 1:
+            continue
+        (reader,) = readers[tensor.name]
+        operation = reader.operation.float_form
+        if isinstance(operation, AnchorHead) or (isinstance(operation, Softmax) and reader.name in scores):
+            found[tensor.name] = operation
+        elif isinstance(operation, Head) or (operation.moves_values and reader.name in scores):
+            scores.add(tensor.name)
+        elif operation.moves_values and isinstance(found.get(reader.name), Softmax):
+            found[tensor.name] = found[reader.name]
+    return found
+
+
 def picture_range(tensor: Tensor, seen: Observed) -> Range | None:
     """All that a picture can become, if ``tensor`` is an input and was given pictures."""
     if not isinstance(tensor, Input):
@@ -49,15 +72,20 @@ def picture_range(tensor: Tensor, seen: Observed) -> Range | None:
 
 
 def wanted_range(
-    tensor: Tensor, seen: Observed, head: AnchorHead | None, structure: Structure, settings: Settings
+    tensor: Tensor, seen: Observed, head: Operation | None, structure: Structure, settings: Settings
 ) -> Range:
-    """``head`` is the detection head that reads ``tensor``, if nothing else does."""
+    """``head`` is what :func:`head_inputs` gives for ``tensor``."""
     low, high = seen.low, seen.high
-    if head is not None:
+    if isinstance(head, AnchorHead):
         low, high = _head_range(head, low, high)
+    elif head is not None:
+        # Photos with none of the objects never show how high a score can go.
+        low, high = np.minimum(low, -SCORE_LOGITS[1]), np.maximum(high, SCORE_LOGITS[1])
     if settings.data_by_channel and tensor.name in structure.inner and not isinstance(tensor, Input):
         doubt = _doubt(seen.count)
-        pull = max(PULL * doubt, LEAST_PULL if settings.weights_by_channel else LEAST_PULL_WITH_ONE_WEIGHT_SCALE)
+        pull = max(
+            PULL * doubt, LEAST_PULL if settings.weights_by_channel else LEAST_PULL_WITH_ONE_WEIGHT_SCALE
+        )
     else:
         doubt = _doubt(seen.count * len(low))
         pull = 0.0 if head is not None and settings.data_by_channel else 1.0

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..formats import Codes, Encoding, Requantizer, Rounding, shift_right, widen
+from ..layers.heads import AnchorHead
 from ..network import Array, Inputs, Layer, Network, Operation, Tensor
 from .convolution import FixedConvolution
 from .observing import every_tensor
 from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
+from .ranges import head_inputs
 from .yolo2_light import LightConvolution
 
-__all__ = ["LayerReport", "report", "worst_case_bits"]
+__all__ = ["LayerReport", "report_layers", "worst_case_bits"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,7 @@ class LayerReport:
 
     ``range`` is that of the float network, and ``representable`` that of the widest channel's codes.
     ``snr_db`` compares the two whole networks; ``own_snr_db`` gives the layer exact inputs instead.
+    ``clips_scores`` marks a head's input, whose range leaves out the scores that are too low to matter.
     """
 
     layer: int | str
@@ -35,6 +38,7 @@ class LayerReport:
     snr_db: float | None = None
     own_snr_db: float | None = None
     saturated: float | None = None
+    clips_scores: bool = False
     accumulator_bits: int | None = None
     worst_case_bits: int | None = None
     observed_bits: int | None = None
@@ -65,7 +69,7 @@ class _Tally:
         return 10 * math.log10(self.signal / noise)
 
 
-def report(original: Network, quantized: Network, samples: Iterable[Inputs] = ()) -> list[LayerReport]:
+def report_layers(original: Network, quantized: Network, samples: Iterable[Inputs] = ()) -> list[LayerReport]:
     """A row for each input and layer, measured by running both networks on ``samples``."""
     tallies = {name: _Tally() for name in quantized.tensors}
     last_reader = {name: layer for layer in quantized.layers for name in layer.inputs}
@@ -85,7 +89,8 @@ def report(original: Network, quantized: Network, samples: Iterable[Inputs] = ()
                 tally.saturated += _outside(exact, tensor.encoding)
             live[tensor.name] = codes, tensor.encode(exact)
             tally.add(exact, tensor.decode(codes), tensor.decode(own))
-    return [_row(tensor, tallies[tensor.name]) for tensor in quantized.tensors.values()]
+    clipped = {name for name, head in head_inputs(original).items() if isinstance(head, AnchorHead)}
+    return [_row(tensor, tallies[name], name in clipped) for name, tensor in quantized.tensors.items()]
 
 
 def worst_case_bits(layer: FixedConvolution) -> int:
@@ -159,7 +164,7 @@ def _integer_convolution(tensor: Tensor) -> FixedConvolution | None:
     return None
 
 
-def _row(tensor: Tensor, tally: _Tally) -> LayerReport:
+def _row(tensor: Tensor, tally: _Tally, feeds_head: bool) -> LayerReport:
     encoding, convolution = tensor.encoding, _integer_convolution(tensor)
     scale = representable = None
     if encoding is not None:
@@ -176,10 +181,11 @@ def _row(tensor: Tensor, tally: _Tally) -> LayerReport:
         zero_point=encoding.zero_point if encoding else None,
         scale=scale,
         representable=representable,
-        range=(tally.low, tally.high) if tally.values else None,
+        range=(tally.low + 0.0, tally.high + 0.0) if tally.values else None,
         snr_db=tally.decibels(tally.noise),
         own_snr_db=tally.decibels(tally.own_noise),
         saturated=tally.saturated / tally.values if tally.values and encoding else None,
+        clips_scores=feeds_head and encoding is not None and not encoding.format.is_ap_fixed,
         accumulator_bits=convolution.arithmetic.accumulator.bits if convolution else None,
         worst_case_bits=worst_case_bits(convolution) if convolution else None,
         observed_bits=tally.sum_bits or None,

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Macc9Error
-from ..evaluation.datasets import IMAGE_SUFFIXES, find_images, read_packed_images
+from ..evaluation.datasets import IMAGE_SUFFIXES, find_images
+from ..evaluation.packed import as_input, is_packed, read_packed_images
 from ..files import StrPath
-from ..images import prepare_picture, read_input
 from ..network import Array, Network
 
 __all__ = ["calibration_inputs"]
@@ -23,12 +23,9 @@ class _Inputs(Sequence[Array]):
         return len(self.sources)
 
     def __getitem__(self, index: Any) -> Any:
-        source = self.sources[index]
         if isinstance(index, slice):
-            return _Inputs(self.network, source)
-        if isinstance(source, Path):
-            return read_input(source, self.network)
-        return prepare_picture(source, self.network.inputs[0]) if source.dtype == "uint8" else source
+            return _Inputs(self.network, self.sources[index])
+        return as_input(self.sources[index], self.network)
 
 
 def calibration_inputs(source: StrPath, network: Network) -> Sequence[Array]:
@@ -38,6 +35,6 @@ def calibration_inputs(source: StrPath, network: Network) -> Sequence[Array]:
             f"{network.source}: expected one input to calibrate on files, found {len(network.inputs)}; "
             f"give each with -i and leave out --calibrate"
         )
-    if Path(source).suffix.lower() == ".npz":
-        return _Inputs(network, read_packed_images(source, network.inputs[0].shape[1])[0])
+    if is_packed(source):
+        return _Inputs(network, read_packed_images(source, network))
     return _Inputs(network, find_images(source, (*IMAGE_SUFFIXES, ".npy")))

@@ -3,16 +3,31 @@
 import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, get_args
 
 from ..errors import Macc9Error, errors_at, shorten
-from ..formats import Arithmetic, FixedFormat, parse_arithmetic
+from ..files import StrPath, read_text
+from ..formats import Arithmetic, FixedFormat, parse_arithmetic, parse_format
 from ..network import Layer, Network, Tensor
 
-__all__ = ["LayerFormats", "Settings", "layer_formats", "parse_slope"]
+__all__ = ["LayerFormats", "Settings", "layer_formats", "parse_slope", "read_overrides"]
 
 MAX_SLOPE_DENOMINATOR = 1 << 14
-_OVERRIDE = re.compile(r"\s*(?P<layers>.+?)\s*(?::\s*(?P<role>data|weights|acc)\s*)?=(?P<format>.+)", re.I)
+MAX_OVERRIDES_LENGTH = 1 << 16
+_ROLES = ("data", "weights", "acc")
+_CALIBRATION_CHOICES = (
+    "requantize",
+    "weight_scale",
+    "zero_points",
+    "equalize",
+    "ranges",
+    "headroom",
+    "bias_correction",
+)
+
+Requantize = Literal["multiplier", "shift"]
+WeightScale = Literal["channel", "tensor"]
+Ranges = Literal["minmax", "mse", "percentile"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,18 +41,26 @@ class Settings:
     format: str = "int8"
     weight_format: str | None = None
     acc_format: str | None = None
-    requantize: Literal["multiplier", "shift"] = "multiplier"
-    weight_scale: Literal["channel", "tensor"] | None = None
+    requantize: Requantize = "multiplier"
+    weight_scale: WeightScale | None = None
     zero_points: bool | None = None
     equalize: bool | None = None
-    ranges: Literal["minmax", "mse", "percentile"] | None = None
+    ranges: Ranges | None = None
     headroom: float | None = None
     bias_correction: bool = True
     leaky_slope: Fraction | None = None
     overrides: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        _ = self.arithmetic
+        chosen = [name for name in _CALIBRATION_CHOICES if getattr(self, name) != getattr(Settings, name)]
+        if self.arithmetic.is_ap_fixed and chosen:
+            choice = chosen[0].replace("_", " ")
+            raise Macc9Error(f"expected no choice of {choice} with {self.format}, whose type sets the scale")
+        for name, kind in (("requantize", Requantize), ("weight_scale", WeightScale), ("ranges", Ranges)):
+            if name in chosen and getattr(self, name) not in get_args(kind):
+                raise Macc9Error(
+                    f"expected {name} {' or '.join(get_args(kind))}, found {getattr(self, name)!r}"
+                )
         if self.headroom is not None and not 1 / 16 <= self.headroom <= 256:
             raise Macc9Error(f"expected a headroom from 0.0625 to 256, found {self.headroom}")
 
@@ -78,7 +101,7 @@ class LayerFormats:
 
     def arithmetic(self, data: FixedFormat | None = None) -> Arithmetic:
         """With ``data`` as the format of the input, where that is not the output's."""
-        arithmetic = parse_arithmetic(str(data or self.data), self.weights or self.data, self.acc)
+        arithmetic = parse_arithmetic(str(data or self.data), self.weights, self.acc)
         if not isinstance(arithmetic, Arithmetic):
             raise Macc9Error("expected a fixed-point format to quantise to, such as int8, found float32")
         return arithmetic
@@ -97,43 +120,64 @@ def parse_slope(text: str) -> Fraction:
     return slope
 
 
+def read_overrides(path: StrPath, network: Network, settings: Settings) -> tuple[str, ...]:
+    """A file with one override on each line, checked against ``network``. ``#`` starts a comment."""
+    formats, overrides = layer_formats(network, replace(settings, overrides=())), []
+    for number, line in enumerate(read_text(path, "layer overrides", MAX_OVERRIDES_LENGTH).split("\n"), 1):
+        if text := line.partition("#")[0].strip().strip("\"'"):
+            with errors_at(f"{path}, line {number}"):
+                _apply(text, formats, network, settings)
+            overrides.append(text)
+    return tuple(overrides)
+
+
 def layer_formats(network: Network, settings: Settings) -> dict[str, LayerFormats]:
     """The formats of every tensor. A later override wins over an earlier one."""
-    default = LayerFormats(settings.format, settings.weight_format or settings.format, settings.acc_format)
+    # An intN accumulator with no name grows with each layer's operands.
+    acc = settings.acc_format or (None if settings.needs_calibration else settings.format)
+    default = LayerFormats(settings.format, settings.weight_format or settings.format, acc)
     formats = dict.fromkeys(network.tensors, default)
     for text in settings.overrides:
-        with errors_at(f"layer override {shorten(text)}"):
-            found = _OVERRIDE.fullmatch(text)
-            if found is None:
-                raise Macc9Error(
-                    "expected LAYERS=FORMAT or LAYERS:data|weights|acc=FORMAT, such as 0-2=int16"
-                )
-            for tensor in _select(network, found["layers"]):
-                changed = _override(
-                    formats[tensor.name], (found["role"] or "").lower(), found["format"].strip()
-                )
-                if changed.arithmetic().is_ap_fixed != settings.arithmetic.is_ap_fixed:
-                    raise Macc9Error(f"expected a format of the same family as {settings.format}")
-                formats[tensor.name] = changed
+        _apply(text, formats, network, settings)
     return formats
 
 
-def _override(formats: LayerFormats, role: str, name: str) -> LayerFormats:
+def _apply(text: str, formats: dict[str, LayerFormats], network: Network, settings: Settings) -> None:
+    with errors_at(f"layer override {shorten(text)}"):
+        target, equals, name = text.rpartition("=")
+        if not equals:
+            raise Macc9Error("expected LAYERS=FORMAT or LAYERS:data|weights|acc=FORMAT, such as 0-2=int16")
+        layers, colon, role = target.rpartition(":")
+        if not colon or (role := role.strip().lower()) not in _ROLES:
+            layers, role = target, ""
+        chosen = [tensor.name for tensor in _select(network, layers)]
+        distinct = dict.fromkeys(map(formats.__getitem__, chosen))
+        changed = {old: _override(old, role, name.strip(), settings) for old in distinct}
+        for new in changed.values():
+            new.arithmetic()
+        formats |= {layer: changed[formats[layer]] for layer in chosen}
+
+
+def _override(formats: LayerFormats, role: str, name: str, settings: Settings) -> LayerFormats:
+    format = parse_format(name)
+    if not isinstance(format, FixedFormat) and not role:
+        return replace(formats, in_float=True)
+    if not isinstance(format, FixedFormat) or format.is_ap_fixed != settings.arithmetic.is_ap_fixed:
+        raise Macc9Error(f"expected a format of the same family as {settings.format}, found {format}")
     if role == "weights":
         return replace(formats, weights=name)
     if role == "acc":
         return replace(formats, acc=name)
     if role == "data":
         return replace(formats, data=name, data_overridden=True)
-    if not isinstance(parse_arithmetic(name), Arithmetic):
-        return replace(formats, in_float=True)
-    return replace(formats, data=name, weights=name, data_overridden=True, in_float=False)
+    acc = name if format.is_ap_fixed and settings.acc_format is None else formats.acc
+    return replace(formats, data=name, weights=name, acc=acc, data_overridden=True, in_float=False)
 
 
 def _select(network: Network, text: str) -> list[Tensor]:
     chosen: list[Tensor] = []
     for word in map(str.strip, text.split(",")):
-        span = re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", word)
+        span = re.fullmatch(r"(\d{1,6})(?:\s*-\s*(\d{1,6}))?", word)
         layers: tuple[Layer, ...] = ()
         if span and int(span[2] or span[1]) < len(network.layers):
             layers = network.layers[int(span[1]) : int(span[2] or span[1]) + 1]

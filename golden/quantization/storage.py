@@ -1,39 +1,34 @@
-"""The .m9 file: a ZIP archive of ``network.json`` and one .npy member for each array.
-
-Any frozen dataclass of the packages below is stored field by field, so a new operation needs no
-code here. Nothing is unpickled, and no other class can be named.
-"""
+"""The .m9 file: a ZIP archive of ``network.json`` and one .npy member for each array."""
 
 import dataclasses
-import importlib
 import io
 import json
-import pkgutil
 import struct
 import tokenize
 import zipfile
-from collections.abc import Mapping
-from enum import Enum
-from functools import cache
+import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..errors import Macc9Error, errors_at, shorten
 from ..files import StrPath, atomic_path
-from ..network import Array, Network, NetworkBuilder, format_shape
+from ..network import Array, Network
+from .integrity import check_network
+from .records import pack, unpack
 
 __all__ = ["is_quantized_file", "load_quantized", "save_quantized"]
 
 MAGIC = "macc9 model"
 VERSION = 1
 MANIFEST = "network.json"
-MAX_MANIFEST_BYTES = 256 << 20
-PACKAGES = ("network", "layers", "detection", "formats", "quantization")
+MAX_MANIFEST_BYTES = 32 << 20
+MAX_ARRAY_BYTES = 2 << 30
+# Ours are not compressed, but a user's archiver may have packed one again.
+MAX_COMPRESSION = 100
 _DAMAGE = (
-    zipfile.BadZipFile, struct.error, tokenize.TokenError, ArithmeticError, AttributeError, EOFError,
-    LookupError, MemoryError, OSError, RuntimeError, SyntaxError, TypeError, ValueError,
+    zipfile.BadZipFile, zlib.error, struct.error, tokenize.TokenError, ArithmeticError, AttributeError,
+    EOFError, LookupError, MemoryError, OSError, RuntimeError, SyntaxError, TypeError, ValueError,
 )  # fmt: skip
 
 
@@ -42,9 +37,11 @@ def save_quantized(network: Network, path: StrPath) -> None:
     arrays: list[Array] = []
     layers = tuple(dataclasses.replace(layer, origin="") for layer in network.layers)
     portable = dataclasses.replace(network, layers=layers, source=Path(network.source).name)
-    manifest = {"format": MAGIC, "version": VERSION, "network": _pack(portable, arrays)}
+    manifest = {"format": MAGIC, "version": VERSION, "network": pack(portable, arrays)}
+    text = json.dumps(manifest, separators=(",", ":"))
+    _check_size(len(text), sum(array.nbytes for array in arrays))
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, separators=(",", ":")))
+        archive.writestr(zipfile.ZipInfo(MANIFEST), text)
         for number, array in enumerate(arrays):
             member = io.BytesIO()
             np.save(member, np.asarray(array, order="C"), allow_pickle=False)
@@ -81,11 +78,12 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> Network:
     members = archive.infolist()
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise ValueError("unknown compression")
-    unpacked = sum(member.file_size for member in members)
-    if archive.getinfo(MANIFEST).file_size > MAX_MANIFEST_BYTES or unpacked > 100 * file_size:
+    unpacked, manifest_size = sum(member.file_size for member in members), archive.getinfo(MANIFEST).file_size
+    if unpacked > MAX_COMPRESSION * file_size:
         raise ValueError("members of absurd size")
-    manifest = json.loads(archive.read(MANIFEST))
-    if manifest["format"] != MAGIC:
+    _check_size(manifest_size, unpacked - manifest_size)
+    manifest = json.loads(_member(archive, archive.getinfo(MANIFEST)))
+    if manifest["format"] != MAGIC or manifest["version"] < VERSION:
         raise ValueError("no format mark")
     if manifest["version"] != VERSION:
         raise Macc9Error(
@@ -93,80 +91,29 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> Network:
             f"a newer macc9 wrote it, so upgrade, or quantise the model again"
         )
     arrays = {
-        member.filename: np.lib.format.read_array(io.BytesIO(archive.read(member)), allow_pickle=False)
+        member.filename: np.lib.format.read_array(io.BytesIO(_member(archive, member)), allow_pickle=False)
         for member in members
         if member.filename != MANIFEST
     }
-    network = _unpack(manifest["network"], arrays)
-    _check_graph(network)
+    network = unpack(manifest["network"], arrays)
+    if not isinstance(network, Network):
+        raise TypeError("no network")
+    check_network(network)
     return network
 
 
-def _check_graph(network: Network) -> None:
-    if not (isinstance(network, Network) and network.inputs and network.layers):
-        raise ValueError("no layers")
-    builder = NetworkBuilder(network.inputs)
-    for layer in network.layers:
-        with errors_at(f"layer {layer.label}"):
-            rebuilt = builder.add(layer.name, layer.operation, layer.inputs)
-            if (rebuilt.shape, rebuilt.index) != (layer.shape, layer.index):
-                raise Macc9Error(
-                    f"expected number {rebuilt.index} and shape {format_shape(rebuilt.shape)}, "
-                    f"found {layer.index} and {format_shape(layer.shape)}"
-                )
-        scales = len(layer.encoding.scales) if layer.encoding else 1
-        if scales > 1 and (len(layer.shape), layer.shape[1]) != (4, scales):
-            raise ValueError(f"{scales} scales in {layer.name}")
+def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    # Asked for everything, zipfile would first inflate all there is, whatever size the member declares.
+    with archive.open(member) as file:
+        return file.read(member.file_size)
 
 
-@cache
-def _known_classes() -> dict[str, type]:
-    known = {}
-    for name in PACKAGES:
-        package = importlib.import_module(f"..{name}", __package__)
-        for entry in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            for value in vars(importlib.import_module(entry.name)).values():
-                own = isinstance(value, type) and value.__module__ == entry.name
-                if own and (dataclasses.is_dataclass(value) or issubclass(value, Enum)):
-                    known[value.__name__] = value
-    return known
-
-
-def _pack(value: Any, arrays: list[Array]) -> Any:
-    if isinstance(value, Enum) or dataclasses.is_dataclass(value):
-        name = type(value).__name__
-        if _known_classes().get(name) is not type(value):
-            raise Macc9Error(f"expected only macc9's own operations in a model to save, found {name}")
-        if isinstance(value, Enum):
-            return {"class": name, "value": value.value}
-        own = [field.name for field in dataclasses.fields(value) if field.init]
-        return {"class": name, "fields": {field: _pack(getattr(value, field), arrays) for field in own}}
-    if isinstance(value, np.ndarray):
-        arrays.append(value)
-        return {"array": f"{len(arrays) - 1}.npy"}
-    if isinstance(value, tuple | list):
-        return [_pack(item, arrays) for item in value]
-    if isinstance(value, np.float32):
-        return {"float32": value.item()}
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _unpack(value: Any, arrays: Mapping[str, Array]) -> Any:
-    match value:
-        case list():
-            return tuple(_unpack(item, arrays) for item in value)
-        case {"array": name}:
-            return arrays[name]
-        case {"float32": number}:
-            return np.float32(number)
-        case {"class": name} if name not in _known_classes():
+def _check_size(manifest: int, arrays: int) -> None:
+    for what, size, limit in (
+        ("description", manifest, MAX_MANIFEST_BYTES),
+        ("weights", arrays, MAX_ARRAY_BYTES),
+    ):
+        if size > limit:
             raise Macc9Error(
-                f"expected operations that this macc9 knows, found {shorten(str(name))}; upgrade it"
+                f"expected a model with at most {limit >> 20} MB of {what}, found {size >> 20} MB"
             )
-        case {"class": name, "value": member} if issubclass(_known_classes()[name], Enum):
-            return _known_classes()[name](member)
-        case {"class": name, "fields": fields}:
-            return _known_classes()[name](**{key: _unpack(item, arrays) for key, item in fields.items()})
-        case dict():
-            raise ValueError("an entry of no known kind")
-    return value

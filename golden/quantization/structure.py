@@ -83,7 +83,8 @@ class Structure:
         for layer in reversed(network.layers):
             if self.roles[layer.name] is Role.CONVOLUTION or layer.name in self.inner:
                 self.inner.update(layer.inputs)
-        self.coded = {tensor.name for tensor in network.inputs} | self.inner
+        # A further input that leads to no convolution, such as Caffe's labels, stays float.
+        self.coded = {network.inputs[0].name} | self.inner
         self._tensors, self._channels = _Sets[str](), _Sets[Channel]()
         for layer in network.layers:
             if not self.coded.issuperset(layer.inputs):

@@ -10,7 +10,7 @@ from ..layers import Activation, Convolution
 from ..layers.activation import per_channel
 from ..network import Array, Network, Operation, Shape
 from .convolution import FixedConvolution
-from .filters import fused_parameters
+from .filters import check_weights, fused_parameters
 
 __all__ = ["LIGHT_INT8", "LightConvolution", "light_int8"]
 
@@ -76,8 +76,7 @@ def weight_multiplier(weights: Array) -> float:
 
 def light_int8(network: Network) -> Network:
     """Every convolution but layer 0 and the linear ones in INT8; those in float, in ``gemm`` order."""
-    if not network.has_weights:
-        raise Macc9Error(f"{network.source}: expected a weights file too, found none")
+    check_weights(network)
     multipliers = iter(network.input_calibration)
     layers = []
     for layer in network.layers:
@@ -87,17 +86,15 @@ def light_int8(network: Network) -> Network:
         if isinstance(operation, Convolution) and operation.flatten_axis is None:
             if layer.index == 0 or operation.activation.name == "linear":
                 operation = replace(operation, order="gemm", fuse_norm=True)
-            elif not np.isfinite(fused_parameters(operation)[0]).all() or not 0 < multiplier < np.inf:
+            elif not 0 < multiplier < np.inf:
                 raise Macc9Error(
-                    f"{network.source}: layer {layer.label}: expected finite weights and an "
-                    f"input_calibration above 0, found otherwise"
+                    f"{network.source}: layer {layer.label}: expected an input_calibration above 0, "
+                    f"found {multiplier:g}"
                 )
             else:
                 operation = _in_int8(operation, multiplier)
         layers.append(replace(layer, operation=operation))
-    return replace(
-        network, layers=tuple(layers), arithmetic="yolo2_light's INT8, with float32 between layers"
-    )
+    return replace(network, layers=tuple(layers), arithmetic=f"{LIGHT_INT8}, with float32 between layers")
 
 
 def _in_int8(layer: Convolution, input_multiplier: float) -> LightConvolution:

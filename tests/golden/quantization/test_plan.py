@@ -16,8 +16,8 @@ from macc9.golden.quantization import (
     Settings,
     parse_slope,
     quantize,
+    report_layers,
 )
-from macc9.golden.quantization.report import report
 from support.cases import seeded_network
 
 CONV = "[conv] filters=8 size=3 pad=1 batch_normalize=1 activation=leaky "
@@ -196,7 +196,7 @@ def test_the_report_sees_saturation_and_a_narrow_accumulator(tmp_path):
     network, x = seeded_network(tmp_path, CONV, (32, 8, 8))
 
     def row(**choices):
-        return report(network, quantize(network, Settings(**choices), [x]), [x])[1]
+        return report_layers(network, quantize(network, Settings(**choices), [x]), [x])[1]
 
     roomy = row()
     assert roomy.saturated == 0 and roomy.snr_db == pytest.approx(snr(network, Settings(), x), abs=0.01)
