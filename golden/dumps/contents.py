@@ -8,6 +8,8 @@ import numpy as np
 
 from ..network import Array, Shape
 
+MAX_RANK = 8
+
 
 def printable(name: str) -> str:
     """A name from a file, made safe to show."""
@@ -29,11 +31,11 @@ class Precision:
             step = np.spacing(finite.astype(np.float32))
             # The nudge keeps a printed 0.01, which float32 holds as 0.00999..., in its own decade.
             leading = np.floor(np.log2(finite, dtype=np.float64) / np.log2(self.base) + 1e-7)
-        half_unit = 0.5 * float(self.base) ** np.maximum(leading + 1 - self.digits, -self.places)
+            half_unit = 0.5 * float(self.base) ** np.maximum(leading + 1 - self.digits, -self.places)
         if self.base != 10:
             return half_unit
         # Read back as float32, a printed value moves again: by half a step, or all the way home.
-        return half_unit + np.fmin(step / 2, half_unit)
+        return half_unit + np.where(step / 4 <= half_unit, step / 2, 0)
 
     def __str__(self) -> str:
         if self.base == 10:
@@ -87,7 +89,7 @@ class Contents:
         if self.unknown is not None:
             written = ~self.unknown
             if self.kind == "words":
-                written &= np.packbits(np.ones(self.bits or 0, bool), bitorder="little")
+                written &= np.packbits(np.arange(8 * written.shape[1]) < (self.bits or 0), bitorder="little")
             return _last_nonzero(written) + 1
         if self.bits is not None and length.bit_count() == 1:
             return max(_last_nonzero(self.data), length // 2) + 1

@@ -37,7 +37,7 @@ class Layout:
         found = _NAME.fullmatch(text.strip().lower())
         if found is None:
             raise Macc9Error(
-                f"expected a layout such as chw, hwc or chw32 (channels in blocks of 32), found {text!r}"
+                f"expected a layout such as chw, hwc or chw32 (channels in blocks of 32), found {text!r:.40}"
             )
         order = (found["order"] or "chw").translate(str.maketrans("oi", "nc")).removeprefix("n")
         return cls(order, int(found["block"] or found["size"] or 1))

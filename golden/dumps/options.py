@@ -61,11 +61,11 @@ class DumpOptions:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 expected = ", ".join(map(str, choices))
-                raise Macc9Error(f"{name.replace('_', ' ')}: expected one of {expected}, found {value!r}")
+                raise Macc9Error(f"{name.replace('_', ' ')}: expected one of {expected}, found {value!r:.40}")
         for name, (least, most) in _RANGES.items():
             value = getattr(self, name)
             if value is not None and not (type(value) is int and least <= value <= most):
-                raise Macc9Error(f"{name.replace('_', ' ')}: expected {least} to {most}, found {value!r}")
+                raise Macc9Error(f"{name.replace('_', ' ')}: expected {least} to {most}, found {value!r:.40}")
         if self.type in FLOAT_BITS and self.fraction_bits is not None:
             raise Macc9Error(f"expected an integer type to go with fraction bits, found {self.type}")
         if self.type in FLOAT_BITS and self.width not in (None, FLOAT_BITS[self.type]):
@@ -101,5 +101,5 @@ def _parse_type(text: str) -> DumpOptions:
         signed = name.startswith("ap_fixed")
         return DumpOptions(type="int", signed=signed, width=format.bits, fraction_bits=format.fraction_bits)
     raise Macc9Error(
-        f"expected a type such as float32, float16, int8, uint16 or 'ap_fixed<16,6>', found {text!r}"
+        f"expected a type such as float32, float16, int8, uint16 or 'ap_fixed<16,6>', found {text!r:.40}"
     )

@@ -45,6 +45,7 @@ class DumpLayer:
     contents: Contents
 
     @cached_property
+    @np.errstate(over="ignore", invalid="ignore")
     def values(self) -> Array:
         """Real values, with NaN where they are :attr:`unwritten` or :attr:`missing`."""
         if self.codes is not None and self.tensor is not None:

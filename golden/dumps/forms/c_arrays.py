@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from ...errors import Macc9Error
-from ..contents import Contents
+from ..contents import MAX_RANK, Contents
 from .form import DumpFile, StoredArray
 from .text.chunks import C_COMMENTS, Chunk, read_chunks
 from .text.digits import batches, number_lines, real_format
@@ -73,7 +73,9 @@ def _finish(memory: Memory, declaration: bytes) -> Contents:
     shape = tuple(int(side) for side in re.findall(rb"\[\s*([0-9]{1,10})\s*\]", declaration))
     source = f"{contents.source}, array {contents.name}"
     return replace(
-        contents, source=source, shape=shape if shape and math.prod(shape) == len(contents) else None
+        contents,
+        source=source,
+        shape=shape if 0 < len(shape) <= MAX_RANK and math.prod(shape) == len(contents) else None,
     )
 
 

@@ -75,7 +75,7 @@ def read_mif(file: DumpFile) -> list[Contents]:
 class _Entries:
     def __init__(self, file: DumpFile, header: _Header) -> None:
         self.header, self.memory = header, Memory(file)
-        self.limit = min(header.depth, file.address_limit)
+        self.limit = min(header.depth, file.address_limit, 8 * self.memory.max_bytes // header.width)
         self.room = MAX_RANGE_EXPANSION * file.address_limit
 
     def read(self, chunk: Chunk) -> None:

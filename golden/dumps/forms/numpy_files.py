@@ -1,26 +1,28 @@
 """``.npy`` and ``.npz``. Nothing is unpickled, and no header decides how much memory is taken."""
 
+import io
 import math
 import zipfile
 import zlib
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
 from ...errors import Macc9Error
-from ...network import format_shape
-from ..contents import Contents, printable
+from ...network import Shape, format_shape
+from ..contents import MAX_RANK, Contents, printable
 from .form import DumpFile, StoredArray
 
 NPZ_VERSION = 1
 MAX_MEMBERS = 10_000
-MAX_VALUES = 1 << 32
+MAX_MISSING_VALUES = 1 << 26
 MAX_EXPANSION = 50
 FREE_EXPANSION_BYTES = 512 << 20
 
+_HEADER_BYTES = 1 << 14
 _COMMENT = b"macc9 dump, version "
 
 
@@ -68,23 +70,34 @@ def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:
 
 def _read_array(file: IO[bytes], size: int, name: str, source: str) -> Contents:
     """Unlike ``np.load``, this gives what there is of an array that was cut short."""
-    try:
-        header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        shape, fortran_order, dtype = header(file)
-    except (ValueError, TypeError, TokenError, SyntaxError, RecursionError):
-        raise Macc9Error(f"{source}: expected an .npy header, found something else") from None
-    if dtype.kind not in "fiub" or dtype.itemsize > 8 or min(shape, default=0) < 0:
-        raise Macc9Error(f"{source}: expected an array of numbers, found {format_shape(shape)} of {dtype}")
-    if math.prod(filter(None, shape)) > MAX_VALUES:
-        raise Macc9Error(f"{source}: expected at most {MAX_VALUES:,} values, found {format_shape(shape)}")
+    shape, fortran_order, dtype = _read_header(file, source)
     raw = file.read(min(size, math.prod(shape) * dtype.itemsize))
     data = np.frombuffer(raw, dtype, len(raw) // dtype.itemsize)
+    if math.prod(filter(None, shape)) - len(data) > (
+        0 if fortran_order and all(shape) else MAX_MISSING_VALUES
+    ):
+        raise Macc9Error(
+            f"{source}: expected the {format_shape(shape)} values of its header, found {len(data):,}"
+        )
     data = data.astype(np.uint8 if dtype.kind == "b" else dtype.newbyteorder("="), copy=False)
     if fortran_order:
-        if len(data) < math.prod(shape):
-            raise Macc9Error(f"{source}: expected {math.prod(shape):,} values, found {len(data):,}")
         data = data.reshape(shape, order="F").reshape(-1)
     return Contents(name=name, source=source, kind="numbers", data=data, shape=shape, typed=True)
+
+
+def _read_header(file: IO[bytes], source: str) -> tuple[Shape, bool, np.dtype[Any]]:
+    head = io.BytesIO(file.read(_HEADER_BYTES))
+    try:
+        header = npy.read_array_header_1_0 if npy.read_magic(head) == (1, 0) else npy.read_array_header_2_0
+        shape, fortran_order, dtype = header(head)
+    except (ValueError, TypeError, TokenError, SyntaxError, RecursionError):
+        raise Macc9Error(f"{source}: expected an .npy header, found something else") from None
+    if dtype.kind not in "fiub" or dtype.itemsize > 8:
+        raise Macc9Error(f"{source}: expected an array of numbers, found one of {dtype!s:.40}")
+    if len(shape) > MAX_RANK or min(shape, default=0) < 0:
+        raise Macc9Error(f"{source}: expected a shape of at most {MAX_RANK} sizes, found {shape!s:.40}")
+    file.seek(head.tell())
+    return shape, fortran_order, dtype
 
 
 def open_npz(file: IO[bytes]) -> zipfile.ZipFile:

@@ -95,8 +95,10 @@ def _unusual_fit(default: Fit, others: Sequence[Sequence[Fit]], model: Model) ->
     The beginning of ``default`` is a dump cut short, never a dump of fewer layers.
     """
     rivals = list(filter(None, map(exact_fit, others)))
-    rivals = [fit for fit in rivals if fit.is_likeliest] or rivals
     first, length = default.selection.slots[0], len(default.contents)
+    if default.contents.unknown is None:
+        rivals = [fit for fit in rivals if fit.total_length == length]  # Zeros at the end prove too little.
+    rivals = [fit for fit in rivals if fit.is_likeliest] or rivals
     if rivals and length not in accumulate(map(default.length, default.selection.slots)):
         if any(fit.selection.slots[0] != first for fit in rivals) and _resembles(default, 0, model):
             rivals = [fit for fit in rivals if fit.selection.slots[0] == first]

@@ -41,6 +41,10 @@ SAMPLES = [
     ("a.mif", MIF + "[0..4] : 01 02;\n3 : 7f;\nend;", [1, 2, 1, 127, 1]),
     ("a.mif", "width=4;depth=20;address_radix=dec;data_radix=dec;content begin 0:-3;1:7;end;", [-3, 7]),
     ("a.mif", "WIDTH=6;DEPTH=2;ADDRESS_RADIX=BIN;DATA_RADIX=OCT;CONTENT BEGIN 0:77;1:10;END;", [-1, 8]),
+    ("a.mif", "WIDTH=32;DEPTH=9;CONTENT BEGIN 0:3f800000;2:0;END;", [1, X, 0]),
+    ("a.mif", "WIDTH=40;DEPTH=9;CONTENT BEGIN 0:1;2:3;END;", [1, X, 3]),
+    ("a.log", "Layer 0 (1x1x2):\n1.5\n2\n== layer_2 ==\n3\ntb.v:9: $finish called at 5\n", [1.5, 2, 3]),
+    ("a.log", "".join(f"t=5 out[{i}] = {-i}\n" for i in range(30)), [-i for i in range(30)]),
     ("a.h", "#define N 4\nconst float l2_out3[N] = {1.5f, -2.F, 1e1f, 0x1.8p1f,};", [1.5, -2, 10, 3]),
     ("a.h", "int8_t a[2][2] = { {1, -2}, /* 9, */ {0x1f, 4u} }; // 7", [1, -2, 31, 4]),
     ("a.h", "float a[] = {NAN, -INFINITY, 2};", [X, -np.inf, 2]),
@@ -111,6 +115,8 @@ def test_the_allowance_covers_printing_and_little_more(tmp_path, format):
     ("name", "text", "message"),
     [
         ("a.hex", "0a\n0b\n0g\n", "line 3: expected hexadecimal digits, found '0g'"),
+        ("a.hex", "0a\n" * 1200 + "0a1\n0b\n", "line 1201: expected a word of 2 digits"),
+        ("a.txt", "1.5\n" * 30 + "oops\n", "line 31: expected a decimal number"),
         ("a.hex", "0g\n0b\n", "line 1: expected hexadecimal digits"),
         ("a.txt", "0a\n1b\n2c\n1.5\n", "line 4: expected hexadecimal digits"),
         ("a.txt", "".join(f"{i}\n" for i in range(50)) + "1a\n", "line 51: expected a decimal number"),
@@ -147,6 +153,12 @@ def test_the_allowance_covers_printing_and_little_more(tmp_path, format):
         ),
         ("a.mif", "DEPTH=4;\nCONTENT BEGIN 0:1; END;", "expected WIDTH"),
         ("a.h", "int a[] = {\n1,\nFOO};", "line 3: expected a decimal number, found 'FOO'"),
+        (
+            "a.mif",
+            "DEPTH=99999999;WIDTH=4096;CONTENT BEGIN\n[0..fffff0]:0;",
+            "line 2: expected an address below",
+        ),
+        ("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xf0{", "expected an .npy header"),
         ("a.npy", "not numpy", "expected an .npy header"),
         ("a.npz", "not a zip", "expected an .npz archive"),
     ],
@@ -184,14 +196,21 @@ def test_fortran_order_and_big_endian_arrays(tmp_path):
 
 
 def test_objects_are_never_unpickled(tmp_path):
-    with pytest.raises(Macc9Error, match="expected an array of numbers"):
-        read_dump(write_text(tmp_path, "a.npy", npy_bytes(np.array([{}]))))
+    np.savez(tmp_path / "a.npz", layer_00=np.array([{}]))
+    for path in (tmp_path / "a.npz", write_text(tmp_path, "a.npy", npy_bytes(np.array([{}])))):
+        with pytest.raises(Macc9Error, match="expected an array of numbers"):
+            read_dump(path)
 
 
-def test_a_header_that_promises_too_much_is_refused(tmp_path):
-    data = npy_bytes(np.zeros(3, np.float32)).replace(b"(3,), }" + b" " * 12, b"(9999999999999,), }")
-    with pytest.raises(Macc9Error, match="at most"):
-        read_dump(write_text(tmp_path, "a.npy", data))
+@pytest.mark.parametrize("shape", [(10**13,), (1 << 16, 1 << 15), (0, 1 << 62), (1,) * 200, (-1, 3)])
+def test_a_header_that_promises_too_much_is_refused(tmp_path, shape):
+    file = io.BytesIO()
+    np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.writestr("layer_00.npy", file.getvalue() + bytes(12))
+    for path in (tmp_path / "a.npz", write_text(tmp_path, "a.npy", file.getvalue() + bytes(12))):
+        with pytest.raises(Macc9Error, match=r"values of its header|a shape of at most"):
+            read_dump(path)
 
 
 def test_a_zip_bomb_is_refused_unopened(tmp_path):

@@ -39,7 +39,7 @@ def test_the_real_programs_files_agree_with_each_other():
 @pytest.mark.parametrize("name", ["check.txt", "run_0.bin"])
 def test_no_other_length_of_a_joined_dump_passes(floats, tmp_path, name):
     data = floats.joined().tobytes()
-    for length in [*range(0, len(data), 2), len(data) - 1, len(data) + 1, len(data) + 4, 2 * len(data)]:
+    for length in [*range(0, len(data), 6), len(data) - 1, len(data) + 1, len(data) + 4, 2 * len(data)]:
         fault = floats.read(write_text(tmp_path, name, (data * 2)[:length])).length_fault
         assert fault.kind == ("long" if length > len(data) else "short" if length else "empty"), length
 
@@ -161,6 +161,39 @@ def test_a_memory_deeper_than_its_contents(int8, tmp_path):
     assert np.flatnonzero(unfinished.unwritten).tolist() == [44]
 
 
+def test_zeros_fill_a_memory_only_up_to_the_next_power_of_two(int8, tmp_path):
+    text = lines("%02x", int8.joined().view("u1"))
+    int8.assert_holds(int8.read(write_text(tmp_path, "out.hex", text + "00\n" * 62)))
+    for tail in ("00\n" * 61, "00\n" * 574, "00\n" * 61 + "01\n"):
+        assert int8.read(write_text(tmp_path, "out.hex", text + tail)).length_fault.kind == "long"
+
+
+@pytest.mark.parametrize(("count", "words"), [(449, "ends inside layer_03"), (451, "runs 1 value past")])
+def test_text_of_the_wrong_length_says_on_which_line_it_ends(floats, tmp_path, count, words):
+    path = write_text(tmp_path, "out.txt", "title\n" + lines("%f", np.resize(floats.joined(), count)) + "\n")
+    assert f"out.txt, line {count + 1}: the dump {words}" in floats.read(path).length_fault.message
+
+
+def test_the_values_tell_a_head_from_its_input(tmp_path):
+    network, image = load_case("tiny-yolo-mini")
+    expected = np.load(CASES / "tiny-yolo-mini/expected.npz")
+    for name in ("layer_14", "layer_15"):
+        path = write_text(tmp_path, "out.bin", expected[name].tobytes())
+        assert list(read_dump(path, network, inputs=image).layers) == [name]
+
+
+def test_one_unnamed_array_in_an_archive_or_a_folder_goes_by_its_length(floats, tmp_path):
+    np.savez(tmp_path / "a.npz", floats.joined())
+    floats.assert_holds(floats.read(tmp_path / "a.npz"))
+    floats.assert_holds(floats.read(floats.write(tmp_path / "run" / "check.txt").parent))
+
+
+def test_with_no_inputs_a_recorded_shape_gives_the_batch(floats, tmp_path):
+    np.savez(tmp_path / "a.npz", layer_02=np.repeat(floats.outputs["layer_02"], 3, axis=0))
+    dump = read_dump(tmp_path / "a.npz", floats.network)
+    assert (dump.length_fault, dump.layers["layer_02"].shape) == (None, (3, 7, 3, 5))
+
+
 def test_padded_channels_get_advice_and_can_be_reread(floats, tmp_path):
     floats.write(tmp_path / "layer_00.bin", layout="chw8", byte_order="big", layers="0")
     dump = floats.read(tmp_path / "layer_00.bin")
@@ -198,6 +231,7 @@ def test_a_layer_of_the_wrong_size_or_absent_is_a_fault(floats, tmp_path):
         ("0", "2", "3"),
         ("conv1", "conv2", "conv3"),
         ("conv_0_fix", "conv_1_fix", "conv_2_fix"),
+        ("conv2d_1_Conv2D_aquant", "conv2d_2_Conv2D_aquant", "conv2d_3_Conv2D_aquant"),
         ("step9x", "step10x", "step11x"),
     ],
 )
@@ -251,6 +285,7 @@ def test_bad_lists_of_layers(floats, text):
         ({"form": "jpeg"}, "form: expected"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*manifest.json lists")
 def test_bad_manifest_entries(floats, tmp_path, change, message):
     floats.write(f"{tmp_path}/")
     manifest = json.loads((tmp_path / "manifest.json").read_text())

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from macc9.golden import Macc9Error, Macc9Warning
-from macc9.golden.dumps import write_dump
+from macc9.golden.dumps import read_dump, write_dump
 from macc9.golden.network import run_layers
 from support.cases import CASES, load_case
 from support.dump_cases import CONVOLUTIONS, small_case, write_text
+from support.paths import DATA
 
 NAMES = ["a.bin", "a.hex", "a.coe", "a.mif", "a.h", "a.csv", "a.npy", "a.npz", "folder/"]
 ALL = ["layer_00", "layer_01", "layer_02", "layer_03"]
@@ -145,3 +146,10 @@ def test_what_cannot_be_written_is_refused(tmp_path, format, name, flags, messag
     with pytest.raises(Macc9Error, match=message):
         small_case(format).write(tmp_path / name, **flags)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["version-1.npz", "version-1"])
+def test_files_of_version_1_still_open(name):
+    dump = read_dump(DATA / "dumps" / name)
+    (layer,) = dump.layers.values()
+    assert (layer.name, layer.values.ravel().tolist()) == ("layer_00", [-1.5, -0.25, 0, 0.75, 2, 7.5])

@@ -22,7 +22,7 @@ _PREFIX = re.compile(rb"(?:0x|[0-9]*'s?h)(?=[0-9a-f])", re.I)
 _CHATTER = re.compile(
     rb"^[-=* \t]*+layer[ _]?[0-9]+(?: *\([^()\n]*\))?(?:[ =*-]*$|:)|^[^$\n]*+\$finish.*", re.I | re.M
 )
-_LABEL = re.compile(rb"^[ \t]*+[a-z][^=\n]*=", re.I | re.M)
+_LABEL = re.compile(rb"^[ \t]*+[a-z].*=", re.I | re.M)
 _PREFIXES = re.compile(rb"\b0[xX]|\b[0-9]+'s?[hH]|'s?[hH]")
 
 

@@ -9,7 +9,7 @@ from ..form import DumpFile
 from .tokens import Piece, finest
 
 # What skipped addresses and short words beside long ones may add to the size of the file itself.
-MAX_FILLED_BYTES = 512 << 20
+MAX_FILLED_BYTES = 128 << 20
 
 
 class Memory:
@@ -18,7 +18,7 @@ class Memory:
     def __init__(self, file: DumpFile) -> None:
         self.path = file.path
         self.address = 0
-        self._max_bytes = MAX_FILLED_BYTES + 8 * file.size
+        self.max_bytes = MAX_FILLED_BYTES + 8 * file.size
         self._length = 0
         self._last_line: int | None = None
         self._data: Array | None = None
@@ -72,10 +72,10 @@ class Memory:
             return
         self._bits = max(self._bits or 0, piece.bits)
         size = -(-self._bits // 8)
-        if size * max(end, len(self._data)) > self._max_bytes:
+        if size * max(end, len(self._data)) > self.max_bytes:
             raise Macc9Error(
                 f"{self.path}, line {piece.last_line}: expected words that fill at most "
-                f"{self._max_bytes:,} bytes, found {max(end, self._length):,} addresses of {self._bits} bits"
+                f"{self.max_bytes:,} bytes, found {max(end, self._length):,} addresses of {self._bits} bits"
             )
         if extra := size - self._data.shape[1]:
             self._data = np.pad(self._data, ((0, 0), (0, extra)))
