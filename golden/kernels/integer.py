@@ -84,10 +84,8 @@ class IntegerKernel:
 
         accumulator, code_limit = self.arithmetic.accumulator, self.arithmetic.data.highest + 1
         shift, gain = max(self.arithmetic.product_shift, 0), max(-self.arithmetic.product_shift, 0)
-        weight_range, zero = (
-            (int(self.weights.min()) << gain, int(self.weights.max()) << gain),
-            int(self.zero_point),
-        )
+        weight_range = int(self.weights.min()) << gain, int(self.weights.max()) << gain
+        zero = int(self.zero_point)
         if not _holds(np.int32, *weight_range) or shift > MAX_SHIFT or not -code_limit <= zero < code_limit:
             return None
         weights = self.weights.astype(np.int32) << gain if gain else self.weights
@@ -105,9 +103,8 @@ class IntegerKernel:
         if is_short and shift == 0:
             # Codes are read less their zero point, so that padding adds nothing and may be skipped.
             starts += zero * weights.sum(axis=(1, 2, 3), dtype=np.int64)
-            return Summing(
-                PairSum(), _pairs(*np.array_split(weights, 2, axis=1)), starts.astype(np.int32), zero
-            )
+            pairs = _pairs(*np.array_split(weights, 2, axis=1))
+            return Summing(PairSum(), pairs, starts.astype(np.int32), zero)
         if is_short and shift <= 30 and zero == 0:
             return Summing(rounded, _pairs(weights, weights[:, :0]), starts.astype(np.int32))
         return Summing(rounded if shift else WideSum(), weights.astype(np.int32), starts, zero)

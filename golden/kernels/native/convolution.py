@@ -76,11 +76,11 @@ def _scratch(name: str, size: int, dtype: np.dtype[Any]) -> Array:
 
     It starts on a cache line, and has room for a vector that reads past the end.
     """
-    kept = vars(_per_thread)
-    if len(kept.get((name, dtype), ())) >= size + CACHE_LINE:
-        return kept[name, dtype]
+    kept, key = vars(_per_thread), name + dtype.char
+    if len(kept.get(key, ())) >= size + CACHE_LINE:
+        return kept[key]
     memory = np.zeros(size + 2 * CACHE_LINE, dtype)
     memory = memory[-memory.ctypes.data % 64 // memory.itemsize :]
     if memory.nbytes <= MAX_KEPT_BYTES:
-        kept[name, dtype] = memory
+        kept[key] = memory
     return memory

@@ -43,13 +43,10 @@ def _pool_plane(
                 width = choose((y >= 0) & (y < down.pixels), across.pixels, 0)
                 for kx in loop(0, across.size):
                     column = i * across.stride + kx * across.dilation - across.pad
-                    pixels, (so_far,) = (
-                        read_row(x, start, column, width, across.stride, lowest, LANES),
-                        best.read(),
-                    )
-                    best.write([choose(pixels > so_far, pixels, so_far)])
+                    pixels = read_row(x, start, column, width, across.stride, lowest, LANES)
+                    best.write([choose(pixels > so_far, pixels, so_far) for so_far in best.read()])
             place = row * across.outputs + i
-            write_row(target + place, *best.read(), room - place)
+            write_row(target + place, best.read()[0], room - place)
 
 
 def _pool_planes(x: Array, output: Array, lowest: Any, down: Axis, across: Axis, counter: Array) -> None:

@@ -24,7 +24,7 @@ def read_row(
             pixel = x[choose((place >= 0) & (place < x.size), place, 0)]
             pixels.write([pixels.read()[0].pick(range(1, lanes + 1), pixel.spread(lanes))])
     columns = constants(range(lanes)) * _narrow(stride) + _narrow(column)
-    return choose((columns >= 0) & (columns < _narrow(width)), *pixels.read(), fill)
+    return choose((columns >= 0) & (columns < _narrow(width)), pixels.read()[0], fill)
 
 
 def write_row(target: Pointer, values: Value, room: Value) -> None:

@@ -2,33 +2,15 @@
 
 from typing import Any
 
-from numba import types
-
 from ...network import Array
 from ..plan import STRIP_FILTERS, Block, Layout
-from .generating import Registers, address, generated, loop, take_task
+from .finishing import finish
+from .generating import address, take_task
 from .lowering import lower
-from .rows import write_row
 from .rules import Ending, Rule
 from .strips import strips_to_rows, sum_strips
 from .target import TILE_FILTERS
 from .tiles import sum_tiles
-from .values import I32, Pointer, Value, constants
-
-
-@generated(types.boolean)
-def _finish_row(ending: Ending, output: Pointer, sums: Pointer, pair: Pointer, pixels: Value) -> Value:
-    """Turn one filter's sums into outputs, with its ``pair`` of constants. Returns whether any is NaN."""
-    lanes, first, second = sums.lanes, pair[0], pair[1]
-    numbers = constants(range(lanes))
-    nans = Registers([numbers < 0])
-    for form in ending.forms():
-        for pixel in loop(0, pixels, lanes):
-            results = form.finish((sums + pixel).load(lanes), first, second).to(output.element)
-            write_row(output + pixel, results, pixels - pixel)
-            if results.is_real:
-                nans.write([nans.read()[0] | results.is_nan() & (numbers < (pixels - pixel).to(I32))])
-    return nans.read()[0].any()
 
 
 def run_tasks(
@@ -63,24 +45,15 @@ def run_tasks(
             for f in range(first_filter, stop_filter, tile_filters):
                 filters, number = min(tile_filters, stop_filter - f), part % plan.groups * plan.filters + f
                 # Sums that are finished at once reuse the same rows, which stay in the cache.
-                totals = address(
-                    sums, 0 if block.depth == plan.depth else (f - first_filter) * plan.sums_pitch
-                )
-                start, factors = (
-                    address(starts, number),
-                    address(weights, (number * plan.depth + channel) * plan.taps),
-                )
+                sum_row = 0 if block.depth == plan.depth else f - first_filter
+                totals, start = address(sums, sum_row * plan.sums_pitch), address(starts, number)
+                factors = address(weights, (number * plan.depth + channel) * plan.taps)
                 if plan.in_strips:
                     sum_strips(rule, totals, start, lowered, factors, filters, plan, block, turned)
                 else:
                     sum_tiles(rule, totals, start, lowered, factors, filters, layout, block)
-                if channel + block.depth < plan.depth:
-                    continue
-                if plan.in_strips:
-                    totals = strips_to_rows(totals, turned, rows, plan)
-                for i in range(filters):
-                    target = address(
-                        output, ((part * plan.filters + f + i) * plan.rows + first_row) * plan.columns
-                    )
-                    source, pair = address(totals, i * plan.sums_pitch), address(pairs, 2 * (number + i))
-                    found_nan |= _finish_row(ending, target, source, pair, rows * plan.columns)
+                if channel + block.depth == plan.depth:
+                    totals = strips_to_rows(totals, turned, rows, plan) if plan.in_strips else totals
+                    maps = address(output, (part * plan.filters + f) * plan.rows * plan.columns)
+                    pair = address(pairs, 2 * number)
+                    found_nan |= finish(ending, maps, totals, pair, filters, plan, block)

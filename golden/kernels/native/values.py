@@ -58,7 +58,7 @@ class Value:
     code: Any
 
     __add__ = __radd__ = _arithmetic("add", "fadd")
-    __sub__ = _arithmetic("sub", "fsub")
+    __sub__ = _arithmetic("sub")
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
     __floordiv__ = _arithmetic("udiv")
     __and__ = _arithmetic("and_")
@@ -68,6 +68,9 @@ class Value:
     __lt__ = _comparison("<")
     __gt__ = _comparison(">")
     __ge__ = _comparison(">=")
+
+    def __rsub__(self, other: int) -> Value:
+        return emit("sub", *alike(other, self))
 
     @property
     def lanes(self) -> int:

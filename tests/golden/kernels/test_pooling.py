@@ -28,3 +28,7 @@ def test_darknet_windows(dtype, stride, side):
     x = random_values(np.random.default_rng(side), (2, 7, side, side), dtype)
     window = Window((2, 2), (stride, stride), pad_after=(1, 1))
     assert_same_bits(max_pool(x, window), MaxPool(window).reference(x))
+
+
+def test_a_window_far_larger_than_the_image_is_left_to_numpy():
+    assert max_pool(np.ones((1, 2, 13, 13), np.float32), Window.square(999, 1, 499)) is None
