@@ -119,7 +119,7 @@ class Standardize(Operation):
         mean, variance = self._statistics(x)
         output = (x - per_channel(mean, x)) / self._deviation(variance, x)
         count, memory = len(x) * math.prod(x.shape[2:]), np.float32(self.memory)
-        statistics = {
+        statistics: dict[str, Array] = {
             "mean": memory * self.mean + mean,
             "variance": memory * self.variance + variance * np.float32(count / max(count - 1, 1)),
             "factor": memory * self.factor + 1,

@@ -26,7 +26,8 @@ def trace_finish(
 
     channels, area, flat = sums.shape[1], math.prod(sums.shape[2:]), sums.reshape(-1)
     count = sums.size // channels
-    mean, gain = np.zeros(channels, np.float32), np.ones(channels, np.float32)
+    mean = np.zeros(channels, np.float32)
+    gain: Array = np.ones(channels, np.float32)
     factors, statistics = np.stack([gain, mean, mean]), {}
     if norm is not None:
         if count < 2:

@@ -90,7 +90,7 @@ class Patches:
 
 
 def _plain(x: Array) -> Array:
-    return np.require(x, np.float32, "CAW")
+    return np.require(x, np.float32, ("C", "A", "W"))
 
 
 def _grouped(weights: Array, groups: int) -> Array:

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..network import Array, Operation, Shape, format_shape
+from ..network.operation import Gradients
 from .activation import wide
 from .softmax import softmax
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Judge(Operation):
+class Judge(Operation):
     """Inputs are scores, with the classes on ``axis``, and one label for each other position."""
 
     axis: int = 1
@@ -26,7 +27,7 @@ class _Judge(Operation):
             raise Macc9Error(f"expected {count} labels, found {format_shape(labels)}")
         return ()
 
-    def _labelled(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+    def labelled(self, scores: Array, labels: Array) -> tuple[Array, Array]:
         """Rows of scores, and a column of their labels, without the ignored ones."""
         self.output_shape(scores.shape, labels.shape)
         classes = scores.shape[self.axis]
@@ -39,7 +40,7 @@ class _Judge(Operation):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SoftmaxLoss(_Judge):
+class SoftmaxLoss(Judge):
     """The sum of ``-ln(probability of the label)``, over the count that ``normalization`` names."""
 
     normalization: Literal["full", "valid", "batch_size", "none"] = "valid"
@@ -48,16 +49,30 @@ class SoftmaxLoss(_Judge):
     def kind(self) -> str:
         return "softmax_loss"
 
+    def _counted(self, labels: Array) -> Array:
+        return np.asarray(np.trunc(labels) != self.ignore_label).ravel()
+
+    def divisor(self, scores: Array, labels: Array) -> int:
+        batch, valid = math.prod(scores.shape[: self.axis]), int(self._counted(labels).sum())
+        return max(
+            {"full": labels.size, "valid": valid, "batch_size": batch, "none": 1}[self.normalization], 1
+        )
+
     def reference(self, *inputs: Array) -> Array:
-        rows, labels = self._labelled(*inputs)
+        rows, labels = self.labelled(*inputs)
         chances = np.maximum(np.take_along_axis(softmax(rows), labels, 1), np.finfo(np.float32).tiny)
-        batch = math.prod(inputs[0].shape[: self.axis])
-        counts = {"full": inputs[1].size, "valid": len(rows), "batch_size": batch, "none": 1}
-        return np.array(-np.log(wide(chances)).sum() / max(counts[self.normalization], 1), np.float32)
+        return np.array(-np.log(wide(chances)).sum() / self.divisor(*inputs), np.float32)
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        rows, labels = self.labelled(*inputs)
+        result = np.zeros(np.moveaxis(inputs[0], self.axis, -1).shape, np.float32)
+        errors = softmax(rows) - (np.arange(rows.shape[1]) == labels)
+        result.reshape(-1, rows.shape[1])[self._counted(inputs[1])] = errors
+        return Gradients((np.moveaxis(result, -1, self.axis) * (gradient / self.divisor(*inputs)), None))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Accuracy(_Judge):
+class Accuracy(Judge):
     """The share of labels among the ``top_k`` scores. Of equal scores the higher class ranks first."""
 
     top_k: int = 1
@@ -67,7 +82,7 @@ class Accuracy(_Judge):
         return "accuracy"
 
     def reference(self, *inputs: Array) -> Array:
-        rows, labels = self._labelled(*inputs)
+        rows, labels = self.labelled(*inputs)
         own = np.take_along_axis(rows, labels, 1)
         ahead = (rows > own) | ((rows == own) & (np.arange(rows.shape[1]) > labels))
         return np.array((ahead.sum(axis=1) < self.top_k).sum() / max(len(rows), 1), np.float32)

@@ -11,10 +11,13 @@ from tokenize import TokenError
 import numpy as np
 
 from ..errors import Macc9Error, errors_at
+from ..images import prepare_picture
 from ..network import Array, Input, format_shape
 from .losses import Loss
 
-TRAINING_KEYS = (("images", "truth"), ("train_data", "train_label"), ("data", "label"))
+Keys = tuple[str, str]
+
+TRAINING_KEYS = (("images", "truth"), ("images", "labels"), ("train_data", "train_label"), ("data", "label"))
 TEST_KEYS = (("test_data", "test_label"), ("test_images", "test_truth"))
 CHECKED_AT_ONCE = 256
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, SyntaxError, TokenError, NotImplementedError)
@@ -29,7 +32,7 @@ def stack_truth(truths: Sequence[Array]) -> Array:
 
 
 @contextmanager
-def reading_archive(path: Path) -> Iterator[None]:
+def _reading_archive(path: Path) -> Iterator[None]:
     try:
         yield
     except DAMAGE as error:
@@ -39,11 +42,11 @@ def reading_archive(path: Path) -> Iterator[None]:
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:
-    with reading_archive(path):
+    with _reading_archive(path):
         return zipfile.ZipFile(path)
 
 
-def find_keys(archive: zipfile.ZipFile, choices: Sequence[tuple[str, str]]) -> tuple[str, str] | None:
+def find_keys(archive: zipfile.ZipFile, choices: Sequence[Keys]) -> Keys | None:
     names = set(archive.namelist())
     return next((pair for pair in choices if {f"{key}.npy" for key in pair} <= names), None)
 
@@ -53,25 +56,25 @@ class Member:
 
     def __init__(self, archive: zipfile.ZipFile, key: str) -> None:
         self.path, self.key = Path(archive.filename or ""), key
-        with reading_archive(self.path):
+        with _reading_archive(self.path):
             self._file = archive.open(f"{key}.npy")
             is_old = np.lib.format.read_magic(self._file) == (1, 0)
             read_header = (
                 np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
             )
-            self.shape, fortran, self._type = read_header(self._file)
+            self.shape, fortran, self.type = read_header(self._file)
             self._start = self._file.tell()
-            if self._type.kind not in "fiub" or not self.shape or self.shape[0] < 1:
-                found = f"{format_shape(self.shape)} of {self._type}"
+            if self.type.kind not in "fiub" or not self.shape or self.shape[0] < 1:
+                found = f"{format_shape(self.shape)} of {self.type}"
                 raise Macc9Error(
                     f"{self.path}: expected {key} to hold numbers for each sample, found {found}"
                 )
-            self._row_bytes = math.prod(self.shape[1:]) * self._type.itemsize
+            self._row_bytes = math.prod(self.shape[1:]) * self.type.itemsize
             if archive.getinfo(f"{key}.npy").file_size < self._start + self.shape[0] * self._row_bytes:
                 raise EOFError(f"{key} is cut short")
             self._whole = None
             if fortran:
-                self._whole = np.frombuffer(self._file.read(), self._type).reshape(self.shape, order="F")
+                self._whole = np.frombuffer(self._file.read(), self.type).reshape(self.shape, order="F")
 
     def rows(self, first: int, count: int) -> Array:
         """So many rows as float32, wrapping round."""
@@ -80,25 +83,27 @@ class Member:
             first %= self.shape[0]
             parts.append(self._run(first, min(count, self.shape[0] - first)))
             first, count = first + len(parts[-1]), count - len(parts[-1])
-        rows = np.concatenate(parts, dtype=np.float32) if parts else np.empty((0, *self.shape[1:]))
-        return np.ascontiguousarray(rows)
+        with np.errstate(over="ignore"):
+            return np.ascontiguousarray(np.concatenate(parts), np.float32)
 
     def _run(self, first: int, count: int) -> Array:
         if self._whole is not None:
             return self._whole[first : first + count]
-        with reading_archive(self.path):
+        with _reading_archive(self.path):
             self._file.seek(self._start + first * self._row_bytes)
             data = self._file.read(count * self._row_bytes)
-            return np.frombuffer(data, self._type).reshape(count, *self.shape[1:])
+            return np.frombuffer(data, self.type).reshape(count, *self.shape[1:])
 
 
 class Archive:
-    """A source whose images are used as they are. All of its truth is checked at the start."""
+    """A source whose images are used as they are, but for bytes, which are pictures to prepare.
 
-    def __init__(self, archive: zipfile.ZipFile, keys: tuple[str, str], tensor: Input, loss: Loss) -> None:
+    All of its truth is checked at the start.
+    """
+
+    def __init__(self, archive: zipfile.ZipFile, keys: Keys, tensor: Input, loss: Loss) -> None:
         self._images, self._truth = images, truth = Member(archive, keys[0]), Member(archive, keys[1])
-        self._loss, self._shape = loss, tensor.shape[1:]
-        self._latest: tuple[tuple[int, int], tuple[Array, Array]] | None = None
+        self._loss, self._tensor, self._shape = loss, tensor, tensor.shape[1:]
         self.size = images.shape[0]
         if [side for side in images.shape[1:] if side != 1] != [side for side in self._shape if side != 1]:
             raise Macc9Error(
@@ -131,8 +136,7 @@ class Archive:
         return stack_truth(truths)
 
     def batch(self, first: int, count: int) -> tuple[Array, Array]:
-        # A snapshot reads the next batch early, and going back in a zip file means starting again.
-        if self._latest is None or self._latest[0] != (first, count):
-            images = self._finite_rows(self._images, first, count).reshape(count, *self._shape)
-            self._latest = (first, count), (images, self._read_truth(first, count))
-        return self._latest[1]
+        images = self._finite_rows(self._images, first, count).reshape(count, *self._shape)
+        if self._images.type == np.uint8 and images.ndim == 4:
+            images = np.stack([prepare_picture(pixels, self._tensor) for pixels in images.astype(np.uint8)])
+        return images, self._read_truth(first, count)

@@ -22,12 +22,14 @@ class Augmentation:
     """Each edge moves by up to ``jitter`` of the picture, and ``hue`` is a part of the colour circle.
 
     ``saturation``, ``exposure`` and ``aspect`` are the largest factors. ``zoom`` is a range of
-    factors. ``angle`` is in degrees, and does not turn boxes.
+    factors. ``angle`` is in degrees, and does not turn boxes. A zoomed view lies anywhere in the
+    picture, unless it is ``centred``.
     """
 
     flip: bool = False
     jitter: float = 0.0
     zoom: tuple[float, float] = (1.0, 1.0)
+    centred: bool = False
     aspect: float = 1.0
     angle: float = 0.0
     hue: float = 0.0
@@ -53,7 +55,7 @@ class Augmentation:
         centre, size = (1 + low + high) / 2, 1 + high - low
         size /= random.uniform(*self.zoom)
         size[0] /= _scale(random, self.aspect)
-        spare = np.maximum(1 - size, 0) if not self.jitter else 0
+        spare = 0 if self.jitter or self.centred else np.maximum(1 - size, 0)
         centre += spare * random.uniform(-0.5, 0.5, 2)
         if tensor.preprocessing.resize == "letterbox":
             shrink = np.divide(picture, tensor.shape[2:])[::-1]

@@ -14,12 +14,11 @@ from ..network.parameters import parameters, with_weights
 from .augmentation import Augmentation
 from .box_losses import GridLoss, RegionLoss, YoloLoss
 from .losses import CrossEntropy, Distance, Loss
-from .recipe import Parameter, Recipe
+from .recipe import LEARNED, Parameter, Recipe
 from .rules import CorrectedAdam, Momentum, Rule
 from .schedules import darknet_schedule
 
 MAX_BATCH = 1 << 16
-LEARNED = ("weights", "bias", "scale")
 DISTANCES: dict[str, Any] = {"sse": "sse", "l1": "l1", "smooth": "smooth"}
 HEADS = ("detection", "region", "yolo")
 # Keys of the programs' training that this one lacks, with the value at which they change nothing.

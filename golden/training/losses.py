@@ -8,11 +8,9 @@ from typing import Literal
 import numpy as np
 
 from ..errors import Macc9Error
-from ..layers import Softmax
-from ..layers.softmax import softmax
+from ..layers import Softmax, SoftmaxLoss
+from ..layers.scoring import Judge
 from ..network import Array, Shape, format_shape
-
-LEAST_PROBABILITY = np.finfo(np.float32).tiny
 
 
 @dataclass(frozen=True)
@@ -124,56 +122,26 @@ class Euclidean(ValueLoss):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LabelLoss(Loss):
-    """A Caffe layer whose truth is a class for each position along the axes other than ``axis``."""
+    """Caffe's SoftmaxWithLoss or Accuracy. The truth is a class for each position but along its axis."""
 
-    axis: int = 1
-    ignore_label: int | None = None
+    judge: Judge
 
     @property
     def classes(self) -> int:
-        return self.shape[self.axis - 1]
+        return self.shape[self.judge.axis - 1]
 
     def checked(self, truth: Array) -> Array:
         labels, count = truth.ravel(), math.prod(self.shape) // self.classes
         if len(labels) != count:
             raise Macc9Error(f"expected {count} class number(s), found {format_shape(truth.shape)}")
-        check_classes(labels[labels != self.ignore_label], self.classes)
+        check_classes(labels[labels != self.judge.ignore_label], self.classes)
         return labels
 
-    def rows(self, x: Array, truth: Array) -> tuple[Array, Array, Array]:
-        """Scores as (position, class), the positions that count, and their classes."""
-        (counted,) = np.nonzero(truth.ravel() != self.ignore_label)
-        scores = np.moveaxis(x, self.axis, -1).reshape(-1, self.classes)
-        return scores, counted, truth.ravel()[counted].astype(np.intp)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class SoftmaxWithLoss(LabelLoss):
-    normalization: str = "VALID"
-
     def score(self, x: Array, truth: Array, seen: int) -> Score:
-        scores, counted, labels = self.rows(x, truth)
-        counts = {"FULL": len(scores), "VALID": len(counted), "BATCH_SIZE": math.prod(x.shape[: self.axis])}
-        divisor = max(1, counts.get(self.normalization, 1))
-        surprise = _surprise(scores, -1)[counted, labels]
-        gradient = np.zeros(scores.shape, np.float32)
-        gradient[counted] = softmax(scores[counted])
-        gradient[counted, labels] -= 1
-        unmoved = np.moveaxis(gradient.reshape(np.moveaxis(x, self.axis, -1).shape), -1, self.axis)
-        capped = np.minimum(surprise, -np.log(LEAST_PROBABILITY))
-        return Score(
-            float(capped.sum()) / divisor, unmoved / divisor, uncapped=float(surprise.sum()) / divisor
-        )
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Accuracy(LabelLoss):
-    """The share of labels among the ``top_k`` scores. Of equal scores the higher class ranks first."""
-
-    top_k: int = 1
-
-    def score(self, x: Array, truth: Array, seen: int) -> Score:
-        scores, counted, labels = self.rows(x, truth)
-        own, later = scores[counted, labels, None], np.arange(self.classes) > labels[:, None]
-        ahead = np.where(later, scores[counted] >= own, scores[counted] > own).sum(axis=1)
-        return Score(int((ahead < self.top_k).sum()) / max(1, len(labels)))
+        cost = self.judge.forward(x, truth)
+        if not isinstance(self.judge, SoftmaxLoss):
+            return Score(float(cost))
+        rows, labels = self.judge.labelled(x, truth)
+        uncapped = np.take_along_axis(_surprise(rows, 1), labels, 1).sum() / self.judge.divisor(x, truth)
+        gradient = self.judge.backward(np.ones_like(cost), cost, x, truth).first
+        return Score(float(cost), gradient, uncapped=float(uncapped))

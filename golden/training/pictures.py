@@ -13,28 +13,25 @@ from .archives import stack_truth
 from .augmentation import Augmentation
 from .box_losses import BoxLoss
 from .losses import Loss
+from .streams import Stream, random_stream
 
-ORDER_STREAM, AUGMENTATION_STREAM = 1, 2
 CLASS_LAST = [1, 2, 3, 4, 0]
 NO_BOXES = np.empty((0, 5), np.float32)
 
 
 def folder_classes(folder: Path, classes: int) -> tuple[str, ...]:
-    """Class names from the folders inside ``folder``, in order; numbers if those are numbers."""
+    """Class names from the folders inside ``folder``, in order; none if those are numbers."""
     inner = folder.iterdir() if folder.is_dir() else ()
     names = sorted(path.name for path in inner if path.is_dir() and not path.name.startswith("."))
     if all(name.isdecimal() for name in names):
-        return tuple(map(str, range(classes)))
+        return ()
     if len(names) != classes:
         raise Macc9Error(f"{folder}: expected a folder for each of {classes} classes, found {len(names)}")
     return tuple(names)
 
 
 class Pictures:
-    """Each epoch has its own order, and each sample its own changes, both set by ``seed`` alone.
-
-    With no ``seed`` the order is that of the files.
-    """
+    """Each epoch has its own order, and each sample its own changes, both set by ``seed`` alone."""
 
     def __init__(
         self,
@@ -43,7 +40,7 @@ class Pictures:
         loss: Loss,
         names: Sequence[str],
         augmentation: Augmentation,
-        seed: int | None,
+        seed: int,
     ) -> None:
         if len(tensor.shape) != 4:
             shape = format_shape(tensor.shape[1:])
@@ -62,8 +59,8 @@ class Pictures:
 
     def _index(self, place: int) -> int:
         epoch, offset = divmod(place, self.size)
-        if epoch != self._epoch and self._seed is not None:
-            self._order = np.random.default_rng([self._seed, ORDER_STREAM, epoch]).permutation(self.size)
+        if epoch != self._epoch:
+            self._order = random_stream(self._seed, Stream.ORDER, epoch).permutation(self.size)
             self._epoch = epoch
         return int(self._order[offset])
 
@@ -71,7 +68,7 @@ class Pictures:
         path, boxes, label = self._samples[self._index(place)]
         pixels = read_picture(path, self._tensor.shape[1])
         if isinstance(self._loss, BoxLoss) or self._augmentation != Augmentation():
-            random = np.random.default_rng([self._seed or 0, AUGMENTATION_STREAM, place])
+            random = random_stream(self._seed, Stream.AUGMENTATION, place)
             shuffled = random.permutation(boxes[:, CLASS_LAST])
             pixels, boxes = self._augmentation.apply(pixels, shuffled, self._tensor, random)
         with errors_at(path):

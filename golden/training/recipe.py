@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from .losses import Loss
 from .rules import Rule
 
+LEARNED = ("weights", "bias", "scale")
+"""The ends of the paths of arrays that are learned, and neither measured nor given."""
+
 Key = tuple[str, str]
 """An array of the network: its layer's name, and its path in the operation."""
 

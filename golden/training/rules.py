@@ -20,6 +20,10 @@ class Rule(ABC):
 
     histories: ClassVar[int] = 1
 
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
     @abstractmethod
     def change(self, g: Array, history: Array, rate: float, count: int) -> Array:
         """Update ``history`` (one row for each kind) in place. ``count`` is 1 at the first update."""

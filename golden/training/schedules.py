@@ -9,8 +9,7 @@ import numpy as np
 from ..darknet.cfg import Section
 from ..errors import shorten, warn
 from .recipe import Schedule
-
-RANDOM_RATE_STREAM = 3
+from .streams import Stream, random_stream
 
 
 def _power(base: float, exponent: float) -> float:
@@ -70,7 +69,7 @@ def darknet_schedule(net: Section, rate: float) -> Schedule:
         "exp": lambda n: _power(gamma, n),
         "poly": lambda n: _poly(n, last, power),
         "sigmoid": lambda n: _logistic(gamma * (step - n)),
-        "random": lambda n: _power(np.random.default_rng([RANDOM_RATE_STREAM, n]).random(), power),
+        "random": lambda n: _power(random_stream(0, Stream.RATE, n).random(), power),
     }
     if policy == "steps":
         factor = _darknet_steps(net)

@@ -13,11 +13,11 @@ from ..network.parameters import parameters, with_weights
 from .losses import Score
 from .passes import Pass
 from .recipe import Key, Parameter, Recipe
+from .streams import Stream, random_stream
 
 DIVERGED_RATIO = 1000
 # Updates go a block at a time, so that their temporaries stay in cache.
 UPDATE_BLOCK = 1 << 15
-DROPOUT_STREAM = 0
 
 
 class DivergenceError(Macc9Error):
@@ -25,6 +25,8 @@ class DivergenceError(Macc9Error):
 
 
 class Source(Protocol):
+    size: int
+
     def batch(self, first: int, count: int) -> tuple[Array, Array]:
         """Images and truth from place ``first`` of an endless stream. The same call gives the same result."""
 
@@ -50,6 +52,13 @@ class State:
             for path, array in parameters(layer.operation).items()
         }
         return cls(arrays, seen=seen)
+
+    def restore(self, other: "State") -> None:
+        """In place, so that shared arrays stay shared."""
+        for own, others in ((self.arrays, other.arrays), (self.history, other.history)):
+            for key, array in own.items():
+                array[...] = others[key]
+        self.seen, self.updates = other.seen, other.updates
 
     def apply_to(self, network: Network) -> Network:
         """``network`` with these arrays, which later steps change in place."""
@@ -85,6 +94,7 @@ class Trainer:
         self.recipe, self.source, self.state, self.seed = recipe, source, state, seed
         self._network, self._prepare = network, prepare
         self._limit: float | None = None
+        self._last_batch: tuple[Array, Array] | None = None
         for one in recipe.parameters:
             array = state.arrays[one.key]
             state.arrays |= dict.fromkeys(one.twins, array)
@@ -99,25 +109,24 @@ class Trainer:
         """Steps so far, as the schedule counts them."""
         return self.state.seen // self.recipe.batch
 
-    def run_pass(self, index: int = 0) -> Pass:
-        """The forward pass of a mini-batch of the next step. It changes nothing."""
-        recipe, number = self.recipe, self.state.updates * self.recipe.passes + index
-        images, truth = self.source.batch(number * recipe.mini_batch, recipe.mini_batch)
-        seen = self.state.seen + (index + 1) * recipe.mini_batch
-        random = np.random.default_rng([self.seed, DROPOUT_STREAM, number])
-        with np.errstate(all="ignore"):
-            return Pass(self._prepare(self.network), recipe, images, truth, seen, random)
+    def run_pass(self, index: int = 0, network: Network | None = None) -> Pass:
+        """The forward pass of a mini-batch of the next step. It leaves the state as it is."""
+        size = self.recipe.mini_batch
+        self._last_batch = self.source.batch(self.state.updates * self.recipe.batch + index * size, size)
+        return self._forward(network or self._prepare(self.network), self._last_batch, index)
 
-    def keep_statistics(self, done: Pass) -> None:
-        for key, array in done.statistics.items():
-            self.state.arrays[key][...] = array
+    def _forward(self, network: Network, batch: tuple[Array, Array], index: int) -> Pass:
+        seen = self.state.seen + (index + 1) * self.recipe.mini_batch
+        random = random_stream(self.seed, Stream.DROPOUT, self.state.updates * self.recipe.passes + index)
+        with np.errstate(all="ignore"):
+            return Pass(network, self.recipe, *batch, seen, random)
 
     def step(self) -> Step:
         gradients: dict[Key, Array] = {}
-        scores = []
+        scores, network = [], self._prepare(self.network)
         with np.errstate(all="ignore"):
             for index in range(self.recipe.passes):
-                done = self.run_pass(index)
+                done = self.run_pass(index, network)
                 self._check_loss(done.scores)
                 scores.append(done.scores)
                 for key, gradient in done.backward():
@@ -125,14 +134,15 @@ class Trainer:
                         gradients[key] += gradient
                     else:
                         gradients[key] = gradient
-                self.keep_statistics(done)
+                for key, array in done.statistics.items():
+                    self.state.arrays[key][...] = array
             rate = self.recipe.schedule(self.finished)
             self._update(gradients, rate)
         self.state.seen += self.recipe.batch
         self.state.updates += 1
-        return Step(self.finished, sum(map(self.loss, scores)) / len(scores), rate, scores)
+        return Step(self.finished, sum(map(self._loss, scores)) / len(scores), rate, scores)
 
-    def loss(self, scores: Sequence[Score], *, uncapped: bool = False) -> float:
+    def _loss(self, scores: Sequence[Score], *, uncapped: bool = False) -> float:
         """What a step's loss would be if every mini-batch scored so."""
         costs = (one.uncapped if uncapped and one.uncapped is not None else one.cost for one in scores)
         total = sum(loss.weight * cost for loss, cost in zip(self.recipe.losses, costs, strict=True))
@@ -142,10 +152,11 @@ class Trainer:
         """Raise :class:`DivergenceError` unless the weights are worth keeping."""
         if not all(np.isfinite(array).all() for array in self.state.arrays.values()):
             raise DivergenceError(f"training diverged at step {self.finished}: weights are NaN or infinite")
-        self._check_loss(self.run_pass().scores)
+        if self._last_batch is not None:
+            self._check_loss(self._forward(self._prepare(self.network), self._last_batch, 0).scores)
 
     def _check_loss(self, scores: Sequence[Score]) -> None:
-        loss = self.loss(scores, uncapped=True)
+        loss = self._loss(scores, uncapped=True)
         if self._limit is None:
             self._limit = DIVERGED_RATIO * max(1.0, loss)
         if not math.isfinite(loss) or loss > self._limit:

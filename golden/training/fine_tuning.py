@@ -1,0 +1,117 @@
+"""Fine-tuning with the hardware's arithmetic in the forward pass, into an .m9."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import Macc9Error
+from ..layers import Convolution, Dropout, Standardize
+from ..network import Array, Network, Operation
+from ..network.parameters import parameters
+from ..network.running import with_batch
+from ..quantization import Plan, Settings, calibrate, save_quantized
+from ..quantization.filters import fused_parameters
+from ..quantization.observing import Progress
+from ..quantization.samples import calibration_inputs
+from .job import Job
+from .options import TrainingOptions
+from .recipe import LEARNED, Parameter
+from .rules import CorrectedAdam
+from .schedules import cosine
+from .straight_through import straight_through
+from .trainer import State, Trainer
+
+DEFAULT_STEPS = 500
+DEFAULT_RATE = 0.01
+CALIBRATION_SAMPLES = 64
+
+
+@dataclass(kw_only=True, eq=False)
+class FineTuningJob(Job):
+    plan: Plan
+
+    def last_step(self, first: int, steps: int | None) -> int:
+        return first + (steps or DEFAULT_STEPS)
+
+    @property
+    def arithmetic(self) -> str:
+        return self.plan.apply(self.trainer.network).arithmetic
+
+    def write_output(self) -> None:
+        save_quantized(self.plan.apply(self.trainer.network), self.output)
+
+
+def _for_inference(operation: Operation) -> Operation:
+    if isinstance(operation, Standardize):
+        return replace(operation, use_batch=False)
+    if isinstance(operation, Dropout):
+        return replace(operation, probability=0)
+    if isinstance(operation, Convolution) and operation.norm is not None:
+        weights, bias = fused_parameters(operation)
+        return replace(operation, weights=weights, bias=bias, norm=None)
+    return operation
+
+
+def _frozen(network: Network) -> Network:
+    layers = (replace(layer, operation=_for_inference(layer.operation)) for layer in network.layers)
+    return replace(network, layers=tuple(layers))
+
+
+def _parameters(network: Network, trainer: Trainer) -> Iterator[Parameter]:
+    """A rate is a share of the layer's mean weight, whose size depends on the batch norm folded into it."""
+    origins = {layer.name: layer.origin for layer in trainer.network.layers}
+    learning = {
+        origins[name] for one in trainer.recipe.parameters if one.rate for name, _ in (one.key, *one.twins)
+    }
+    for layer in network.layers:
+        arrays = {
+            path: a for path, a in parameters(layer.operation).items() if path.rpartition(".")[2] in LEARNED
+        }
+        if arrays and layer.origin in learning:
+            size = float(np.abs(max(arrays.values(), key=np.size)).mean())
+            yield from (Parameter((layer.name, path), size) for path in arrays)
+
+
+def _samples(
+    network: Network, trainer: Trainer, settings: Settings, options: TrainingOptions
+) -> Sequence[Array]:
+    if not settings.needs_calibration:
+        return ()
+    if options.calibrate is not None:
+        return calibration_inputs(options.calibrate, network)
+    return [
+        trainer.source.batch(place, 1)[0] for place in range(min(CALIBRATION_SAMPLES, trainer.source.size))
+    ]
+
+
+def fine_tuning_job(
+    job: Job, settings: Settings, options: TrainingOptions, progress: Progress
+) -> FineTuningJob:
+    """``job`` lends its network, data, batch and losses. It starts as ``macc9 quantize`` would end."""
+    old = job.trainer
+    network = _frozen(job.fused(_frozen(old.network)))
+    network = with_batch(network, np.zeros(network.inputs[0].shape[1:], np.float32))
+    if lost := [loss.name for loss in old.recipe.losses if loss.source not in network.tensors]:
+        raise Macc9Error(f"{network.source}: expected {lost[0]} to read a blob that is not fused away")
+    plan = calibrate(network, settings, _samples(network, old, settings, options), progress)
+    rate = DEFAULT_RATE if options.rate is None else options.rate
+    recipe = replace(
+        old.recipe,
+        parameters=tuple(_parameters(network, old)),
+        rule=CorrectedAdam(momentum=0.9),
+        schedule=cosine(rate, old.finished, options.steps or DEFAULT_STEPS),
+        weight_decay=0.0,
+        clip=None,
+    )
+    trainer = Trainer(
+        network,
+        recipe,
+        old.source,
+        State.of(network, old.state.seen),
+        seed=old.seed,
+        prepare=lambda current: straight_through(current, plan.apply(current)),
+    )
+    output = Path(options.output or f"{job.model_files[0].stem}_final.m9")
+    return FineTuningJob(trainer=trainer, output=output, model_files=job.model_files, plan=plan)

@@ -1,0 +1,203 @@
+"""A whole run: choosing the job, resuming, the loop, and its files."""
+
+import hashlib
+import tempfile
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from ..detection.names import data_entry
+from ..errors import Macc9Error, warn
+from ..files import StrPath
+from .job import Job
+from .jobs import open_job
+from .log import Log, draw_curve, write_table
+from .options import TrainingOptions
+from .snapshots import Snapshot, read_snapshot, snapshot_path, write_snapshot
+from .trainer import DivergenceError
+
+Item = TypeVar("Item")
+
+SNAPSHOT_STEPS, SNAPSHOT_SECONDS = 100, 60
+
+
+class Monitor:
+    """Watches a run. This one shows nothing and never stops it; override what you need."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should know, such as where the run starts."""
+
+    def line(self, text: str) -> None:
+        """A progress line in the manner of Darknet or Caffe."""
+
+    def calibrating(self, samples: Collection[Item], title: str) -> Iterable[Item]:
+        return samples
+
+    def step(self, log: Log, steps: int) -> bool:
+        """Called before the first of ``steps`` and after each. True asks for a snapshot and an end."""
+        return False
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """``files`` are all that was written beside ``output``. ``complete`` is False if it was stopped."""
+
+    output: Path
+    files: list[Path]
+    log: Log
+    complete: bool
+
+
+def _command_hash(job: Job, options: TrainingOptions) -> str:
+    """Equal for two runs that would end with the same weights, as far as the data's name tells."""
+    same = replace(options, data=Path(options.data).resolve(), output=None, resume=None, snapshot_every=None)
+    digest = hashlib.sha256(repr((same, job.trainer.state.seen)).encode())
+    for path in job.model_files:
+        digest.update(path.read_bytes())
+    for array in job.trainer.state.arrays.values():
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+@dataclass
+class _Run:
+    job: Job
+    options: TrainingOptions
+    monitor: Monitor
+    log: Log
+    command: str
+    saved_step: int | None = None
+    saved_time: float = field(default_factory=time.monotonic)
+    files: list[Path] = field(default_factory=list)
+
+    def resume(self) -> None:
+        path, trainer, insist = snapshot_path(self.job.output), self.job.trainer, self.options.resume
+        if insist is False or not (insist or path.is_file()):
+            return
+        if not path.is_file():
+            raise Macc9Error(f"{path}: expected a snapshot to resume from, found no such file")
+        snapshot = read_snapshot(path)
+        if not (insist or snapshot.command == self.command):
+            return
+        if not snapshot.fits(trainer):
+            raise Macc9Error(f"{path}: expected a snapshot of this network and update rule, found another's")
+        trainer.state.restore(snapshot.state)
+        self.log, self.saved_step = snapshot.log, trainer.finished
+        self.monitor.note(f"Resuming after step {trainer.finished}, from {path}; --restart starts again.")
+
+    def save(self, *, leaving: bool, complete: bool = False) -> None:
+        job, trainer = self.job, self.job.trainer
+        trainer.check()
+        job.write_output()
+        extras = job.write_extras(leaving=leaving)
+        table, snapshot = Path(f"{job.output}.loss.csv"), snapshot_path(job.output)
+        write_table(table, self.log)
+        # A finished run forgets its command, so that giving that again trains again.
+        command = "" if complete else self.command
+        write_snapshot(snapshot, Snapshot(trainer.state, self.log, trainer.recipe.rule.name, command))
+        self.files = list(dict.fromkeys([snapshot, table, *self.files, *extras]))
+        self.saved_step, self.saved_time = trainer.finished, time.monotonic()
+
+    @property
+    def snapshot_is_due(self) -> bool:
+        every = self.options.snapshot_every
+        overdue = every is None and time.monotonic() - self.saved_time > SNAPSHOT_SECONDS
+        return overdue or self.job.snapshot_is_due or len(self.log.loss) % (every or SNAPSHOT_STEPS) == 0
+
+    def test(self, *, at_end: bool) -> None:
+        for results in self.job.test(at_end=at_end):
+            self.log.tests.append(results)
+            figures = ", ".join(f"{name} = {value:g}" for name, value in results.items() if name != "iter")
+            self.monitor.line(f"Iteration {results['iter']}, test: {figures}")
+
+    def step(self) -> None:
+        start, log = time.monotonic(), self.log
+        step = self.job.trainer.step()
+        log.loss.append(step.loss)
+        log.learning_rate.append(step.rate)
+        log.smoothed_loss.append(self.job.smoothed(log))
+        for line in self.job.lines(step, log.smoothed_loss[-1], time.monotonic() - start):
+            self.monitor.line(line)
+
+    def until(self, last: int) -> bool:
+        """Whether it got there."""
+        trainer, steps = self.job.trainer, last - self.log.first_step
+        self.monitor.step(self.log, steps)
+        while trainer.finished < last:
+            self.test(at_end=False)
+            self.step()
+            if self.monitor.step(self.log, steps) and trainer.finished < last:
+                self.save(leaving=True)
+                return False
+            if trainer.finished < last and self.snapshot_is_due:
+                self.save(leaving=False)
+        self.save(leaving=True, complete=True)
+        self.test(at_end=True)
+        return True
+
+    def draw(self) -> None:
+        self.files.append(Path(f"{self.job.output}.loss.png"))
+        draw_curve(self.files[-1], self.log)
+
+
+def _check_output(job: Job, weights: StrPath | None, data: StrPath) -> None:
+    """Before hours are spent. Only weights that a run of ours wrote may be trained in place."""
+    output = job.output
+    inputs = [
+        *job.model_files,
+        data,
+        *([weights] if weights and not snapshot_path(weights).is_file() else []),
+    ]
+    if output.exists() and (not output.is_file() or any(map(output.samefile, inputs))):
+        found = "that of an input" if output.is_file() else "that of a folder or device"
+        raise Macc9Error(f"{output}: expected a name for the new weights, found {found}")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        tempfile.TemporaryFile(dir=output.parent).close()
+    except OSError as error:
+        raise Macc9Error(f"{output}: expected a folder that can be written ({error.strerror})") from None
+
+
+def _through_data_file(options: TrainingOptions) -> TrainingOptions:
+    """Darknet's .data file names the list of pictures, and may name the classes."""
+    path = Path(options.data)
+    if path.suffix.lower() != ".data" or path.is_dir():
+        return options
+    if options.names is None:
+        with suppress(Macc9Error):
+            options = replace(options, names=data_entry(path, "names"))
+    return replace(options, data=data_entry(path, "train"))
+
+
+def train(
+    model: StrPath, weights: StrPath | None, options: TrainingOptions, monitor: Monitor | None = None
+) -> TrainingResult:
+    """Train a cfg, a solver prototxt or a net's prototxt, from ``weights`` or from random ones.
+
+    Raises :class:`DivergenceError` if the loss runs away, which leaves the last good snapshot.
+    """
+    monitor, options = monitor or Monitor(), _through_data_file(options)
+    job = open_job(Path(model), None if weights is None else Path(weights), options, monitor.calibrating)
+    _check_output(job, weights, options.data)
+    trainer = job.trainer
+    run = _Run(job, options, monitor, Log(trainer.finished), _command_hash(job, options))
+    run.resume()
+    last, start = job.last_step(run.log.first_step, options.steps), trainer.finished
+    if last > start and not any(map(trainer.recipe.schedule, (start, (start + last) // 2, last - 1))):
+        warn(f"{model}: the learning rate is 0 after step {start}; --clear starts its schedule again")
+    monitor.note(
+        f"{model}: steps {start + 1} to {last}, in batches of {trainer.recipe.batch} "
+        f"from {trainer.source.size:,} samples; {job.arithmetic}"
+    )
+    try:
+        complete = run.until(last)
+    except DivergenceError as error:
+        if run.log.loss:
+            run.draw()
+        kept = f"{job.output} holds step {run.saved_step}" if run.saved_step else "no weights were written"
+        raise DivergenceError(f"{error}; {kept}. Try a lower --rate.") from None
+    run.draw()
+    return TrainingResult(job.output, run.files, run.log, complete)
