@@ -27,6 +27,8 @@ CAUSES = [
         network_input,
         pool,
         padding,
+        shifted,
+        layout,
         activation,
         bias,
         batch_norm,
@@ -35,8 +37,6 @@ CAUSES = [
         signedness,
         scale,
         kernel_order,
-        layout,
-        shifted,
     )
 ]
 FAULTS = [fault for cause in CAUSES for fault in cause.faults]

@@ -39,6 +39,8 @@ _SLOPES = {
     },
 }
 _FINE_BITS = 12
+_LEAST_VALUES = 12
+_MOST = 0.5
 
 
 def _rectifier(slope: Fraction) -> Activation:
@@ -115,3 +117,15 @@ def one_ratio_for_negatives(evidence: Evidence) -> Finding | None:
         return cause.finding(f"Negative values are {abs(line.gain):.4g} times what they should be.")
     ours = per_channel(datapath.slope, datapath.sums).mean()
     return cause.finding(f"Negative values have a slope of {abs(line.gain):.4g} instead of {ours:.4g}.")
+
+
+@cause.mark
+def only_negatives(evidence: Evidence) -> Finding | None:
+    zero, wrong = evidence.site.zero, evidence.wrong
+    if np.count_nonzero(wrong) < max(_LEAST_VALUES, _MOST * np.count_nonzero(evidence.expected < zero)):
+        return None
+    if max(evidence.expected[wrong].max(), evidence.actual[wrong].max()) > zero or not np.any(
+        evidence.expected > zero
+    ):
+        return None
+    return cause.finding("Below zero the activation is another function.")

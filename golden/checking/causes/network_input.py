@@ -6,6 +6,7 @@ from ...images.resize import stretch
 from ...network import Array, Input
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence, Level
+from ..diagnosis.fitting import fit_line
 from ..diagnosis.noise import rms
 from ..replay.datapath import Datapath, FixedDatapath
 from ..replay.site import Site
@@ -136,7 +137,11 @@ def any_mix_of_colours(evidence: Evidence) -> Finding | None:
         np.allclose(gains, gains[0, 0] * np.eye(len(gains)), atol=_LEAST_CHANGE)
         and np.abs(offsets).max() < _LEAST_CHANGE
     )
-    if fit.level < Level.CLOSE or is_one_gain:
+    line = fit_line(evidence)
+    has_simpler_cause = is_one_gain or (
+        fit.level is Level.NEAR and line is not None and line.kind != "sum gain"
+    )
+    if not fit.level or has_simpler_cause:
         return None
     text = f"The input's channels have other gains ({format_span(np.diag(gains).round(4))}) or offsets"
     return cause.finding(

@@ -97,14 +97,8 @@ def other_accumulator(datapath: FixedDatapath, mode: Overflow, extra: int) -> Ar
 
 @cause.in_convolution("The product of sum and multiplier wraps at 32 bits.", FixedDatapath)
 def narrow_product(datapath: FixedDatapath) -> Array | None:
-    sums, step = datapath.sums, datapath.layer.requantizer
-    product = _limited(
-        sums * np.where(sums < 0, per_channel(step.negative, sums), per_channel(step.positive, sums)),
-        "wraps",
-        32,
-    )
-    ones = np.ones(1, np.int64)
-    return None if product is None else datapath.finish(product, positive=ones, negative=ones)
+    product = _limited(datapath.multiplied, "wraps", 32)
+    return None if product is None else datapath.finish_product(product)
 
 
 @cause.in_convolution("The sum {how} at ±{limit:g}.", FloatDatapath, how=_HOW, limit=_LIMITS)

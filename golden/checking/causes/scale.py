@@ -14,6 +14,7 @@ from ..result import Finding
 
 cause = Cause("scale")
 
+_LEAST_RATIO = 2.0**-32
 _POWERS = {
     sign * bits: f"{2**bits} times too {size}: the binary point is {bits} place{'s' * (bits > 1)} off"
     for bits in range(1, 9)
@@ -60,7 +61,7 @@ def products(datapath: Datapath, power: int) -> Array:
 @cause.mark
 def one_ratio(evidence: Evidence) -> Finding | None:
     line = fit_line(evidence)
-    if line is None or line.kind not in ("gain", "sum gain") or line.gain == 0:
+    if line is None or line.kind not in ("gain", "sum gain") or abs(line.gain) < _LEAST_RATIO:
         return None
     ratio = float(line.gain)
     if line.kind == "sum gain":

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ...layers import MaxPool
-from ...layers.activation import per_channel
 from ...layers.convolution import convolve
 from ...network import Array
 from ..diagnosis.cause import Cause
@@ -70,15 +69,14 @@ def unsigned_accumulator(datapath: FixedDatapath) -> Array:
 @cause.in_convolution(
     "The last shift is logical (>> for >>>), so negative sums turn large and positive.",
     FixedDatapath,
-    bits=(62, 32, "accumulator"),
+    bits=(62, 32, None),
+    rounds_first=(False, True),
 )
-def logical_shift(datapath: FixedDatapath, bits: int | str) -> Array:
-    sums, step = datapath.sums, datapath.layer.requantizer
-    width = bits if isinstance(bits, int) else min(datapath.accumulator.bits, 62)
-    product = sums * np.where(sums < 0, per_channel(step.negative, sums), per_channel(step.positive, sums))
-    ones = np.ones(1, np.int64)
-    return datapath.finish(
-        np.where(product < 0, product + (1 << width), product), positive=ones, negative=ones
+def logical_shift(datapath: FixedDatapath, bits: int | None, rounds_first: bool) -> Array:
+    product = datapath.multiplied
+    is_negative = (datapath.rescale(datapath.sums) if rounds_first else product) < 0
+    return datapath.finish_product(
+        product + is_negative * (1 << (bits or min(datapath.accumulator.bits, 62)))
     )
 
 

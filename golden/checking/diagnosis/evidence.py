@@ -143,7 +143,7 @@ class Evidence:
 
     def judge(self, prediction: Array) -> Fit:
         """How well ``prediction``, of any shape and perhaps masked, reproduces the dump in row order."""
-        flat = prediction.ravel()[: self.reading.size]
+        flat = self.reading.as_read(prediction).ravel()[: self.reading.size]
         if np.ma.is_masked(flat):
             where = np.flatnonzero(~np.ma.getmaskarray(flat))
             return self.judge_at(np.ma.getdata(flat)[where], where)

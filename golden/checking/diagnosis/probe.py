@@ -61,6 +61,6 @@ class Probe:
         where = self.sample[self.sample < output.size]
         if len(where) < len(self.sample):
             where = np.union1d(where, _spread(np.arange(min(output.size, evidence.common)), _VALUES))
-        values = output[np.unravel_index(where, output.shape)]
+        values = evidence.reading.as_read(output)[np.unravel_index(where, output.shape)]
         cared_for = ~np.ma.getmaskarray(values)
         return evidence.judge_at(np.ma.getdata(values)[cared_for], where[cared_for])

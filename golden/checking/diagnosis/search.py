@@ -74,8 +74,9 @@ class Search:
         return diagnosis
 
     def _trials(self, evidence: Evidence) -> list[Trial]:
-        # Many faults can give a constant map, so that reproducing one would prove nothing.
-        if evidence.common > 1 and np.ptp(evidence.reading.values[: evidence.common]) == 0:
+        # Many faults can give a constant map, but one that has not saturated was more likely never written.
+        said, format = evidence.reading.values[: evidence.common], evidence.site.format
+        if said.size > 1 and np.ptp(said) == 0 and not (format and said[0] == format.highest):
             return []
         is_subtle = evidence.is_only_rounding and evidence.error_rms <= _SUBTLE_ERROR * evidence.signal_rms
         trials = try_faults(

@@ -121,6 +121,19 @@ class Reading:
     def is_between_codes(self) -> bool:
         return self.encoding is not None and bool(np.any(self.values % 1 > 0))
 
+    def as_read(self, output: Array) -> Array:
+        """A flat dump of a resized ``output`` puts its real values under the scales of other channels."""
+        is_displaced = output.ndim == 4 and output.shape[2:] != self.shape[2:] and len(self.given_shape) <= 2
+        if not (
+            is_displaced
+            and self.encoding
+            and len(self.encoding.scales) > 1
+            and self.observed.values.dtype.kind == "f"
+        ):
+            return output
+        real = Observed(self.encoding.decode(output).ravel())
+        return Reading(real, np.broadcast_to(0, self.shape), self.encoding).values.reshape(output.shape)
+
     def at(self, index: int) -> float | None:
         """``None`` if the value is missing or X."""
         is_known = index < self.size and (self.is_blank is None or not self.is_blank[index])
@@ -129,7 +142,8 @@ class Reading:
     def steps(self, indices: Array) -> Array:
         """The real value of one unit, at these flat positions."""
         scales = np.array(self.encoding.scales if self.encoding else [1.0])
-        plane = math.prod(self.shape[-2:])
+        is_resized = len(self.given_shape) > 2 and self.size != self.expected_size
+        plane = math.prod((self.given_shape if is_resized else self.shape)[-2:])
         return scales if scales.size == 1 else scales[indices // plane % scales.size]
 
     def real(self, values: Array, indices: Array) -> Array:

@@ -266,6 +266,16 @@ class FixedDatapath(Datapath):
         output = replace(self.layer.requantizer, **changes)(sums)
         return self.after(output) if self.after else output
 
+    @property
+    def multiplied(self) -> Array:
+        """The sums times the requantizer's multipliers."""
+        sums, step = self.sums, self.layer.requantizer
+        return sums * np.where(sums < 0, per_channel(step.negative, sums), per_channel(step.positive, sums))
+
+    def finish_product(self, product: Array) -> Array:
+        """The rest of :meth:`finish` after :attr:`multiplied`."""
+        return self.finish(product, positive=np.ones(1, np.int64), negative=np.ones(1, np.int64))
+
     def rescale(self, sums: Array, **changes: Any) -> Array:
         """The output before its overflow step, without the zero point."""
         return replace(self.layer.requantizer, zero_point=0, **changes).rescale(sums)

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+
+from macc9.golden.checking import compare
+from support.cases import CASES
+from support.command import macc9
+from support.paths import DATA
+
+MINI, ODD = CASES / "tiny-yolo-mini", CASES / "odd-direct"
+RIGHT, STALE = MINI / "check.txt", MINI / "variants/check-mac9-stale.txt"
+MODEL = ["--model", MINI / "net.cfg"]
+WEIGHTS = [*MODEL, "--weights", MINI / "net.weights"]
+INPUT = [*WEIGHTS, "-i", MINI / "input.npy"]
+
+
+def named(*arguments):
+    outcome = macc9("compare", *arguments, "--json")
+    assert (outcome.status, outcome.json["match"]) == (1, False), outcome.stderr
+    return outcome.json["first_mismatch"]["layer"], outcome.json["first_mismatch"]["cause"]
+
+
+def spoiled(folder, index, spoil):
+    layers = dict(np.load(ODD / "expected.npz"))
+    name = f"layer_{index:02d}"
+    np.savez(folder / "dump.npz", **layers | {name: spoil(layers[name]).astype(np.float32)})
+    return folder / "dump.npz"
+
+
+@pytest.mark.parametrize("options", [[], MODEL, WEIGHTS, INPUT])
+def test_a_dump_matches_itself(options):
+    assert macc9("compare", RIGHT, RIGHT, *options).status == 0
+
+
+@pytest.mark.parametrize("options", [MODEL, INPUT])
+def test_dumps_of_two_forms_match(options):
+    assert macc9("compare", MINI / "expected.npz", RIGHT, *options).status == 0
+
+
+@pytest.mark.parametrize("options", [MODEL, WEIGHTS, INPUT])
+@pytest.mark.parametrize("dumps", [(RIGHT, STALE), (STALE, RIGHT)])
+def test_the_fault_is_named_in_either_dump(dumps, options):
+    assert named(*dumps, *options) == (0, "padding")
+
+
+def test_the_model_shows_which_dump_is_at_fault():
+    assert f"the fault is in {STALE}" in macc9("compare", STALE, RIGHT, *INPUT).stderr
+
+
+@pytest.mark.parametrize("options", [[], MODEL, WEIGHTS, INPUT])
+@pytest.mark.parametrize("name", ["stock-avx-gemm", "unfused-direct"])
+def test_rounding_and_its_tolerance(name, options):
+    other = MINI / f"variants/check-{name}.txt"
+    assert named(RIGHT, other, *options)[1] == named(other, RIGHT, *options)[1] == "rounding"
+    assert macc9("compare", RIGHT, other, *options, "--atol", 1e-5).status == 0
+
+
+def zeroed_line(values):
+    values = values.copy()
+    values.ravel()[64:96] = 0
+    return values
+
+
+@pytest.mark.parametrize("options", [[], ["--model", ODD / "net.cfg"]])
+@pytest.mark.parametrize(
+    ("cause", "spoil"),
+    [
+        ("layout", lambda x: x.transpose(1, 2, 0).reshape(x.shape)),
+        ("layout", lambda x: x.transpose(1, 2, 0)),
+        ("shifted", lambda x: np.roll(x, 3)),
+        ("scale", lambda x: x / 4),
+        ("bias", lambda x: x + np.linspace(-0.2, 0.3, len(x))[:, None, None]),
+        ("batch-norm", lambda x: x * np.linspace(0.7, 1.2, len(x))[:, None, None]),
+        ("activation", lambda x: np.where(x < 0, x * 1.25, x)),
+        ("activation", lambda x: np.maximum(x, 0)),
+        ("overflow", lambda x: (x + 1) % 2 - 1),
+        ("signedness", lambda x: x % 65536),
+        ("unwritten", zeroed_line),
+        ("unknown", lambda x: x + np.random.default_rng(0).normal(0, 0.3, x.shape)),
+    ],
+)
+def test_marks_need_no_weights(tmp_path, cause, spoil, options):
+    dump = spoiled(tmp_path, 2, spoil)
+    if options and np.load(dump)["layer_02"].shape != (7, 12, 19):
+        assert macc9("compare", ODD / "expected.npz", dump, *options).status == 0, (
+            "its shape tells its layout"
+        )
+    else:
+        assert named(ODD / "expected.npz", dump, *options) == (2, cause)
+
+
+def test_a_pool_is_recomputed_without_weights(tmp_path):
+    dump = spoiled(tmp_path, 1, lambda x: np.maximum(x, 0))
+    assert named(ODD / "expected.npz", dump, "--model", ODD / "net.cfg") == (1, "pool")
+
+
+def test_the_first_dump_may_be_the_unwritten_one(tmp_path):
+    assert named(spoiled(tmp_path, 2, zeroed_line), ODD / "expected.npz") == (2, "unwritten")
+
+
+@pytest.mark.parametrize("options", [[], MODEL])
+@pytest.mark.parametrize("length", [0, 20000, 20001])
+def test_a_short_dump_on_either_side(tmp_path, length, options):
+    (short := tmp_path / "check.txt").write_bytes(RIGHT.read_bytes()[:length])
+    assert named(RIGHT, short, *options)[1] == named(short, RIGHT, *options)[1] == "truncated"
+
+
+def test_the_batch_comes_from_the_dumps(tmp_path):
+    folder = DATA / "caffe/cases/lenet"
+    np.savez(tmp_path / "one.npz", **{name: x[:1] for name, x in np.load(folder / "expected.npz").items()})
+    assert (
+        macc9(
+            "compare", tmp_path / "one.npz", tmp_path / "one.npz", "--model", folder / "net.prototxt"
+        ).status
+        == 0
+    )
+
+
+def test_the_python_call(tmp_path):
+    assert compare(ODD / "expected.npz", spoiled(tmp_path, 5, lambda x: x * 2)).first_mismatch.layer == 5
+
+
+def test_what_cannot_be_compared_is_refused(tmp_path):
+    np.savez(tmp_path / "other.npz", a=np.ones(3), b=np.ones(3))
+    (empty := tmp_path / "check.txt").touch()
+    for arguments, message in [
+        ([ODD / "expected.npz", tmp_path / "other.npz"], "expected a layer in common"),
+        ([empty, empty], "the dump is empty"),
+        ([RIGHT, RIGHT, "--format", "int8"], "expected --model"),
+    ]:
+        outcome = macc9("compare", *arguments)
+        assert outcome.status == 2 and message in outcome.stderr
