@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..kernels.pieces import in_pieces
 from ..network import Array, Operation
 from ..network.operation import Gradients
 
@@ -138,6 +139,9 @@ class Activation(Operation):
         if self.single_precision:
             function = SINGLE_PRECISION.get(self.name, function)
         return function(x).astype(np.float32, copy=False)
+
+    def forward(self, *inputs: Array) -> Array:
+        return self.reference(*inputs) if self.name == "linear" else in_pieces(self.reference, *inputs)
 
     def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
         (x,) = inputs

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..kernels.floating import convolve_floats
+from ..kernels.pieces import in_pieces
 from ..network import Array, Operation, Shape, format_shape
 from ..network.operation import Gradients, Trace, Training
 from . import patches
@@ -124,17 +125,20 @@ class Convolution(Operation):
             sums = self.separate_norm.apply(sums)
         return sums + per_channel(self.fused[1], sums)
 
+    def _finish(self, sums: Array) -> Array:
+        return self.activation.reference(self.add_bias(sums))
+
     def reference(self, *inputs: Array) -> Array:
         (x,) = inputs
         image = x.reshape(self.image_shape(x.shape))
         sums = convolve(image, self.fused[0], self.window, self.groups, self.order)
-        return self.activation.reference(self.add_bias(sums)).reshape(self.output_shape(x.shape))
+        return self._finish(sums).reshape(self.output_shape(x.shape))
 
     def forward(self, *inputs: Array) -> Array:
         (x,) = inputs
         shape, slope = self.output_shape(x.shape), self.activation.negative_slope
         if self.separate_norm is not None or slope is None:
-            return self.activation.forward(self.add_bias(self.accumulate(x))).reshape(shape)
+            return in_pieces(self._finish, self.accumulate(x)).reshape(shape)
         output = self._run_kernel(x.reshape(self.image_shape(x.shape)), self.fused[1], slope)
         return self.reference(x) if output is None else output.reshape(shape)
 

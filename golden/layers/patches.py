@@ -10,7 +10,7 @@ from ..network import Array, Shape
 from .window import Window
 
 if TYPE_CHECKING:
-    from ..kernels.native.training import Axis
+    from ..kernels.native.pooling import Axis
 
 # A block of patches stays in the second-level cache, unless that would leave BLAS too little to do.
 BLOCK_VALUES = 1 << 17
@@ -20,7 +20,7 @@ Block = tuple[slice, slice, slice]
 
 
 def window_axes(window: Window, shape: Shape) -> tuple["Axis", "Axis"]:
-    from ..kernels.native.training import Axis
+    from ..kernels.native.pooling import Axis
 
     fields = (
         shape[2:],

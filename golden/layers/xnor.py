@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..kernels.pieces import in_pieces
 from ..network import Array, Operation, Shape
 from ..network.operation import Gradients, Trace, Training
 from .activation import per_channel
@@ -66,14 +67,19 @@ class Xnor(Operation):
             return result
         return self.convolution.activation.reference(self.convolution.add_bias(self._scaled(result)))
 
+    @cached_property
+    def _magnitudes(self) -> Array:
+        return mean_magnitude(self.convolution.fused[0])
+
     def _scaled(self, counts: Array) -> Array:
-        return counts * per_channel(mean_magnitude(self.convolution.fused[0]), counts)
+        return counts * per_channel(self._magnitudes, counts)
 
     def reference(self, *inputs: Array) -> Array:
         return self.finish(self.core.reference(self.prepare(*inputs)))
 
     def forward(self, *inputs: Array) -> Array:
-        return self.finish(self.core.forward(self.prepare(*inputs)))
+        result = self.core.forward(self.prepare(*inputs))
+        return in_pieces(self.finish, result) if self.packed else result
 
     def trace(self, training: Training, *inputs: Array) -> Trace:
         """Gradients pass straight through the signs; for inputs, only between -1 and 1."""

@@ -3,27 +3,15 @@
 Tensors are flat, in (N, C, H, W) order.
 """
 
-from typing import NamedTuple
-
 import numba
 import numpy as np
 
 from ...network import Array
 from .compiling import helper
+from .pooling import Axis
 
 reordering = numba.njit(fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False)
 ZERO = np.float32(0)
-
-
-class Axis(NamedTuple):
-    """A window along rows or along columns."""
-
-    pixels: int
-    outputs: int
-    size: int
-    stride: int
-    pad: int
-    dilation: int
 
 
 @helper
