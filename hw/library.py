@@ -24,11 +24,12 @@ class Repeated(wiring.Component):
     """A component without reset or enable. On any platform but a `Library` it is an ordinary submodule.
 
     Subclasses name their ``kind``, and define `logic` in place of ``elaborate``. Two of a kind with
-    equal ``parameters`` must have the same logic.
+    equal ``parameters`` must have the same logic. ``stays_whole`` asks synthesis not to flatten it.
     """
 
     kind: str
     parameters: Hashable
+    stays_whole = False
 
     def logic(self) -> Module:
         raise NotImplementedError
@@ -57,4 +58,5 @@ class Library:
             ("i" if flow == wiring.In else "o", name, value)
             for name, (flow, value) in port_names(unit).items()
         )
-        return Instance(self._names[sort], ("i", "clk", ClockSignal()), *ports)
+        attributes = [("a", "keep_hierarchy", "yes")] if unit.stays_whole else []
+        return Instance(self._names[sort], ("i", "clk", ClockSignal()), *ports, *attributes)

@@ -6,7 +6,7 @@ from amaranth import Module, Mux, Shape, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
 from ..golden.formats import Arithmetic, Float32, Rounding
-from .arithmetic import DualMultiplier, FloatAdder, FloatMultiplier, delay
+from .arithmetic import DualMultiplier, FloatAdder, FloatMultiplier, delay, stage
 from .engine.config import TAPS, require_adder_tree
 from .library import Repeated
 
@@ -91,7 +91,9 @@ class FixedPE(Repeated):
     """
 
     kind = "pe"
-    latency = 3
+    latency = 4
+    # Flattened, all PEs would share one set of pixel registers, far from most of their DSP blocks.
+    stays_whole = True
 
     def __init__(self, arithmetic: Arithmetic) -> None:
         require_adder_tree(arithmetic)
@@ -109,7 +111,9 @@ class FixedPE(Repeated):
         products = []
         for tap in range(TAPS):
             product = Signal(signed(self.arithmetic.product_bits), name=f"product_{tap}", reset_less=True)
-            m.d.sync += product.eq(self.x[tap] * self.w[tap])
+            pixel = stage(m, f"pixel_{tap}", self.x[tap], registered=True)
+            weight = stage(m, f"weight_{tap}", self.w[tap], registered=True)
+            m.d.sync += product.eq(pixel * weight)
             products.append(product)
         m.d.comb += self.o.eq(_adder_tree(m, products, self.arithmetic))
         return m

@@ -7,7 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...golden.formats import Arithmetic
-from ..arithmetic import FloatAdder, delay
+from ..arithmetic import FloatAdder, delay, stage
 from ..pe import FixedPE, FixedPEPair, FloatPE
 from .config import TAPS, EngineConfig
 from .layouts import (
@@ -76,17 +76,21 @@ class PEArray(wiring.Component):
 
         # From here on, tags[n] is RECALL_LATENCY ahead of what entered the PEs n clocks ago.
         done = tags[-1]
+        keeps = stage(m, "keeps", tags[-2].valid & tags[-2].role.ends_chain, registered=True)
+        # The RAMs lie all over the chip. Fixed point has a clock to spare for the way back from them.
+        travel = 0 if config.is_float else 1
         totals = []
         for index, addend in enumerate(sums):
             total = Signal(sum_shape(config), name=f"total_{index}", reset_less=True)
             previous = self._recall(
                 m,
                 f"totals_{index}",
-                read=tags[sum_latency],
+                read=tags[sum_latency - travel],
                 clear=tags[sum_latency + 1].role.first_chain,
                 write=done,
-                enable=done.valid & done.role.ends_chain,
+                enable=keeps,
                 value=total,
+                travel=travel,
             )
             if config.is_float:
                 m.submodules[f"adder_{index}"] = adder = FloatAdder(latency=add_latency)
@@ -148,6 +152,7 @@ class PEArray(wiring.Component):
         write: data.View,
         enable: Value,
         value: Value,
+        travel: int = 0,
     ) -> Value:
         """Keep ``value`` for each pixel. Returns what was kept for pixel ``read``, or zero on ``clear``."""
         m.submodules[name] = kept = BlockRam(sum_shape(self.config), self.config.tile)
@@ -158,5 +163,5 @@ class PEArray(wiring.Component):
             kept.read_address.eq(read.pixel),
         ]
         recalled = Signal(sum_shape(self.config), name=f"{name}_recalled", reset_less=True)
-        m.d.sync += recalled.eq(Mux(clear, 0, kept.read_data))
+        m.d.sync += recalled.eq(Mux(clear, 0, delay(m, kept.read_data, travel)))
         return recalled

@@ -101,4 +101,5 @@ class Engine(wiring.Component):
                 reader.valid.eq(queue.r_rdy),
             ]
             queues.append(queue)
-        m.d.comb += self.jobs.ready.eq(Cat(queue.w_rdy for queue in queues).all())
+        taken = self.jobs.valid & self.jobs.ready
+        m.d.sync += self.jobs.ready.eq(Cat(queue.w_rdy for queue in queues).all() & ~taken)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...golden.errors import Macc9Error
-from ...golden.formats import FLOAT32, Arithmetic, Float32
+from ...golden.formats import FLOAT32, Arithmetic, Encoding, Float32, Overflow, Rounding, parse_arithmetic
 from ...golden.network import Layer, Network, Shape
 from ...golden.quantization import FixedConvolution
 from .config import MAX_BUFFER, EngineConfig
@@ -25,13 +25,24 @@ def default_config(arithmetic: Float32 | Arithmetic = FLOAT32, pes: int | None =
 
 def choose_config(network: Network, pes: int | None = None) -> EngineConfig:
     """The default engine in the network's widest format, with longer lines if a layer needs them."""
-    operations = [core_of(layer.operation) for layer in network.layers]
-    formats = [each.arithmetic for each in operations if isinstance(each, FixedConvolution)]
-    config = default_config(max(formats, key=lambda each: each.data.bits) if formats else FLOAT32, pes)
+    config = default_config(_widest_arithmetic(network), pes)
     for layer in network.layers:
         while config.line < MAX_BUFFER and not _fits(layer, network.input_shapes(layer)[0], config):
             config = replace(config, line=2 * config.line)
     return config
+
+
+def _widest_arithmetic(network: Network) -> Float32 | Arithmetic:
+    operations = [core_of(layer.operation) for layer in network.layers]
+    if formats := [each.arithmetic for each in operations if isinstance(each, FixedConvolution)]:
+        return max(formats, key=lambda each: each.data.bits)
+    # With no convolution in fixed point, only pools can use the engine, and any accumulator will do.
+    encodings = [layer.encoding for layer in network.layers if isinstance(layer.encoding, Encoding)]
+    if not encodings:
+        return FLOAT32
+    data = max((each.format for each in encodings), key=lambda each: each.bits)
+    wrapping = replace(data, rounding=Rounding.FLOOR, overflow=Overflow.WRAP)
+    return Arithmetic(data, data, wrapping) if data.is_ap_fixed else parse_arithmetic(str(data))
 
 
 def _fits(layer: Layer, input_shape: Shape, config: EngineConfig) -> bool:

@@ -11,7 +11,7 @@ __all__ = ["predict_cycles"]
 TAP_WALK = 12
 WEIGHT_SWAP = 6
 JOB_CHANGE = 2
-FIXED_PIPELINE = 12
+FIXED_PIPELINE = 13
 FINISHING = 19
 
 
