@@ -16,7 +16,7 @@ MODEL_SUFFIXES = {".cfg": "Darknet", ".prototxt": "Caffe"}
 CAFFE_LAYER = re.compile(r"^[ \t]*layers?\s*+:?\s*+[{<]", re.MULTILINE)
 
 
-def _kind(model: StrPath) -> str:
+def model_kind(model: StrPath) -> str:
     """By the suffix or, for another name such as ``deploy.txt``, by the contents."""
     suffix = Path(model).suffix.lower()
     if suffix in WEIGHTS_SUFFIXES:
@@ -71,7 +71,7 @@ def _choose(name: str, given: str | None, choices: tuple[str, ...]) -> None:
 
 
 def _read(model: StrPath, weights: StrPath | None, dialect: str | None, order: Order | None) -> Network:
-    kind = _kind(model)
+    kind = model_kind(model)
     if kind == "quantised":
         from .quantization import load_quantized
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .kernels.policy import expect_much_work
 from .network import Array, Inputs, Layer, Network, run_layers
 from .network.running import Compute, forward
 
@@ -27,6 +28,7 @@ def time_network(
     compute: Compute = forward,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Timing:
+    expect_much_work()
     passes: list[float] = []
     by_layer: dict[str, list[float]] = {layer.name: [] for layer in network.layers}
 
