@@ -20,6 +20,7 @@ class Design:
     top: Top
     engine: EngineConfig
     buses: int = 1
+    preset: str | None = None
 
     @property
     def module(self) -> str:
@@ -75,7 +76,7 @@ def choose_design(
         config = find_preset(preset).config
         if sized or arithmetic != config.engine.arithmetic:
             raise Macc9Error(f"expected no other size or format beside preset {preset}: {config.describe()}")
-        return Design(top, config.engine, config.buses)
+        return Design(top, config.engine, config.buses, preset)
     if top == "pe" and sized:
         raise Macc9Error("expected no number of PEs or line length for a single PE")
     engine = (

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +10,10 @@ import click
 
 from ..design_options import design_options
 from ..options import json_option
-from ..output import print_json, print_table, say
+from ..output import QUIET_SECONDS, print_json, print_table, say
 
 if TYPE_CHECKING:
     from ...hw.synthesis import Report
-
-QUIET_SECONDS = 10
 
 
 @click.command("synth")
@@ -59,11 +55,10 @@ def command(
     A PE takes about a minute. A whole preset takes minutes to size, and far longer to route.
     """
     from ...hw.designs import choose_design
-    from ...hw.synthesis import find_part, synthesize
+    from ...hw.synthesis import synthesize
 
     design = choose_design(**choices)
-    target = find_part(part or choices["preset"] or "ecp5-85f")
-    say(f"Synthesising the {design.describe()} for {target.device}.")
+    say(f"Synthesising the {design.describe()}.")
     began = latest = time.monotonic()
 
     def report_step(step: str) -> None:
@@ -72,19 +67,16 @@ def command(
             latest = time.monotonic()
             say(f"{latest - began:5.0f} s  {step}")
 
-    with nullcontext(output) if output else tempfile.TemporaryDirectory(prefix="macc9-synth-") as folder:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        report = synthesize(
-            design.verilog(),
-            top=design.module,
-            part=target,
-            folder=Path(folder),
-            route=route,
-            megahertz=clock,
-            speed_grade=speed_grade,
-            seed=seed,
-            on_progress=report_step,
-        )
+    report = synthesize(
+        design,
+        part,
+        route=route,
+        megahertz=clock,
+        speed_grade=speed_grade,
+        seed=seed,
+        folder=output,
+        on_progress=report_step,
+    )
     if as_json:
         print_json({"top": design.top, "hardware": design.describe(), **report.to_json()})
     else:

@@ -5,6 +5,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
+from .buffers import fires
 from .config import MAX_BURST
 from .descriptor import ADDRESS_BITS
 
@@ -26,7 +27,7 @@ class Splitter(wiring.Component):
     """Queues transfers, each ``count`` runs of ``beats`` that start ``pitch`` apart, and gives bursts.
 
     A burst stays within an aligned 128 bytes, so it never crosses 4 kB. A burst takes two clocks,
-    a run one more, and a transfer another.
+    a run one more, and a transfer another. A burst's payload holds for a clock after it is taken.
 
     Members
     -------
@@ -86,17 +87,19 @@ class Splitter(wiring.Component):
                 m.next = "SIZE"
             with m.State("SIZE"):
                 ends_here = ~left[place + 1 :].any() & (left[: place + 1] <= room)
+                outside = too_low | (end > self.window.end)
                 m.d.sync += [
                     burst.address.eq(address),
                     burst.beats.eq(Mux(ends_here, left, room)),
                     last_burst.eq(ends_here),
-                    self.outside.eq(too_low | (end > self.window.end)),
+                    self.outside.eq(outside),
+                    self.o.valid.eq(~outside),
                     advance.eq(1),
                 ]
                 m.next = "OFFER"
             with m.State("OFFER"):
-                m.d.comb += self.o.valid.eq(~self.outside)
-                with m.If(self.o.ready & ~self.outside):
+                with m.If(fires(self.o)):
+                    m.d.sync += self.o.valid.eq(0)
                     with m.If(~last_burst):
                         m.next = "SIZE"
                     with m.Elif(~last_run):

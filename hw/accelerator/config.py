@@ -8,6 +8,7 @@ from ...golden.errors import Macc9Error
 from ...golden.formats import Arithmetic, Float32, parse_arithmetic
 from ...golden.network import Network
 from ..engine import EngineConfig, choose_config, default_config, place
+from ..engine.command import command_fields
 from ..engine.config import MAX_BUFFER
 from .registers import VERSION
 
@@ -52,8 +53,9 @@ class AcceleratorConfig:
     def signature(self) -> int:
         """32 bits that differ between builds that cannot run each other's memory images."""
         engine = self.engine
-        facts = (VERSION, str(engine.arithmetic), engine.pes, engine.lanes, engine.tile, engine.line)
-        return zlib.crc32(repr(facts).encode())
+        formats = (str(engine.arithmetic), str(engine.output))
+        sizes = (engine.pes, engine.lanes, engine.tile, engine.line)
+        return zlib.crc32(repr((VERSION, formats, sizes, command_fields(engine))).encode())
 
 
 @dataclass(frozen=True)
@@ -68,14 +70,15 @@ def default_accelerator(arithmetic: Float32 | Arithmetic, pes: int | None = None
     """The accelerator that the commands build when given only a number format."""
     engine = default_config(arithmetic, pes)
     finishers = 1 if engine.is_float else 32 // engine.value_bits
-    return AcceleratorConfig(replace(engine, beat_bits=8 * BEAT_BYTES, line=2048, finishers=finishers))
+    return AcceleratorConfig(replace(engine, beat_bits=8 * BEAT_BYTES, line=4096, finishers=finishers))
 
 
 _INT8 = parse_arithmetic("int8")
+_ECP5 = EngineConfig(_INT8, pes=16, line=4096, finishers=4, finisher_dsps=0)
 _ZYNQ = EngineConfig(_INT8, pes=48, lanes=3, line=4096, finishers=8, finisher_dsps=2, paired=True)
 
 PRESETS = {
-    "ecp5-85f": Preset(default_accelerator(_INT8, 16), megahertz=100),
+    "ecp5-85f": Preset(AcceleratorConfig(_ECP5), megahertz=100),
     "zynq-7020": Preset(AcceleratorConfig(_ZYNQ, buses=2), megahertz=100),
 }
 

@@ -1,15 +1,16 @@
 """The accelerator: the engine and the mover, fed from memory by a list of descriptors."""
 
-from amaranth import Cat, ClockDomain, Module, Mux, ResetInserter, Signal
-from amaranth.lib import wiring
+from amaranth import Cat, ClockDomain, DomainRenamer, Module, Mux, ResetInserter
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import Out
 
+from ..arithmetic import stage
 from ..engine.core import Engine
 from .axi import core_signature
 from .config import AcceleratorConfig
 from .control import Controller
 from .descriptor import Kind
-from .mover import Mover, steer
+from .mover import Mover
 from .reading import Reader, ReadPort
 from .registers import ErrorCode
 from .sequencer import Sequencer
@@ -45,26 +46,31 @@ class Accelerator(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.domains.sync = sync = ClockDomain(local=True)
-        m.d.comb += [sync.clk.eq(self.aclk), sync.rst.eq(~self.aresetn)]
         m.submodules.control = control = Controller(self.config)
         wiring.connect(m, wiring.flipped(self.s_axi), control.bus)
 
-        def add(name: str, unit: wiring.Component) -> wiring.Component:
-            """Add a unit that starts every run from reset."""
-            m.submodules[name] = ResetInserter(control.clear)(unit)
-            return unit
+        # Every run starts from reset. The resets of the many registers come straight from two flip-flops;
+        # only the units that drive VALID on a bus must also follow aresetn at once.
+        late_clear = stage(m, "late_clear", control.clear, registered=True)
+        for name, reset in {"sync": ~self.aresetn, "fetch": control.clear, "compute": late_clear}.items():
+            domain = ClockDomain(name, local=True)
+            m.domains += domain
+            m.d.comb += [domain.clk.eq(self.aclk), domain.rst.eq(reset)]
+        on_bus, fetching, computing = ResetInserter(control.clear), *map(DomainRenamer, ("fetch", "compute"))
 
-        sequencer = add("sequencer", Sequencer(self.config))
-        engine = add("engine", Engine(self.config.engine))
-        mover = add("mover", Mover(self.config))
-        writer = add("writer", Writer())
-        readers = [add(f"{name}_reader", Reader()) for name in ("descriptor", "weight", "input")]
-        descriptors, weights, inputs = readers
+        m.submodules.engine = engine = computing(Engine(self.config.engine))
+        m.submodules.mover = mover = computing(Mover(self.config))
+        m.submodules.sequencer = sequencer = fetching(Sequencer(self.config))
+        m.submodules.descriptor_reader = descriptors = fetching(Reader())
+        m.submodules.weight_reader = weights = fetching(Reader())
+        m.submodules.input_reader = inputs = fetching(Reader())
+        m.submodules.writer = writer = on_bus(Writer())
+        readers = [descriptors, weights, inputs]
         groups = [readers] if self.config.buses == 1 else [[inputs], [descriptors, weights]]
-        ports = [add(f"read_port_{n}", ReadPort(len(group))) for n, group in enumerate(groups)]
+        ports = [on_bus(ReadPort(len(group))) for group in groups]
 
         for name, port, group in zip(self.config.bus_names, ports, groups, strict=True):
+            m.submodules[f"{name}_reads"] = port
             _attach(m, port.bus, getattr(self, name))
             m.d.comb += port.halt.eq(control.halt)
             for reader, client in zip(group, port.clients, strict=True):
@@ -79,26 +85,7 @@ class Accelerator(wiring.Component):
         wiring.connect(m, sequencer.weights, weights.transfers)
         wiring.connect(m, sequencer.output, writer.transfers)
         wiring.connect(m, sequencer.jobs, engine.jobs)
-
-        moving = Signal()
-        m.d.sync += moving.eq(sequencer.kind != Kind.ENGINE)
-        m.d.comb += [
-            mover.kind.eq(sequencer.kind),
-            mover.command.eq(sequencer.mover_command),
-            mover.a.payload.eq(inputs.o.payload),
-            mover.b.payload.eq(weights.o.payload),
-            engine.i.payload.eq(inputs.o.payload),
-            engine.weights.payload.eq(weights.o.payload),
-            writer.i.payload.eq(Mux(moving, mover.o.payload, engine.o.payload)),
-        ]
-        with m.If(moving):
-            steer(m, inputs.o, mover.a)
-            steer(m, weights.o, mover.b)
-            steer(m, mover.o, writer.i)
-        with m.Else():
-            steer(m, inputs.o, engine.i)
-            steer(m, weights.o, engine.weights)
-            steer(m, engine.o, writer.i)
+        _share_streams(m, sequencer, engine, mover, inputs=inputs.o, weights=weights.o, outputs=writer.i)
 
         faults = {
             ErrorCode.READ_RESPONSE: Cat(port.failed for port in ports).any(),
@@ -124,6 +111,36 @@ class Accelerator(wiring.Component):
             self.irq.eq(control.irq),
         ]
         return m
+
+
+def _share_streams(
+    m: Module,
+    sequencer: Sequencer,
+    engine: Engine,
+    mover: Mover,
+    *,
+    inputs: stream.Interface,
+    weights: stream.Interface,
+    outputs: stream.Interface,
+) -> None:
+    """The engine and the mover never work at once, and an engine with no job takes and gives nothing."""
+    moving = stage(m, "moving", sequencer.kind != Kind.ENGINE, registered=True)
+    for source, to_engine, to_mover in ((inputs, engine.i, mover.a), (weights, engine.weights, mover.b)):
+        m.d.comb += [
+            to_engine.payload.eq(source.payload),
+            to_engine.valid.eq(source.valid),
+            to_mover.payload.eq(source.payload),
+            to_mover.valid.eq(source.valid & moving),
+            source.ready.eq(Mux(moving, to_mover.ready, to_engine.ready)),
+        ]
+    m.d.comb += [
+        mover.kind.eq(sequencer.kind),
+        mover.command.eq(sequencer.mover_command),
+        outputs.payload.eq(Mux(mover.o.valid, mover.o.payload, engine.o.payload)),
+        outputs.valid.eq(mover.o.valid | engine.o.valid),
+        mover.o.ready.eq(outputs.ready),
+        engine.o.ready.eq(outputs.ready),
+    ]
 
 
 def _attach(m: Module, channels: wiring.PureInterface, bus: wiring.PureInterface) -> None:

@@ -1,19 +1,20 @@
 """The layers that need no multiplier array: route, upsample and shortcut."""
 
-from amaranth import Module
+from amaranth import Module, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ..arithmetic import stage
 from .buffers import BEATS, Slice
 from .config import AcceleratorConfig
 from .descriptor import Kind, mover_fields
 from .shortcut import ActivatedSum, PlainSum
 from .upsampler import Upsampler
 
-__all__ = ["Mover", "steer"]
+__all__ = ["Mover"]
 
 
-def steer(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
+def _steer(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
     """Join two streams inside a conditional. The payload needs no gate if the sink has one source."""
     m.d.comb += [sink.valid.eq(source.valid), source.ready.eq(sink.ready)]
 
@@ -25,7 +26,7 @@ class Mover(wiring.Component):
     -------
     kind : In(3)
     command : In(StructLayout(mover_fields(config)))
-        Both must hold still while beats are on their way.
+        Both must hold still from a clock before the first beat until the last has left.
     a, b : In(BEATS)
     o : Out(BEATS)
     """
@@ -59,18 +60,19 @@ class Mover(wiring.Component):
             m.d.comb += [unit.a.payload.eq(first.o.payload), unit.b.payload.eq(second.o.payload)]
             m.d.comb += unit.command.eq(self.command)
 
+        def chosen(kind: Kind) -> Value:
+            return stage(m, f"is_{kind.name.lower()}", self.kind == kind, registered=True)
+
         m.d.comb += result.i.payload.eq(first.o.payload)
-        with m.Switch(self.kind):
-            with m.Case(int(Kind.COPY)):
-                steer(m, first.o, result.i)
-            with m.Case(int(Kind.UPSAMPLE)):
-                steer(m, first.o, upsampler.i)
-                steer(m, upsampler.o, result.i)
-                m.d.comb += result.i.payload.eq(upsampler.o.payload)
-            for kind, unit in sums.items():
-                with m.Case(int(kind)):
-                    steer(m, first.o, unit.a)
-                    steer(m, second.o, unit.b)
-                    steer(m, unit.o, result.i)
-                    m.d.comb += result.i.payload.eq(unit.o.payload)
+        with m.If(chosen(Kind.COPY)):
+            _steer(m, first.o, result.i)
+        for kind, unit in {Kind.UPSAMPLE: upsampler, **sums}.items():
+            m.d.comb += unit.o.ready.eq(result.i.ready)
+            with m.If(chosen(kind)):
+                m.d.comb += [result.i.valid.eq(unit.o.valid), result.i.payload.eq(unit.o.payload)]
+                if unit is upsampler:
+                    _steer(m, first.o, unit.i)
+                else:
+                    _steer(m, first.o, unit.a)
+                    _steer(m, second.o, unit.b)
         return m

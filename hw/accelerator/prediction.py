@@ -41,6 +41,10 @@ class Prediction:
     def cycles(self) -> int:
         return sum(cost.cycles for cost in self.layers)
 
+    @property
+    def layer_cycles(self) -> dict[str, int]:
+        return {cost.layer.name: cost.cycles for cost in self.layers}
+
     def utilization(self, *costs: LayerCost) -> float:
         """MACs over multipliers times cycles, for these layers or else for all that run on the core."""
         on_core = [cost for cost in costs or self.layers if cost.cycles]

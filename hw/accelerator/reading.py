@@ -48,15 +48,14 @@ class Reader(wiring.Component):
         wiring.connect(m, queue.o, wiring.flipped(self.o))
 
         owed = Signal(range(READ_AHEAD + 2 * MAX_BURST))
-        asked = Signal(range(MAX_BURST + 1))
-        passed_on, has_room = Signal(), Signal()
+        asked, passed_on, has_room = Signal(), Signal(), Signal()
         m.d.sync += [
-            asked.eq(Mux(fires(splitter.o), splitter.o.payload.beats, 0)),
+            asked.eq(fires(splitter.o)),
             passed_on.eq(fires(self.o)),
-            owed.eq(owed + asked - passed_on),
+            owed.eq(owed + Mux(asked, splitter.o.payload.beats, 0) - passed_on),
             # This lags by a burst, so it keeps room for two.
             has_room.eq(owed <= READ_AHEAD - 2 * MAX_BURST),
-            self.idle.eq(splitter.idle & (asked == 0) & (owed == 0)),
+            self.idle.eq(splitter.idle & ~asked & (owed == 0)),
         ]
         m.d.comb += [
             self.port.bursts.payload.eq(splitter.o.payload),
@@ -105,7 +104,7 @@ class ReadPort(wiring.Component):
         with m.If(~bus.arvalid):
             m.d.sync += bus.arvalid.eq(wanted.any() & ~self.halt)
             for number, client in reversed(list(enumerate(self.clients))):
-                with m.If(client.bursts.valid):
+                with m.If(client.bursts.valid | (client is self.clients[-1])):
                     burst = client.bursts.payload
                     m.d.sync += [bus.arid.eq(number), bus.araddr.eq(burst.address << 3)]
                     m.d.sync += bus.arlen.eq((burst.beats - 1)[:4])

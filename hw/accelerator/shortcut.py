@@ -1,6 +1,7 @@
 """Shortcuts: the sum of two tensors, with or without an activation."""
 
 from amaranth import Cat, EnableInserter, Module, Mux, Signal, Value
+from amaranth.hdl import Fragment
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -81,7 +82,8 @@ class ActivatedSum(_Sum):
         compute = self._fixed if isinstance(self._arithmetic, Arithmetic) else self._float
         result, latency = compute(pipeline, first.o.payload, second.o.payload)
         advance = packer.i.ready
-        m.submodules.pipeline = EnableInserter(advance)(pipeline)
+        # Off the platform, the float units are not shared modules, which the enable could not reach.
+        m.submodules.pipeline = EnableInserter(advance)(Fragment.get(pipeline, None))
         valid = Signal(latency)
         with m.If(advance):
             m.d.sync += valid.eq(Cat(first.o.valid & second.o.valid, valid))

@@ -4,15 +4,18 @@ import importlib.util
 import json
 import re
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ...golden.errors import Macc9Error
+from ...golden.files import StrPath
+from ..designs import Design
 from ..processes import run_tool
 from .harness import HARNESS, harness
-from .parts import Part, Resources
+from .parts import Part, Resources, find_part
 
 __all__ = ["Report", "Routing", "run_yosys", "synthesize"]
 
@@ -85,36 +88,51 @@ def run_yosys(script: str, folder: Path, on_progress: OnProgress | None = None) 
 
 
 def synthesize(
-    verilog: str,
+    design: Design,
+    part: str | None = None,
     *,
-    top: str,
-    part: Part,
-    folder: Path,
     route: bool = True,
     megahertz: float = 100,
     speed_grade: int = 8,
     seed: int = 1,
+    folder: StrPath | None = None,
     on_progress: OnProgress | None = None,
 ) -> Report:
-    """Measure the module ``top``, leaving netlists and logs in ``folder``.
+    """Measure ``design`` on ``part``: by default that of its preset, or else the ECP5.
 
     It is placed and routed, aiming at ``megahertz``, if ``route`` is set, the part allows, and it fits.
+    The Verilog, netlist and logs stay in ``folder``, if there is one.
     """
-    route = route and bool(part.nextpnr)
-    (folder / "design.v").write_text(verilog + (harness(verilog, top) if route else ""), encoding="utf-8")
+    target = find_part(part or design.preset or "ecp5-85f")
+    route = route and bool(target.nextpnr)
+    with tempfile.TemporaryDirectory(prefix="macc9-synth-") as scratch:
+        work = Path(folder or scratch)
+        work.mkdir(parents=True, exist_ok=True)
+        cells = _map_to_cells(design, target, work, on_progress, route=route)
+        report = Report(target, target.cost(cells), cells)
+        if not (route and report.fits):
+            return report
+        routing = _place_and_route(target, work, megahertz, speed_grade, seed, on_progress)
+        return replace(report, routing=routing)
+
+
+def _map_to_cells(
+    design: Design, part: Part, folder: Path, on_progress: OnProgress | None, *, route: bool
+) -> dict[str, int]:
+    """Write the netlist, and count the design's own cells."""
+    top, verilog = design.module, design.verilog()
+    (folder / "synthesized.v").write_text(
+        verilog + (harness(verilog, top) if route else ""), encoding="utf-8"
+    )
     script = [
-        "read_verilog design.v",
+        "read_verilog synthesized.v",
         f"{part.synthesis} -top {HARNESS if route else top}",
-        "tee -q -o cells.json stat -json",
+        f"tee -q -o cells.json stat -json -top {top}",
         "write_json netlist.json" if route else "write_verilog -noattr netlist.v",
     ]
     run_yosys("\n".join(script), folder, on_progress)
-    cells = json.loads((folder / "cells.json").read_text())["modules"][f"\\{top}"]["num_cells_by_type"]
-    cells.pop("$scopeinfo", None)
-    report = Report(part, part.cost(cells), cells)
-    if not (route and report.fits):
-        return report
-    return replace(report, routing=_place_and_route(part, folder, megahertz, speed_grade, seed, on_progress))
+    cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
+    return {cell: count for cell, count in cells.items() if cell != "$scopeinfo" and top not in cell}
 
 
 def _place_and_route(
@@ -128,6 +146,7 @@ def _place_and_route(
 
     arguments = [*part.nextpnr, "--speed", str(speed_grade), "--freq", str(megahertz), "--seed", str(seed)]
     arguments += ["--json", "netlist.json", "--report", "timing.json", "--log", "nextpnr.log"]
+    arguments += ["--sdf", "delays.sdf"]
     _run("nextpnr_ecp5", [*arguments, "--timing-allow-fail"], folder, on_line)
     timing = json.loads((folder / "timing.json").read_text())
     (clock,) = timing["fmax"].values()

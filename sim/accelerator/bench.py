@@ -14,6 +14,8 @@ from ...hw.accelerator import AcceleratorConfig
 from ...hw.accelerator.config import BEAT_BYTES
 from ...hw.accelerator.prediction import MEMORY_LATENCY
 from ...hw.accelerator.registers import Control, ErrorCode, Register
+from .. import testcases
+from ..engine.bench import EDGES_PER_STEP
 from ..toolchain import Build, Simulator, build
 from ..toolchain.generated import generated_verilog
 
@@ -65,17 +67,22 @@ class Bench:
             "beats": len(memory) // BEAT_BYTES,
             "writable": writable // BEAT_BYTES,
             "stall": round(256 * stall),
-            "report_mask": 0x7F if self.build.simulator.name == "icarus" else 0x7FFF,
             "seed": seed % 2**31,
         }
         writes = {**settings, Register.IRQ_ENABLE: 1, Register.CONTROL: Control.START}
-        request = {"write": list(writes.items()), "read": list(Register), "limit": limit}
+        in_a_hurry = waves is None and self.build.simulator.name == "verilator"
+        request = {
+            "write": list(writes.items()),
+            "read": list(Register),
+            "limit": limit,
+            "edges_per_step": EDGES_PER_STEP if in_a_hurry else 1,
+        }
         with tempfile.TemporaryDirectory(prefix="macc9-sim-") as scratch:
             folder = Path(scratch)
             np.frombuffer(memory, "<u8").byteswap().tofile(folder / "before.bin")
             (folder / "request.json").write_text(json.dumps(request))
             self.build.run(
-                f"{__package__}.testcase",
+                f"{testcases.__name__}.accelerator",
                 folder=folder,
                 plusargs=[f"+{name}={value}" for name, value in plusargs.items()],
                 label="accelerator",
@@ -118,7 +125,8 @@ def _bench_source(config: AcceleratorConfig) -> tuple[str, list[str]]:
         ports=[(name, member.shape) for name, member in ports.items()],
         driven=[name for name, member in ports.items() if member.flow == In],
     )
-    return source, ["aclk", "aresetn", "irq", "save", *(name for name in ports if name.startswith("s_axi"))]
+    own = ["aclk", "aresetn", "irq", "save", "now", "edges_per_step"]
+    return source, [*own, *(name for name in ports if name.startswith("s_axi"))]
 
 
 def build_accelerator(

@@ -9,16 +9,18 @@ import numpy as np
 
 from macc9.golden.formats import parse_arithmetic
 from macc9.golden.network import run_layers
+from macc9.golden.network.running import encode_inputs
 from macc9.golden.quantization import Settings, quantize
 from macc9.hw.accelerator import AcceleratorConfig, compile_network
 from macc9.hw.engine import EngineConfig
-from macc9.sim.accelerator import build_accelerator, run_program
+from macc9.sim.accelerator import accelerator_verilog, build_accelerator, run_program
 from macc9.sim.accelerator.bench import MODULE
-from macc9.golden.network.running import encode_inputs
 from macc9.sim.toolchain import Simulator, build
+from macc9.sim.toolchain.generated import without_initial_values
 
 from .cases import assert_same_bits, seeded_network
 
+RANDOM_START = Simulator(random_init=True, optimize=False)
 INT8 = parse_arithmetic("int8")
 # The presets in small, with buffers that make even a 12x12 layer take several tiles.
 ONE_BUS = AcceleratorConfig(EngineConfig(INT8, pes=3, tile=64, line=256, finishers=2))
@@ -43,7 +45,9 @@ EVERY_UNIT = """
 @cache
 def small_bench(config):
     """Registers and memories start at random, so a missing reset or a stale read shows."""
-    return build_accelerator(config, Simulator(random_init=True, optimize=False))
+    return build_accelerator(
+        config, RANDOM_START, verilog=without_initial_values(accelerator_verilog(config))
+    )
 
 
 @cache
@@ -65,7 +69,7 @@ def check(bench, network, x, **options):
 @cache
 def bare_core(verilog):
     """The core with nothing around it, for cocotbext-axi to drive."""
-    return build({"core.v": verilog}, top=MODULE, simulator=Simulator(random_init=True, optimize=False))
+    return build({"core.v": without_initial_values(verilog)}, top=MODULE, simulator=RANDOM_START)
 
 
 def run_scenarios(core, config, folder, module="support.axi_scenarios", *, only="", **env):

@@ -14,7 +14,12 @@ from .axi_system import System
 async def registers(dut):
     system = await System(dut).reset()
     system.stall(0.5)
-    constants = {Register.IDENTITY: IDENTITY, Register.VERSION: VERSION, Register.BUILD: system.program.config.signature, 0xFC: 0}
+    constants = {
+        Register.IDENTITY: IDENTITY,
+        Register.VERSION: VERSION,
+        Register.BUILD: system.program.config.signature,
+        0xFC: 0,
+    }
     settings = {Register.BASE: 0x12345678, Register.SIZE: 0x9ABCDEF0, Register.COUNT: 7, Register.TIMEOUT: 99}
     writes = settings | dict.fromkeys(constants, 0xFFFFFFFF)
     await gather(*(system.host.write_dword(register, value) for register, value in writes.items()))
@@ -40,7 +45,9 @@ async def two_frames_and_their_counters(dut):
         system.check_outputs(frame)
         assert abs(await system.get(Register.CYCLES) - clocks) <= 2
         assert await system.get(Register.POSITION) == len(system.run.descriptors)
-        assert await system.get(Register.WRITE_CYCLES) == sum(each.output.total for each in system.run.descriptors)
+        assert await system.get(Register.WRITE_CYCLES) == sum(
+            each.output.total for each in system.run.descriptors
+        )
 
 
 @cocotb.test()
@@ -69,7 +76,9 @@ async def across_4_kb(dut, name):
     """A buffer starts three beats before a boundary; or the image ends at the last address."""
     system = await System(dut).reset()
     program = system.program
-    await system.good_frame(base=2**32 - program.size if name == "top" else 0x10_0000 - 24 - program.buffers[name].offset)
+    await system.good_frame(
+        base=2**32 - program.size if name == "top" else 0x10_0000 - 24 - program.buffers[name].offset
+    )
 
 
 @cocotb.test()
@@ -117,7 +126,9 @@ async def foreign_descriptors(dut):
     system = await System(dut).reset()
     config = system.program.config
     await refuses(system, ErrorCode.KIND, 1, kind=9)
-    await refuses(system, ErrorCode.WRONG_BUILD, 1, config=replace(config, engine=replace(config.engine, line=512)))
+    await refuses(
+        system, ErrorCode.WRONG_BUILD, 1, config=replace(config, engine=replace(config.engine, line=512))
+    )
 
 
 @cocotb.test()

@@ -148,7 +148,9 @@ class System:
 
     async def start(self, **changes):
         settings = self.program.registers(self.run, self.memory.base) | {Register.IRQ_ENABLE: 1}
-        for register, value in (settings | {Register[name]: value for name, value in changes.items()}).items():
+        for register, value in (
+            settings | {Register[name]: value for name, value in changes.items()}
+        ).items():
             await self.host.write_dword(register, value)
         await self.host.write_dword(Register.CONTROL, Control.START)
 

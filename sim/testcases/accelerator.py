@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import cocotb
-from cocotb.triggers import ClockCycles, FallingEdge, First, RisingEdge, Timer
+from cocotb.triggers import ClockCycles, FallingEdge, Timer
 
-PERIOD_NS = 10
+STEP_NS = 5
+STEPS_PER_REPORT = 128
 
 
 async def _until(dut: Any, flag: Any) -> None:
@@ -41,8 +42,13 @@ async def run(dut: Any) -> None:
     dut.s_axi_wstrb.value = 0xF
     for address, value in request["write"]:
         await _write(dut, address, value)
-    await First(RisingEdge(dut.irq), Timer(PERIOD_NS * request["limit"], "ns"))
-    await FallingEdge(dut.aclk)
+    dut.edges_per_step.value = request["edges_per_step"]
+    # Awaiting an edge of the interrupt would have the simulator test for it at every step.
+    while dut.irq.value != 1 and int(dut.now.value) < request["limit"]:
+        await Timer(STEP_NS * STEPS_PER_REPORT, "ns")
+        print(f"PROGRESS {int(dut.now.value)}")
+    dut.edges_per_step.value = 1
+    await ClockCycles(dut.aclk, 2, rising=False)
     values = [await _read(dut, address) for address in request["read"]]
     Path("reply.json").write_text(json.dumps({"interrupt": dut.irq.value == 1, "read": values}))
     dut.save.value = 1
