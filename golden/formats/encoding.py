@@ -46,13 +46,12 @@ class Encoding:
 
     def encode(self, values: ArrayLike) -> Codes:
         """Cast real values to codes, by the format's own rounding and overflow."""
-        steps = np.asarray(values, np.float64) / self.step
+        format, steps = self.format, np.divide(values, self.step, dtype=np.float64)
         if not np.isfinite(steps).all():
-            raise Macc9Error(f"cannot cast NaN or infinity to {self.format}")
-        whole, span = round_real(steps, self.format.rounding), 2.0**self.format.bits
-        wraps = self.format.overflow is Overflow.WRAP
-        whole = np.fmod(whole, span) if wraps else np.clip(whole, -span, span)
-        return self.format.fit(whole.astype(np.int64) + self.zero_point)
+            raise Macc9Error(f"cannot cast NaN or infinity to {format}")
+        whole, span = round_real(steps, format.rounding), 2.0**format.bits
+        whole = np.fmod(whole, span) if format.overflow is Overflow.WRAP else np.clip(whole, -span, span)
+        return format.fit(whole.astype(format.dtype_with_room(2)) + self.zero_point)
 
     def decode(self, codes: ArrayLike) -> NDArray[Any]:
         """The real values of ``codes``: float32, or float64 where float32 would lose bits."""

@@ -89,10 +89,14 @@ class FixedFormat:
         """The narrowest NumPy type that holds a code."""
         return np.min_scalar_type(-self.highest - 1)
 
+    def dtype_with_room(self, bits: int) -> np.dtype[Any]:
+        """The narrowest NumPy type, up to int64, that holds ``bits`` more than a code."""
+        return np.min_scalar_type(-1 << min(self.bits + bits, MAX_BITS) - 1)
+
     def fit(self, values: Codes) -> Codes:
         """Apply the overflow mode to integers of any size."""
-        if values.dtype != object:
-            values = values.astype(np.int64, copy=False)
+        if values.dtype != object and (values.dtype.kind != "i" or values.itemsize < self.dtype.itemsize):
+            values = values.astype(np.int64)
         if self.overflow is Overflow.WRAP:
             values = wrap(values, self.bits)
         elif self.overflow is Overflow.ZERO:

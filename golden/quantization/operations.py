@@ -1,10 +1,12 @@
 """The other operations of a quantised network: sums, averages, and float layers among integer ones."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..formats import Codes, Encoding, Requantizer
+from ..kernels.pieces import in_pieces
 from ..layers import Activation, GlobalAveragePool
 from ..network import Array, Operation, Shape
 from .convolution import FixedConvolution
@@ -24,7 +26,7 @@ class FixedSum(Operation):
     def kind(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether it needs no multiplier: two inputs then give ``fit(a + b - zero_point)``."""
         step = self.requantizer
@@ -37,9 +39,14 @@ class FixedSum(Operation):
         return self.requantizer(self.accumulate(*inputs))
 
     def forward(self, *inputs: Array) -> Array:
-        if not self.is_plain:
-            return self.reference(*inputs)
-        return self.requantizer.format.fit(self.accumulate(*inputs) + self.requantizer.zero_point)
+        return in_pieces(self._add if self.is_plain and len(inputs) == 2 else self.reference, *inputs)
+
+    def _add(self, first: Codes, second: Codes) -> Codes:
+        format = self.requantizer.format
+        total = first.astype(np.result_type(first, second, format.dtype_with_room(2)))
+        total += second
+        total -= self.requantizer.zero_point
+        return format.fit(total)
 
     def describe(self) -> str:
         return self.activation.name
@@ -130,7 +137,17 @@ class FloatActivated(Operation):
         return x
 
     def finish(self, result: Codes) -> Array:
-        return self.activation.forward(result)
+        if result.dtype != np.int8 or result.ndim != 4:
+            return in_pieces(self.activation.forward, result)
+        middles = np.arange(self.core.filters)[:, None, None] * 256 + 128
+        return in_pieces(lambda codes: self._table.take(middles + codes), result)
+
+    @cached_property
+    def _table(self) -> Array:
+        """The activation of every 8-bit code, channel after channel."""
+        codes = np.broadcast_to(np.arange(-128, 128, dtype=np.int8), (1, self.core.filters, 1, 256))
+        with np.errstate(all="ignore"):
+            return self.activation.reference(codes).ravel()
 
     def reference(self, *inputs: Array) -> Array:
         return self.activation.reference(self.core.reference(*inputs))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, FixedFormat, Overflow, Requantizer, Rounding, wrap
+from ..kernels.pieces import in_pieces
 from ..layers import Activation, Convolution
 from ..layers.activation import per_channel
 from ..network import Array, Network, Operation, Shape
@@ -63,7 +64,7 @@ class LightConvolution(Operation):
         return self.finish(self.integers.reference(self.prepare(*inputs)))
 
     def forward(self, *inputs: Array) -> Array:
-        return self.finish(self.integers.forward(self.prepare(*inputs)))
+        return in_pieces(self.finish, self.integers.forward(in_pieces(self.prepare, *inputs)))
 
 
 def weight_multiplier(weights: Array) -> float:

@@ -2,6 +2,8 @@ import csv
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from macc9.golden.errors import Macc9Error
 from macc9.golden.formats import FLOAT32, Encoding, parse_arithmetic, parse_format
@@ -69,6 +71,20 @@ def test_names_are_read_as_people_type_them(typed, name):
 def test_bad_names_say_what_is_wrong(names, message):
     with pytest.raises(Macc9Error, match=message):
         parse_arithmetic(*names)
+
+
+@given(
+    st.sampled_from(["int8", "ap_fixed<8,3,AP_RND,AP_SAT>"]),
+    st.integers(0, 27),
+    st.text("<>,-09_ ٣", max_size=3),
+)
+def test_any_name_is_refused_or_reads_back(name, place, noise):
+    try:
+        format = parse_format(name[:place] + noise + name[place + 1 :])
+    except Macc9Error as error:
+        assert "expected" in str(error)
+    else:
+        assert parse_format(str(format)) == format
 
 
 def test_defaults():
