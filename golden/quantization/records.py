@@ -19,7 +19,7 @@ import numpy as np
 from ..errors import Macc9Error, shorten
 from ..network import Array
 
-__all__ = ["pack", "unpack"]
+__all__ = ["known_classes", "pack", "unpack"]
 
 PACKAGES = ("network", "layers", "detection", "formats", "quantization")
 _SCALARS: dict[Any, Any] = {float: int | float | np.float32, bool: int}
@@ -29,7 +29,7 @@ def pack(value: Any, arrays: list[Array]) -> Any:
     """Arrays are appended to ``arrays``, and named by their place in it."""
     if isinstance(value, Enum) or dataclasses.is_dataclass(value):
         name = type(value).__name__
-        if _known_classes().get(name) is not type(value):
+        if known_classes().get(name) is not type(value):
             raise Macc9Error(f"expected only macc9's own operations in a model to save, found {name}")
         if isinstance(value, Enum):
             return {"class": name, "value": value.value}
@@ -54,12 +54,12 @@ def unpack(value: Any, arrays: Mapping[str, Array]) -> Any:
             return arrays[name]
         case {"float32": float(number)}:
             return np.float32(number)
-        case {"class": name} if name not in _known_classes():
+        case {"class": name} if name not in known_classes():
             raise Macc9Error(
                 f"expected operations that this macc9 knows, found {shorten(str(name))}; upgrade it"
             )
-        case {"class": name, "value": member} if issubclass(_known_classes()[name], Enum):
-            return _known_classes()[name](member)
+        case {"class": name, "value": member} if issubclass(known_classes()[name], Enum):
+            return known_classes()[name](member)
         case {"class": name, "fields": dict(fields)}:
             return _build(name, {key: unpack(item, arrays) for key, item in fields.items()})
         case dict():
@@ -76,7 +76,7 @@ def _build(name: str, fields: dict[str, Any]) -> Any:
             )
         if not _is_a(value, types[key]):
             raise TypeError(f"{name}.{key} has the wrong type")
-    return _known_classes()[name](**fields)
+    return known_classes()[name](**fields)
 
 
 def _is_a(value: Any, declared: Any) -> bool:
@@ -95,13 +95,13 @@ def _is_a(value: Any, declared: Any) -> bool:
 
 @cache
 def _field_types(name: str) -> dict[str, Any]:
-    kind = _known_classes()[name]
+    kind = known_classes()[name]
     declared = get_type_hints(kind)
     return {field.name: declared[field.name] for field in dataclasses.fields(kind) if field.init}
 
 
 @cache
-def _known_classes() -> dict[str, type]:
+def known_classes() -> dict[str, type]:
     known = {}
     for name in PACKAGES:
         package = importlib.import_module(f"..{name}", __package__)

@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from macc9.golden import Macc9Error, run
+from macc9.golden import Macc9Error, load, run
 from macc9.golden.network import run_layers
 from macc9.golden.network.parameters import with_weights
 from macc9.golden.quantization import (
@@ -14,10 +14,12 @@ from macc9.golden.quantization import (
     FloatActivated,
     FloatOperation,
     Settings,
+    outline,
     parse_slope,
     quantize,
     report_layers,
 )
+from support import caffe
 from support.cases import seeded_network
 
 CONV = "[conv] filters=8 size=3 pad=1 batch_normalize=1 activation=leaky "
@@ -190,6 +192,32 @@ def test_bad_overrides(tmp_path, override, message):
     network, x = seeded_network(tmp_path, CONV)
     with pytest.raises(Macc9Error, match=f"layer override .*{message}"):
         quantize(network, Settings(overrides=(override,)), [x])
+
+
+def test_an_ap_fixed_override_of_the_output_leaves_the_accumulators_alone(tmp_path):
+    network, _ = seeded_network(tmp_path, CONV * 3)
+    settings = Settings(format="ap_fixed<16,6>", overrides=("0:data=ap_fixed<8,3>", "2=ap_fixed<24,8>"))
+    layers = quantize(network, settings).layers
+    assert [layer.operation.arithmetic.accumulator.bits for layer in layers] == [16, 16, 24]
+
+
+def test_an_outline_has_the_formats_but_needs_no_weights(tmp_path):
+    network, x = seeded_network(tmp_path, JOINED)
+    outlined, fixed = outline(load(tmp_path / "net.cfg"), Settings()), quantize(network, Settings(), [x])
+    assert [type(layer.operation) for layer in outlined.layers] == [
+        type(layer.operation) for layer in fixed.layers
+    ]
+    assert outlined.arithmetic == fixed.arithmetic
+    with pytest.raises(Macc9Error, match="expected a weights file"):
+        run(outlined, x)
+
+
+def test_ssds_scores_can_rise_above_those_that_calibration_saw():
+    network, x = caffe.load_case("ssd-mini")
+    rows = {row.layer: row for row in report_layers(network, quantize(network, Settings(), [x * 0]))}
+    (softmax,) = (layer for layer in network.layers if layer.kind == "softmax")
+    low, high = rows[softmax.inputs[0]].representable
+    assert low <= -6 and high >= 6
 
 
 def test_the_report_sees_saturation_and_a_narrow_accumulator(tmp_path):

@@ -1,11 +1,17 @@
+import dataclasses
+import io
 import zipfile
 
 import numpy as np
 import pytest
 
-from macc9.golden import Macc9Error, run
+from macc9.golden import Macc9Error, load, run
 from macc9.golden.quantization import Settings, light_int8, load_quantized, quantize, save_quantized
+from macc9.golden.quantization.records import known_classes
 from support.cases import CASES, assert_same_bits, load_case, read_json, seeded_network
+from support.paths import DATA
+
+VERSION_1 = DATA / "m9-version-1"
 
 FORWARD_CASES = sorted(
     path.parent.name
@@ -35,6 +41,20 @@ def test_other_formats_are_stored(tmp_path):
     network, x = load_case("int8-mini")
     assert_survives(light_int8(network), x, tmp_path / "a.m9")
     assert_survives(quantize(network, Settings(format="ap_fixed<12,4,AP_RND,AP_WRAP>")), x, tmp_path / "b.m9")
+
+
+@pytest.mark.parametrize("name", ["int8", "ap_fixed", "light"])
+def test_files_of_version_1_keep_their_outputs(name):
+    with np.load(VERSION_1 / "expected.npz") as expected:
+        outputs = run(load(VERSION_1 / f"{name}.m9"), expected["input"])
+        assert_same_bits(np.concatenate([values.ravel() for values in outputs.values()]), expected[name])
+
+
+def test_every_class_of_version_1_keeps_its_fields_and_needs_no_new_one():
+    for name, *stored in map(str.split, (VERSION_1 / "fields.txt").read_text().splitlines()):
+        fields = {field.name: field for field in dataclasses.fields(known_classes()[name]) if field.init}
+        required = {key for key, field in fields.items() if field.default is field.default_factory}
+        assert required <= set(stored) <= set(fields), name
 
 
 @pytest.fixture
@@ -78,19 +98,49 @@ def test_damage_is_noticed_or_harmless(saved):
         ('"version":1', '"version":2', "a newer macc9"),
         ('"class":"Window"', '"class":"Popen"', "found 'Popen'"),
         ('"shape":[1,2,8,8]', '"shape":[1,3,8,8]', "layer 0: expected number 0 and shape 1x2x8x8"),
+        ('"groups":1', '"sparsity":1', "found 'sparsity'; upgrade"),
+        ('"groups":1', '"groups":"1"', "groups has the wrong type"),
+        ('"size":[1,1]', '"size":[1,1,1]', "size has the wrong type"),
+        ('"input_zero_point":-128', '"input_zero_point":999', "codes that do not fit"),
+        ('"divisor":255.0', '"divisor":0', "an unusable input"),
+        ('"AP_RND"', '"AP_TRN"', "formats that disagree"),
+        ('"version":1', '"version":0', "damaged"),
         ('"inputs":["input"]', '"inputs":["other"]', "damaged"),
-        ('"network":', '"network":' + "[" * 100_000, "damaged"),
+        ('"network":', '"network":' + "[" * 50_000, "damaged"),
     ],
-    ids=["newer", "class", "shape", "input", "nesting"],
+    ids=lambda text: text[:20],
 )
 def test_a_manifest_that_is_wrong_is_refused(saved, old, new, message):
     path, _ = saved
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    assert old.encode() in members["network.json"]
-    members["network.json"] = members["network.json"].replace(old.encode(), new.encode())
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
+    rewrite(path, "network.json", lambda text: new.encode().join(text.rsplit(old.encode(), 1)))
     with pytest.raises(Macc9Error, match=message):
         load_quantized(path)
+
+
+@pytest.mark.parametrize(
+    "weights", [np.zeros((2, 3, 1, 1)), np.full((2, 3, 1, 1), 128), np.zeros((2, 3), int), np.array([{}])]
+)
+def test_weights_that_are_wrong_are_refused(saved, weights):
+    path, _ = saved
+    np.save(member := io.BytesIO(), weights)
+    rewrite(path, "0.npy", lambda _: member.getvalue())
+    with pytest.raises(Macc9Error, match="found a damaged one"):
+        load_quantized(path)
+
+
+def test_a_file_that_was_compressed_opens_unless_it_is_absurd(saved):
+    path, x = saved
+    expected = run(load_quantized(path), x)["layer_00"]
+    rewrite(path, "network.json", lambda text: text)
+    assert_same_bits(run(load_quantized(path), x)["layer_00"], expected)
+    rewrite(path, "network.json", lambda text: text + b" " * (1 << 22))
+    with pytest.raises(Macc9Error, match="absurd size"):
+        load_quantized(path)
+
+
+def rewrite(path, member, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, change(data) if name == member else data)
