@@ -14,7 +14,7 @@ CXXFLAGS = -std=c++14 -O1 -Wall -Wno-unknown-pragmas -ffp-contract=off $(if $(fi
 
 .PHONY: check
 check:
-	$(MACC9) export $(NETWORK) -o "$(BUILD)/vectors" --form c
+	$(MACC9) export $(NETWORK) -o "$(BUILD)/vectors" --form c >/dev/null
 	$(CXX) $(CXXFLAGS) -I "$(BUILD)/vectors" testbench.cpp -o "$(BUILD)/testbench"
 	"$(BUILD)/testbench" "$(BUILD)/check.txt"
 	$(MACC9) check $(NETWORK) --dump "$(BUILD)/check.txt"

@@ -22,6 +22,7 @@
 
 // The head runs on the host, and is no part of check.txt.
 #define RUN_region(L)
+#define RUN_yolo(L)
 #define RUN(kind, L) RUN_##kind(L)
 
 int main(int argc, char **argv) {

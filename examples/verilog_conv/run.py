@@ -22,7 +22,7 @@ def macc9(*arguments: object) -> None:
         sys.exit(status)
 
 
-def main() -> int:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stale-border", action="store_true", help="bring in the bug")
     parser.add_argument("--layer", type=int, default=0, help="a 3x3 convolution with stride 1 and pad=1")
@@ -31,17 +31,28 @@ def main() -> int:
     parser.add_argument("--image", type=Path, default=CASE / "input.png")
     parser.add_argument("--build", type=Path, default=Path("build/verilog_conv"))
     parser.add_argument("--simulator", choices=("icarus", "verilator"), help="default: Icarus if it is there")
-    options = parser.parse_args()
+    return parser.parse_args()
 
-    build = options.build.resolve()
-    model, vectors, image = build / "model.m9", build / "vectors", options.image.resolve()
+
+def export_layer(options: argparse.Namespace, model: Path, vectors: Path) -> dict:
+    """Write the quantised model and one layer's vectors. Gives that layer's entry in the manifest."""
+    image = options.image
     macc9("quantize", options.cfg, options.weights, "--format", "int8", "--calibrate", image, "-o", model)
     layout = ("--layout", "hwc", "--weight-layout", "oihw", "--weight-pack", 9)
-    macc9("export", model, "-i", image, "-o", vectors, "--layers", options.layer, "--form", "hex,npy", *layout)
+    macc9(
+        "export", model, "-i", image, "-o", vectors, "--layers", options.layer, "--form", "hex,npy", *layout
+    )
     (layer,) = json.loads((vectors / "manifest.json").read_text())["layers"]
     if [layer.get(key) for key in ("kernel_width", "stride_x", "pad_left", "groups")] != [3, 1, 1, 1]:
-        parser.error(f"layer {options.layer} is not a 3x3 convolution with stride 1 and pad=1")
+        sys.exit(f"layer {options.layer} is not a 3x3 convolution with stride 1 and pad=1")
+    return layer
 
+
+def main() -> int:
+    options = parse_options()
+    build = options.build.resolve()
+    model, image = build / "model.m9", options.image.resolve()
+    layer = export_layer(options, model, build / "vectors")
     simulator = options.simulator or ("icarus" if find_icarus() else "verilator")
     if simulator == "verilator":
         os.environ["PATH"] += f"{os.pathsep}{require_verilator().path.parent}"

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...errors import Macc9Error
-from ...network import Shape, Tensor
+from ...network import Layer, Shape, Tensor
 from ..contents import Contents
 from ..layout import Layout
 from ..options import MAX_WIDTH, DumpOptions
@@ -57,6 +57,20 @@ class Fit:
     @property
     def is_exact(self) -> bool:
         return self.contents.written_length <= self.total_length <= len(self.contents)
+
+    def with_found_rows(self) -> "Fit":
+        """A last layer whose number of rows depends on the data has as many as are left."""
+        *before, last = self.selection.slots
+        if not isinstance(last.tensor, Layer) or getattr(
+            last.tensor.operation.float_form, "fixed_shape", True
+        ):
+            return self
+        if self.total_length < 0:
+            return self
+        storage, left = self.storage(last), len(self.contents) - sum(map(self.length, before))
+        values = left // (storage.word_bytes if self.contents.kind == "bytes" else 1) * storage.pack
+        last = last._replace(shape=(*last.shape[:-2], max(values // last.shape[-1], 1), last.shape[-1]))
+        return replace(self, selection=self.selection._replace(slots=[*before, last]))
 
     def layers(self) -> list[DumpLayer]:
         """Each slot's share of the contents. The last takes any surplus, but for unused words."""
@@ -119,6 +133,7 @@ def fit_one(contents: Contents, slot: Slot, options: DumpOptions) -> Fit:
     (fits,) = possible_fits(
         contents, [Selection([slot])], with_recorded_layout(contents, slot.shape, options)
     )
+    fits = [fit.with_found_rows() for fit in fits]
     return exact_fit(fits) or fits[0]
 
 

@@ -1,14 +1,12 @@
 """What the network tells about the arrays that a dump of it may hold."""
 
-import math
-
 import numpy as np
 
 from ...network import Inputs, Layer, Network, Tensor, run_layers
 from ...network.running import fit_inputs
 from ..naming import pick_layers
 from ..result import DumpLayer
-from .fitting import Fit, Slot, fit_flat, fit_one
+from .fitting import Fit, Slot, fit_one
 from .sources import Source
 
 
@@ -33,13 +31,7 @@ class Model:
         return Slot(tensor.name, (self._batch, *tensor.shape[1:]) if follows_batch else tensor.shape, tensor)
 
     def fit(self, source: Source, layer: Layer) -> Fit:
-        slot, contents = self.slot(layer), source.load()
-        if not getattr(layer.operation.float_form, "fixed_shape", True):
-            # Its number of rows depends on the data.
-            (flat,) = fit_flat(contents, source.name, source.options).selection.slots
-            rows = math.prod(flat.shape) // slot.shape[-1]
-            slot = slot._replace(shape=(*layer.shape[:-2], max(rows, 1), slot.shape[-1]))
-        return fit_one(contents, slot, source.options)
+        return fit_one(source.load(), self.slot(layer), source.options)
 
     def resembles(self, found: DumpLayer) -> bool:
         """Whether the values are near those of the layer that they were taken for."""

@@ -31,6 +31,7 @@ def read_unnamed(source: Source, model: Model, dump: Collector) -> None:
         fit = _only(fits, "shape", model)
     else:
         usual, *others = possible_fits(contents, selections, source.options)
+        usual = [fit.with_found_rows() for fit in usual]
         fit = exact_fit(usual) or _unusual_fit(usual[0], others, model)
     if not model.picked:
         dump.notes.append(f"Took {dump.path.name} as {fit.selection.description}.")

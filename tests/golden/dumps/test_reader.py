@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from macc9.golden import Macc9Error, load
-from macc9.golden.dumps import Layout, pick_layers, read_dump
+from macc9.golden.dumps import DumpOptions, Layout, pick_layers, read_dump
 from support.cases import CASES, load_case
 from support.dump_cases import CONVOLUTIONS, small_case, write_text
 from support.paths import DATA
@@ -327,3 +327,14 @@ def test_every_blob_of_real_caffe_finds_its_place(folder):
     assert set(found) == set(expected)
     for name, layer in found.items():
         np.testing.assert_array_equal(layer.values, expected[name], strict=True)
+
+
+@pytest.mark.parametrize("layers", ["last", "all"])
+def test_a_last_layer_of_detections_has_any_number_of_rows(tmp_path, layers):
+    folder = DATA / "caffe/cases/ssd-mini"
+    network, expected = load(folder / "net.prototxt"), np.load(folder / "expected.npz")
+    names = [layer.name for layer in pick_layers(network, layers)]
+    path = write_text(tmp_path, "out.bin", b"".join(expected[name].tobytes() for name in names))
+    dump = read_dump(path, network, DumpOptions(layers=layers))
+    assert dump.length_fault is None
+    np.testing.assert_array_equal(dump.layers["detection_out"].values, expected["detection_out"])

@@ -15,6 +15,7 @@ _ENOUGH_FOR_DECIMAL = 12
 _TO_SPACES = bytes.maketrans(SEPARATORS, b" " * len(SEPARATORS))
 _WORD = re.compile(rb"[0-9a-fxz?_]+", re.I)
 _REAL_OR_X = re.compile(rb"nan|inf|[xz]+$", re.I)
+_PRINTED_REAL = re.compile(rb"[-+]?[0-9]+\.[0-9]{4,}(?:e[-+]?[0-9]+)?", re.I)
 _COMMA_REAL = re.compile(rb'"?[-+]?(?:[0-9]+(?:,[0-9]+)?(?:e[-+]?[0-9]+)?|nan|inf)"?', re.I)
 _TELLING_WORD = re.compile(rb"(?<![^\s,;])[0xXzZ?_]*+[^\s,;@]")
 _PREFIX = re.compile(rb"(?:0x|[0-9]*'s?h)(?=[0-9a-f])", re.I)
@@ -86,7 +87,8 @@ def _is_title(line: bytes, decimal: bool) -> bool:
         for word in strange
         if re.match(rb"[^0-9@'+.-]", word) and re.search(rb"[^0-9a-fA-F].*[^0-9a-fA-F]|^[^0-9]{3,}$", word)
     ]
-    return bool(wordy) and (len(wordy) > 1 or wordy[0] == words[0] or len(words) <= 3)
+    is_row = any(_PRINTED_REAL.fullmatch(word) for word in words) or (words[0].isdigit() and len(wordy) < 2)
+    return bool(wordy) and not is_row and (len(wordy) > 1 or wordy[0] == words[0] or len(words) <= 3)
 
 
 def find_habits(chunk: Chunk, radix: int | None, *, expects_words: bool) -> Habits | None:
@@ -97,7 +99,7 @@ def find_habits(chunk: Chunk, radix: int | None, *, expects_words: bool) -> Habi
     head = _window(chunk.text, 0)
     decimal_comma = radix in (None, 10) and _has_decimal_commas(head)
     lines = (head.replace(b",", b".") if decimal_comma else head).splitlines()[:200]
-    indexed = _is_indexed([split(line) for line in lines if line.strip()])
+    indexed = _is_indexed(list(filter(None, map(split, lines))))
     start = telling.start() if telling else 0
     window = _window(chunk.text, chunk.text.rfind(b"\n", 0, start) + 1 if indexed else start)
     words = [word for line in window.splitlines() for word in split(line)[1:]] if indexed else split(window)
@@ -127,7 +129,7 @@ def _is_indexed(rows: list[list[bytes]]) -> bool:
         return False
     for radix in (10, 16):
         try:
-            counts = [int(row[0], radix) for row in rows]
+            counts = [int(row[0].removesuffix(b".0"), radix) for row in rows]
         except ValueError:
             continue
         for step in (1, len(rows[0]) - 1):
