@@ -1,13 +1,19 @@
-"""Convolution and its two derivatives as matrix products on BLAS, for training."""
+"""Convolution and its two derivatives as matrix products on BLAS, for training.
+
+In big layers, those that are plain convolutions go to the tuned kernel, which needs no patches.
+"""
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..kernels.floating import convolve_floats
+from ..kernels.policy import BIG_LAYER
 from ..network import Array, Shape
-from .window import Window
+from .window import MAX_WINDOW_SIDE, Window
 
 if TYPE_CHECKING:
     from ..kernels.native.pooling import Axis
@@ -43,10 +49,10 @@ class Patches:
         self.depth = shape[1] * math.prod(window.size)
         self.pointwise = window == Window()
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, least_outputs: int = LEAST_OUTPUTS) -> Iterator[Block]:
         """Indices into the output: several whole images, or some rows of one."""
         height = self.rows.outputs
-        rows = max(1, max(BLOCK_VALUES // self.depth, LEAST_OUTPUTS) // self.columns.outputs)
+        rows = max(1, max(BLOCK_VALUES // self.depth, least_outputs) // self.columns.outputs)
         images, rows = max(1, rows // height), math.ceil(height / math.ceil(height / rows))
         for image in range(0, self.shape[0], images):
             for top in range(0, height, rows):
@@ -97,7 +103,25 @@ def _grouped(weights: Array, groups: int) -> Array:
     return weights.reshape(groups, len(weights) // groups, -1)
 
 
+def _by_kernel(x: Array, weights: Array, window: Window, groups: int) -> Array | None:
+    """Only the size decides, so that a resumed run rounds as an unbroken one does."""
+    if len(x) * weights.size * math.prod(window.output_size(x.shape)) < BIG_LAYER:
+        return None
+    return convolve_floats(_plain(x), weights, window, groups, window_sums=False)
+
+
+def _reversed(window: Window) -> Window | None:
+    """The window whose convolution with flipped kernels is the transpose of this one's, if there is one."""
+    reach = np.multiply(window.dilation, np.subtract(window.size, 1))
+    before, after = (tuple((reach - pad).tolist()) for pad in (window.pad_before, window.pad_after))
+    if window.stride != (1, 1) or not 0 <= min(before) <= max(before) <= MAX_WINDOW_SIDE:
+        return None
+    return replace(window, pad_before=before, pad_after=after)
+
+
 def sums(x: Array, weights: Array, window: Window, groups: int = 1) -> Array:
+    if (found := _by_kernel(x, weights, window, groups)) is not None:
+        return found
     x, patches = _plain(x), Patches(x.shape, window, groups)
     output = np.empty((len(x), len(weights), *window.output_size(x.shape)), np.float32)
     for block in patches.blocks():
@@ -107,6 +131,10 @@ def sums(x: Array, weights: Array, window: Window, groups: int = 1) -> Array:
 
 def input_gradient(gradient: Array, weights: Array, window: Window, groups: int, shape: Shape) -> Array:
     """The gradient of an input of ``shape``, given that of its sums."""
+    if groups == 1 and (back := _reversed(window)):
+        found = _by_kernel(gradient, weights.swapaxes(0, 1)[..., ::-1, ::-1], back, 1)
+        if found is not None:
+            return found
     patches, result = Patches(shape, window, groups), np.zeros(shape, np.float32)
     transposed = _grouped(weights, groups).swapaxes(1, 2)
     for block in patches.blocks():
@@ -116,10 +144,9 @@ def input_gradient(gradient: Array, weights: Array, window: Window, groups: int,
 
 def weight_gradient(gradient: Array, x: Array, window: Window, groups: int = 1) -> Array:
     x, patches = _plain(x), Patches(x.shape, window, groups)
-    parts = (
-        patches.matrix(gradient, block) @ patches.gather(x, block).swapaxes(1, 2)
-        for block in patches.blocks()
-    )
+    # Each block gives a whole gradient to add up, which must not outweigh its patches.
+    blocks = patches.blocks(max(LEAST_OUTPUTS, 2 * gradient.shape[1]))
+    parts = (patches.matrix(gradient, block) @ patches.gather(x, block).swapaxes(1, 2) for block in blocks)
     total = next(parts)
     for part in parts:
         total += part

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from macc9.golden import layers
-from macc9.golden.layers import Window
+from macc9.golden.layers import Window, patches
 from macc9.golden.layers.activation import FUNCTIONS, RECTIFIERS
 from macc9.golden.layers.xnor import mean_magnitude, signs
 from macc9.golden.network import Operation
@@ -159,3 +159,14 @@ def test_a_convolution_in_several_blocks(shape):
     found, energy = traced.backward(output), np.vdot(output, output)
     assert np.vdot(found.first, x) == pytest.approx(energy, rel=1e-4)
     assert np.vdot(found.parameters["weights"], operation.weights) == pytest.approx(energy, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "window", [SAME, Window((3, 2), pad_before=(2, 0), pad_after=(0, 1)), Window.square(3, pad=1, dilation=2)]
+)
+def test_a_big_convolution_runs_on_the_tuned_kernel(window, monkeypatch):
+    monkeypatch.setenv("MACC9_KERNELS", "always")
+    monkeypatch.setattr(patches, "BIG_LAYER", 0)
+    monkeypatch.delattr(patches.Patches, "store")
+    monkeypatch.delattr(patches.Patches, "scatter")
+    assert_gradients(convolution((3, 4, *window.size), window), array(2, 4, 6, 5))
