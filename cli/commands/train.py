@@ -84,7 +84,9 @@ def command(model: ModelChoice, quiet: bool, as_json: bool, **given: Any) -> Non
         summary = {"output": result.output, "files": result.files, "complete": result.complete}
         print_json(summary | {"steps": len(log.loss)} | asdict(log))
     else:
-        click.echo(f"Step {log.step_numbers[-1]}: loss {log.smoothed_loss[-1]:g}, from {log.loss[0]:g}.")
+        click.echo(
+            f"Step {log.step_numbers[-1]}: smoothed loss {log.smoothed_loss[-1]:g}, from {log.loss[0]:g}."
+        )
     say(f"Wrote {result.output}, and its loss curve {result.files[-1]}.")
     if not result.complete:
         raise Macc9Error(

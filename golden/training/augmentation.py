@@ -1,7 +1,7 @@
 """Random flips, crops and colour changes, with the boxes moved to match."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -39,8 +39,10 @@ class Augmentation:
     def apply(
         self, pixels: Array, boxes: Array, tensor: Input, random: np.random.Generator
     ) -> tuple[Array, Array]:
-        """(C, H, W) bytes at the input's size, and rows of x, y, width, height, class for what is in view."""
+        """(C, H, W) bytes, and rows of x, y, width, height and class for what the input will show."""
         centre, size = self._view(pixels.shape[1:], tensor, random)
+        if replace(self, centred=False) == Augmentation():
+            return pixels, _boxes_in_view(boxes, centre, size)
         angle = math.radians(self.angle * random.uniform(-1, 1))
         if self.flip and random.random() < 0.5:
             size[0] = -size[0]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..errors import Macc9Error
-from ..loading import _kind as model_kind
+from ..loading import model_kind
 from ..quantization.observing import Progress
 from .darknet_job import darknet_job
 from .fine_tuning import fine_tuning_job

@@ -67,10 +67,9 @@ class Pictures:
     def _sample(self, place: int) -> tuple[Array, Array]:
         path, boxes, label = self._samples[self._index(place)]
         pixels = read_picture(path, self._tensor.shape[1])
-        if isinstance(self._loss, BoxLoss) or self._augmentation != Augmentation():
-            random = random_stream(self._seed, Stream.AUGMENTATION, place)
-            shuffled = random.permutation(boxes[:, CLASS_LAST])
-            pixels, boxes = self._augmentation.apply(pixels, shuffled, self._tensor, random)
+        random = random_stream(self._seed, Stream.AUGMENTATION, place)
+        shuffled = random.permutation(boxes[:, CLASS_LAST])
+        pixels, boxes = self._augmentation.apply(pixels, shuffled, self._tensor, random)
         with errors_at(path):
             loss = self._loss
             truth = loss.from_boxes(boxes) if isinstance(loss, BoxLoss) else loss.from_class(label)
