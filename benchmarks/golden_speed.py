@@ -106,7 +106,7 @@ def variant_rows(network: Network, weights: Path) -> Iterator[Row]:
         ),
         **{f"`{format}`": golden_pass(network, format) for format in SLOWER_FORMATS},
     }
-    best = best_seconds({"float32": golden_pass(network), **variants}, rounds=4)
+    best = best_seconds({"float32": golden_pass(network), **variants}, rounds=7)
     for name in variants:
         target = "at most 12 x" if name == large else ""
         yield ratio_row(f"Golden pass, one thread, {name}", best, name, "float32", target)

@@ -4,11 +4,11 @@ import os
 
 from ..errors import Macc9Error
 
-# Work is counted in NumPy element operations, at roughly a nanosecond each. Starting Numba takes half
-# a second, and compiling a few more. So it starts at the first layer that belongs to a big network,
-# or once small layers have added up to about that half second.
-BIG_LAYER = 50_000_000
-STARTING_NUMBA = 500_000_000
+# Work is counted in NumPy element operations, at under a nanosecond each. Starting Numba takes about a
+# second, and compiling a few more. So it starts at the first layer that belongs to a big network, or
+# once small layers have added up to that second.
+BIG_LAYER = 64_000_000
+STARTING_NUMBA = 1_500_000_000
 NUMPY_CALL = 4_000
 
 _work_so_far = 0
@@ -28,6 +28,5 @@ def repays(elements: int, calls: int) -> bool:
         raise Macc9Error(f"MACC9_KERNELS: expected auto, always or never, found {choice!r}")
     if choice != "auto":
         return choice == "always"
-    work = elements + calls * NUMPY_CALL
-    _work_so_far += STARTING_NUMBA if work >= BIG_LAYER else work
+    _work_so_far += STARTING_NUMBA if elements >= BIG_LAYER else elements + calls * NUMPY_CALL
     return _work_so_far >= STARTING_NUMBA

@@ -27,8 +27,8 @@ def test_a_small_network_does_not_import_numba():
 
 
 def test_small_layers_add_up():
-    choices = [policy.repays(policy.STARTING_NUMBA // 20, calls=0) for _ in range(22)]
-    assert choices == [False] * 19 + [True] * 3
+    choices = [policy.repays(policy.STARTING_NUMBA // 50, calls=0) for _ in range(52)]
+    assert choices == [False] * 49 + [True] * 3
 
 
 def test_a_big_layer_starts_the_kernels_for_good():
