@@ -3,7 +3,7 @@
 Nothing here imports Amaranth; the component itself is :class:`.core.Engine`.
 """
 
-from .command import command_bits
+from .command import command_bits, command_fields
 from .config import EngineConfig
 from .packing import pack_tensor, pack_weights, tensor_beats, unpack_tensor
 from .placement import Placement, config_for, lower, place
@@ -20,6 +20,7 @@ __all__ = [
     "Transfer",
     "choose_config",
     "command_bits",
+    "command_fields",
     "config_for",
     "default_config",
     "lower",

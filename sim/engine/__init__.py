@@ -1,7 +1,7 @@
 """Layers on the engine's Verilog, under cocotb."""
 
 from .bench import Bench, build_engine, engine_verilog
-from .layer import LayerRun, join_runs, layer_cycles, run_layer, run_piece, split_layer
+from .layer import LayerRun, join_runs, layer_cycles, run_piece, split_layer
 
 __all__ = [
     "Bench",
@@ -10,7 +10,6 @@ __all__ = [
     "engine_verilog",
     "join_runs",
     "layer_cycles",
-    "run_layer",
     "run_piece",
     "split_layer",
 ]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,18 +15,13 @@ from ...hw.engine.plan import filter_blocks
 from .bench import Bench, build_engine
 from .stimulus import Stimulus
 
-__all__ = ["LayerRun", "join_runs", "layer_cycles", "run_layer", "run_piece", "split_layer"]
+__all__ = ["LayerRun", "join_runs", "layer_cycles", "run_piece", "split_layer"]
 
 
 @dataclass(frozen=True, eq=False)
 class LayerRun:
     output: Array
     cycles: int
-
-
-def run_layer(bench: Bench, layer: Layer, x: Array, **options: Any) -> LayerRun:
-    """The whole layer's output for input ``x``. ``options`` are those of :func:`run_piece`."""
-    return join_runs(layer, x.shape, bench.config, [run_piece(bench, layer, x, **options)])
 
 
 def split_layer(layer: Layer, input_shape: Shape, config: EngineConfig, count: int) -> list[range]:

@@ -20,6 +20,7 @@ __all__ = ["Build", "Simulator", "build"]
 
 _PROGRAM = "simulation"
 _TRACE = "waves.fst"
+_COCOTB_SETTING = re.compile(r"(COCOTB|GPI|PYGPI)_|(TESTCASE|PLUSARGS|COVERAGE)$")
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ class Build:
                 "Install it (libpython3-dev on Debian and Ubuntu), or name it in LIBPYTHON_LOC"
             )
         # A user's own cocotb settings are meant for their own benches.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("COCOTB_")}
+        env = {name: value for name, value in os.environ.items() if not _COCOTB_SETTING.match(name)}
         search = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
         libraries = [cocotb_tools.config.libs_dir, env.get(search)]
         return env | {

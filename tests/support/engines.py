@@ -11,7 +11,7 @@ from macc9.golden.layers import Activation, Convolution, MaxPool, Window
 from macc9.golden.network import Layer
 from macc9.golden.quantization import FixedConvolution
 from macc9.hw.engine import EngineConfig, lower, unpack_tensor
-from macc9.sim.engine import build_engine
+from macc9.sim.engine import build_engine, join_runs, run_piece
 from macc9.sim.engine.stimulus import Stimulus, moved
 from macc9.sim.toolchain import Simulator
 
@@ -39,6 +39,11 @@ def as_layer(operation, x, config):
     return Layer(
         name="layer_00", index=0, shape=shape, operation=operation, inputs=("input",), encoding=encoding
     )
+
+
+def run_layer(bench, operation, x):
+    layer = as_layer(operation, x, bench.config)
+    return join_runs(layer, x.shape, bench.config, [run_piece(bench, layer, x)])
 
 
 def check(bench, cases, **options):
@@ -142,6 +147,7 @@ def special_float_cases(rng, config):
     return [
         (operation, sprinkled(rng, x, 0.2)),
         (replace(operation, weights=corner), x),
+        (operation, sprinkled(rng, x, 0.3, np.float32([np.inf, -np.inf]))),
         (unbiased, x * np.float32(1e-41)),
         (replace(unbiased, weights=operation.weights * np.float32(1e-39)), x),
         (replace(operation, weights=np.sign(operation.weights)), np.sign(x) * np.float32(1.5e38)),
@@ -162,18 +168,21 @@ def limit_cases(config):
     return [(extreme, np.full_like(x, code)) for code in (formats.data.lowest, formats.data.highest)]
 
 
-def tie_case(config):
-    """A 1x1 layer that quarters small codes of both signs, so that every fourth result is a tie."""
-    formats = config.arithmetic
-    x = np.clip(np.arange(-12, 12), formats.data.lowest, formats.data.highest).astype(formats.data.dtype)
-    one = np.ones(1, np.int64)
-    operation = FixedConvolution(
-        weights=np.ones((1, 1, 1, 1), formats.weights.dtype),
-        bias=0 * one,
-        arithmetic=formats,
-        requantizer=Requantizer(one, one, min(2, formats.max_shift), 0, config.output or formats.data),
-    )
-    return operation, x.reshape(1, 1, 4, 6)
+def with_unit_gain(operation, shift):
+    ones = np.ones(operation.filters, np.int64)
+    step = replace(operation.requantizer, positive=ones, negative=ones, shift=shift, zero_point=0)
+    return replace(operation, bias=0 * ones, requantizer=step, input_zero_point=0)
+
+
+def small_code_cases(rng, config):
+    """Sums with no shift, whose last bit shows; then quartered codes of both signs, many of them ties."""
+    operation, x = convolution_case(rng, config, (2, 3, 4), 2, Window.square(3, 1, 1))
+    unscaled = with_unit_gain(replace(operation, weights=np.sign(operation.weights)), 0)
+    operation, codes = convolution_case(rng, config, (1, 4, 4), 1, Window())
+    codes.flat = range(-8, 8)
+    shift = min(2, config.arithmetic.max_shift)
+    quartering = with_unit_gain(replace(operation, weights=np.ones_like(operation.weights)), shift)
+    return [(unscaled, np.sign(x)), (quartering, codes)]
 
 
 def short_exam(config):
@@ -186,7 +195,7 @@ def short_exam(config):
         convolution_case(rng, config, (2, 5, 7), 1, Window((5, 3), (2, 2), (2, 1), (2, 3), (1, 2))),
     ]
     if not config.is_float:
-        return [*cases, *limit_cases(config), tie_case(config)]
+        return [*cases, *limit_cases(config), *small_code_cases(rng, config)]
     prelu = Activation("prelu", np.float32([0.3, -0.7]))
     operation, x = convolution_case(rng, config, (1, 4, 4), 2, padded, activation=Activation("relu6"))
     return [

@@ -1,9 +1,11 @@
-"""Stream arrays through a free-running unit in a simulator, millions of values a second."""
+"""Stream arrays through free-running units in a simulator, millions of values a second."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from amaranth import Module, Signal
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
 from macc9.hw.library import port_names
@@ -39,19 +41,18 @@ def compile_unit(unit, *, simulator=None):
     ports = port_names(unit)
     inputs = [name for name, (flow, _) in ports.items() if flow == In]
     outputs = [name for name in ports if name not in inputs]
-    verilog = to_verilog(unit, name="unit")
-    clock = [".clk(clk)", ".rst(1'b0)"] if unit.latency else []
     bench = BENCH.format(
-        declarations=" ".join(
+        declarations="\n".join(
             f"{'reg' if name in inputs else 'wire'} {'signed' * value.shape().signed} "
             f"[{len(value) - 1}:0] {name};"
             for name, (_, value) in ports.items()
         ),
-        connections=", ".join(clock + [f".{name}({name})" for name in ports]),
-        reads=" ".join(f"if ($fread(word, source)) {name} = word;" for name in inputs),
-        writes=" ".join(f'word = {name}; $fwrite(sink, "%u", word);' for name in outputs),
+        connections=",\n".join([".clk(clk)", ".rst(1'b0)", *(f".{name}({name})" for name in ports)]),
+        reads="\n".join(f"if ($fread(word, source)) {name} = word;" for name in inputs),
+        writes="\n".join(f'word = {name}; $fwrite(sink, "%u", word);' for name in outputs),
     )
-    built = build({"unit.v": verilog, "bench.v": bench}, top="bench", public=["done"], simulator=simulator)
+    sources = {"unit.v": to_verilog(unit, name="unit"), "bench.v": bench}
+    built = build(sources, top="bench", public=["done"], simulator=simulator)
 
     def run(**arrays):
         rows = np.stack(np.broadcast_arrays(*(arrays[name] for name in inputs)), axis=1, dtype=np.int64)
@@ -62,3 +63,50 @@ def compile_unit(unit, *, simulator=None):
         return dict(zip(outputs, results[unit.latency :][: len(rows)].T, strict=True))
 
     return run
+
+
+class Bank(wiring.Component):
+    """Units side by side, so that one build tests them all. Port ``a`` of the first is ``u0_a``."""
+
+    latency = 0
+
+    def __init__(self, units):
+        self.units = units
+        super().__init__(
+            {
+                f"u{index}_{name}": flow(value.shape())
+                for index, unit in enumerate(units)
+                for name, (flow, value) in port_names(unit).items()
+            }
+        )
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules += self.units
+        # The clock and the reset are ports only if something uses them.
+        m.d.sync += Signal().eq(1)
+        for index, unit in enumerate(self.units):
+            for name, (flow, inner) in port_names(unit).items():
+                outer = getattr(self, f"u{index}_{name}")
+                m.d.comb += inner.eq(outer) if flow == In else outer.eq(inner)
+        return m
+
+
+def run_units(cases, *, simulator=None):
+    """For each (unit, arrays by input name): its arrays by output name, taken at its stated latency."""
+    counts = [np.broadcast(*arrays.values()).size for _, arrays in cases]
+    clocks = max(count + unit.latency for count, (unit, _) in zip(counts, cases, strict=True))
+    inputs = {
+        f"u{index}_{name}": np.pad(np.broadcast_to(values, count), (0, clocks - count))
+        for index, ((_, arrays), count) in enumerate(zip(cases, counts, strict=True))
+        for name, values in arrays.items()
+    }
+    found = compile_unit(Bank([unit for unit, _ in cases]), simulator=simulator)(**inputs)
+    return [
+        {
+            name: found[f"u{index}_{name}"][unit.latency :][:count]
+            for name in port_names(unit)
+            if name not in arrays
+        }
+        for index, ((unit, arrays), count) in enumerate(zip(cases, counts, strict=True))
+    ]

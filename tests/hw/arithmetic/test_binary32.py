@@ -39,31 +39,7 @@ def pack(sign, exponent, fraction):
 
 
 def edge_pairs(rng):
-    exponents = [
-        0,
-        1,
-        2,
-        3,
-        4,
-        5,
-        23,
-        24,
-        25,
-        26,
-        27,
-        63,
-        64,
-        102,
-        103,
-        104,
-        126,
-        127,
-        128,
-        190,
-        253,
-        254,
-        255,
-    ]
+    exponents = [*range(6), *range(23, 28), 63, 64, 102, 103, 104, 126, 127, 128, 190, 253, 254, 255]
     fractions = [0, 1, 2, 3, 5, 15, 0x1000, 0x200000, 0x3FFFFF, 0x400000, 0x400001, 0x7FFFFE, 0x7FFFFF]
     values = pack(*np.meshgrid([0, 1], exponents, fractions)).ravel()
     return [grid.ravel() for grid in np.meshgrid(values, values)]

@@ -1,18 +1,18 @@
+import itertools
+
 import numpy as np
-import pytest
 
 from macc9.hw.arithmetic import DualMultiplier, WideMultiplier
 from macc9.sim.toolchain import Simulator
-from support.vectors import compile_unit
-
-ICARUS = Simulator("icarus")
+from support.engines import ICARUS
+from support.vectors import compile_unit, run_units
 
 
 def test_dual_multiplier_on_every_lower_product():
     x, w0, w1 = (
         g.ravel() for g in np.meshgrid(range(-128, 128), range(-128, 128), [-128, -1, 0, 1, 77, 127])
     )
-    results = compile_unit(DualMultiplier())(x=x, w0=w0, w1=w1)
+    results = compile_unit(DualMultiplier(), simulator=Simulator(optimize=False))(x=x, w0=w0, w1=w1)
     assert np.array_equal(results["p0"], x * w0)
     assert np.array_equal(results["p1"], x * w1)
 
@@ -24,11 +24,11 @@ def test_narrow_dual_multiplier_on_every_input():
     assert np.array_equal(results["p1"], x * w1)
 
 
-@pytest.mark.parametrize("use_dsp", [True, False])
-@pytest.mark.parametrize("widths", [(2, 2), (18, 18), (19, 5), (36, 27)])
-def test_wide_multiplier(widths, use_dsp):
-    rng = np.random.default_rng(0)
-    halves = [1 << (bits - 1) for bits in widths]
-    a, b = np.meshgrid(*([-half, half - 1, -1, 0, *rng.integers(-half, half, 16)] for half in halves))
-    run = compile_unit(WideMultiplier(*widths, use_dsp=use_dsp), simulator=ICARUS)
-    assert np.array_equal(run(a=a.ravel(), b=b.ravel())["o"], (a * b).ravel())
+def test_wide_multiplier():
+    rng, cases = np.random.default_rng(0), []
+    for widths, use_dsp in itertools.product([(2, 2), (18, 18), (19, 5), (36, 27)], [True, False]):
+        halves = [1 << (bits - 1) for bits in widths]
+        a, b = np.meshgrid(*([-half, half - 1, -1, 0, *rng.integers(-half, half, 16)] for half in halves))
+        cases.append((WideMultiplier(*widths, use_dsp=use_dsp), {"a": a.ravel(), "b": b.ravel()}))
+    for (_, operands), found in zip(cases, run_units(cases, simulator=ICARUS), strict=True):
+        assert np.array_equal(found["o"], operands["a"] * operands["b"])

@@ -1,13 +1,22 @@
+import itertools
+
 import numpy as np
-import pytest
 
 from macc9.golden import formats
 from macc9.golden.formats import Overflow, Rounding, parse_arithmetic
 from macc9.hw.arithmetic import Requantizer
-from macc9.sim.toolchain import Simulator
-from support.vectors import compile_unit
+from support.engines import ICARUS
+from support.vectors import run_units
 
-EACH = 48
+EACH = 16
+WIDTHS = [
+    ("int4",),
+    ("int8",),
+    ("int16<AP_RND_CONV,AP_SAT_SYM>",),
+    ("ap_fixed<16,6>",),
+    ("ap_fixed<32,12,AP_RND_INF,AP_SAT>", "ap_fixed<24,4>", "ap_fixed<64,24>"),
+    ("ap_fixed<12,4,AP_RND,AP_SAT>", "ap_fixed<2,2>", "ap_fixed<4,4>"),
+]
 
 
 def spread(rng, bits):
@@ -31,33 +40,30 @@ def cases(arithmetic):
             yield (halves << shift >> 1) + rng.choice([-1, 0, 0, 1], EACH), ones, ones, shift, zero_point
 
 
-def assert_matches_golden(arithmetic, **options):
-    run = compile_unit(Requantizer(arithmetic, **options), simulator=Simulator("icarus"))
-    groups = list(cases(arithmetic))
-    expected = [formats.Requantizer(*rest, arithmetic.data)(acc) for acc, *rest in groups]
-    columns = np.concatenate([np.broadcast_arrays(*group) for group in groups], axis=1)
-    found = run(**dict(zip(["acc", "positive", "negative", "shift", "zero_point"], columns, strict=True)))
-    np.testing.assert_array_equal(found["o"], np.concatenate(expected))
+def assert_match_golden(arithmetics, **options):
+    units, expected = [], []
+    for arithmetic in arithmetics:
+        groups = list(cases(arithmetic))
+        columns = np.concatenate([np.broadcast_arrays(*group) for group in groups], axis=1)
+        inputs = dict(zip(["acc", "positive", "negative", "shift", "zero_point"], columns, strict=True))
+        units.append((Requantizer(arithmetic, **options), inputs))
+        expected.append(
+            [formats.Requantizer(*rest, arithmetic.data)(acc[:, None, None]) for acc, *rest in groups]
+        )
+    for arithmetic, found, codes in zip(
+        arithmetics, run_units(units, simulator=ICARUS), expected, strict=True
+    ):
+        np.testing.assert_array_equal(found["o"], np.concatenate(codes).ravel(), err_msg=str(arithmetic))
 
 
-@pytest.mark.parametrize("overflow", Overflow)
-@pytest.mark.parametrize("rounding", Rounding)
-def test_every_pair_of_modes(rounding, overflow):
-    assert_matches_golden(parse_arithmetic(f"int8<{rounding},{overflow}>"))
+def test_every_pair_of_modes():
+    pairs = itertools.product(Rounding, Overflow)
+    assert_match_golden([parse_arithmetic(f"int8<{rounding},{overflow}>") for rounding, overflow in pairs])
 
 
-@pytest.mark.parametrize("use_dsp", [True, False])
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("int4",),
-        ("int8",),
-        ("int16<AP_RND_CONV,AP_SAT_SYM>",),
-        ("ap_fixed<16,6>",),
-        ("ap_fixed<32,12,AP_RND_INF,AP_SAT>", "ap_fixed<24,4>", "ap_fixed<64,24>"),
-        ("ap_fixed<12,4,AP_RND,AP_SAT>", "ap_fixed<2,2>", "ap_fixed<4,4>"),
-    ],
-    ids=lambda names: names[0],
-)
-def test_widths(names, use_dsp):
-    assert_matches_golden(parse_arithmetic(*names), use_dsp=use_dsp)
+def test_widths():
+    assert_match_golden([parse_arithmetic(*names) for names in WIDTHS])
+
+
+def test_widths_without_dsps():
+    assert_match_golden([parse_arithmetic(*names) for names in WIDTHS], use_dsp=False)

@@ -6,10 +6,10 @@ import pytest
 from macc9.golden.formats import Overflow, Rounding, parse_arithmetic
 from macc9.golden.layers import Window
 from macc9.hw.engine import EngineConfig
-from macc9.sim.engine import build_engine, run_layer
+from macc9.sim.engine import build_engine
 from support.cases import assert_same_bits, read_json
 from support.command import macc9
-from support.engines import ICARUS, INT8, as_layer, check, convolution_case, short_exam
+from support.engines import ICARUS, INT8, check, convolution_case, run_layer, short_exam
 from support.paths import DATA
 
 ORDER_FREE = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
@@ -45,7 +45,7 @@ def test_a_layer_with_its_own_formats_gets_its_own_engine():
     wider = EngineConfig(INT8.arithmetic, output=parse_arithmetic("int16").data)
     operation, x = convolution_case(np.random.default_rng(0), wider, (2, 4, 4), 2, Window.square(3))
     config = EngineConfig(INT8.arithmetic, pes=2, tile=16, line=64, finishers=8, paired=True)
-    run = run_layer(build_engine(config, ICARUS), as_layer(operation, x, config), x)
+    run = run_layer(build_engine(config, ICARUS), operation, x)
     assert_same_bits(run.output, operation.reference(x))
 
 

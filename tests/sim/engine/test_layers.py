@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from macc9.golden.layers import Activation, BatchNorm, Window
-from macc9.sim.engine import join_runs, layer_cycles, run_layer, run_piece, split_layer
+from macc9.sim.engine import join_runs, layer_cycles, run_piece, split_layer
 from support.cases import assert_same_bits
 from support.engines import (
     FLOAT,
@@ -19,6 +19,7 @@ from support.engines import (
     limit_cases,
     pool_case,
     random_layer,
+    run_layer,
     short_exam,
     small_bench,
     special_float_cases,
@@ -145,7 +146,7 @@ def test_the_host_finishes_what_the_engine_cannot(rng):
     norm = BatchNorm(*rng.uniform(0.5, 2, (3, 3)).astype(np.float32))
     for changes in ({"activation": Activation.named("mish")}, {"norm": norm, "fuse_norm": False}):
         changed = replace(operation, **changes)
-        run = run_layer(small_bench(FLOAT), as_layer(changed, x, FLOAT), x)
+        run = run_layer(small_bench(FLOAT), changed, x)
         assert_same_bits(run.output, changed.reference(x))
 
 
@@ -160,7 +161,7 @@ def test_the_most_negative_codes_and_both_saturation_limits(config):
 
 def test_a_1x1_layer_uses_all_nine_multipliers(rng):
     operation, x = convolution_case(rng, INT8, (180, 8, 8), INT8.pes, Window())
-    run = run_layer(small_bench(INT8), as_layer(operation, x, INT8), x)
+    run = run_layer(small_bench(INT8), operation, x)
     assert operation.macs(x.shape) / (run.cycles * INT8.multipliers) > 0.75
 
 

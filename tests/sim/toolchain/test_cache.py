@@ -1,0 +1,34 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from macc9.sim.toolchain.cache import cached
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MACC9_CACHE", str(tmp_path))
+
+
+def test_runs_side_by_side_fill_an_entry_once():
+    fills = []
+
+    def fill(folder):
+        fills.append(folder)
+        (folder / "program").write_text("whole")
+
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(lambda _: (cached("builds/one", fill) / "program").read_text(), range(8))
+        assert set(found) == {"whole"}
+    assert len(fills) == 1
+
+
+def test_an_interrupted_entry_is_made_again_from_nothing():
+    def interrupted(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cached("builds/one", interrupted)
+    folder = cached("builds/one", lambda folder: (folder / "program").touch())
+    assert [path.name for path in folder.glob("[!.]*")] == ["program"]
