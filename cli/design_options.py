@@ -13,7 +13,6 @@ _OPTIONS = [
     click.option("--preset", metavar="NAME", help="The int8 build for a part: ecp5-85f or zynq-7020."),
     click.option(
         "--format",
-        "data_format",
         metavar="FORMAT",
         help="float32, int4 to int16 or 'ap_fixed<W,I,Q,O>'.  [default: float32; for the accelerator, int8]",
     ),

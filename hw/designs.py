@@ -1,16 +1,27 @@
 """The three designs that can be written out or synthesised, and the options that pick one."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypedDict, Unpack
 
 from ..golden.errors import Macc9Error
 from ..golden.formats import Arithmetic, parse_arithmetic
 from .accelerator import AcceleratorConfig, default_accelerator, find_preset
 from .engine import EngineConfig, default_config
 
-__all__ = ["Design", "choose_design"]
+__all__ = ["Choices", "Design", "Top", "choose_design", "generate_verilog"]
 
 Top = Literal["pe", "engine", "accelerator"]
+
+
+class Choices(TypedDict, total=False):
+    """The keywords that pick a design, as the options of ``macc9 verilog`` do."""
+
+    preset: str | None
+    format: str | None
+    weight_format: str | None
+    acc_format: str | None
+    pes: int | None
+    line: int | None
 
 
 @dataclass(frozen=True)
@@ -20,7 +31,6 @@ class Design:
     top: Top
     engine: EngineConfig
     buses: int = 1
-    preset: str | None = None
 
     @property
     def module(self) -> str:
@@ -55,28 +65,24 @@ def choose_design(
     top: Top | None = None,
     *,
     preset: str | None = None,
-    data_format: str | None = None,
+    format: str | None = None,
     weight_format: str | None = None,
     acc_format: str | None = None,
     pes: int | None = None,
     line: int | None = None,
 ) -> Design:
-    """With a ``preset``, that build or a part of it; otherwise the default one in the given formats.
-
-    ``top`` defaults to the engine, or with a preset to the accelerator. The format defaults to
-    float32, or for the accelerator to int8. ``line`` is the length of the line buffers.
-    """
+    """`generate_verilog` explains the arguments."""
     top = top or ("accelerator" if preset else "engine")
     if top not in ("pe", "engine", "accelerator"):
         raise Macc9Error(f"top: expected pe, engine or accelerator, found {top!r}")
     usual = "int8" if preset or top == "accelerator" else "float32"
-    arithmetic = parse_arithmetic(data_format or usual, weight_format, acc_format)
+    arithmetic = parse_arithmetic(format or usual, weight_format, acc_format)
     sized = pes is not None or line is not None
     if preset is not None:
         config = find_preset(preset).config
         if sized or arithmetic != config.engine.arithmetic:
             raise Macc9Error(f"expected no other size or format beside preset {preset}: {config.describe()}")
-        return Design(top, config.engine, config.buses, preset)
+        return Design(top, config.engine, config.buses)
     if top == "pe" and sized:
         raise Macc9Error("expected no number of PEs or line length for a single PE")
     engine = (
@@ -85,3 +91,14 @@ def choose_design(
         else default_config(arithmetic, pes)
     )
     return Design(top, engine if line is None else replace(engine, line=line))
+
+
+def generate_verilog(top: Top | None = None, *, module: str | None = None, **choices: Unpack[Choices]) -> str:
+    """Verilog-2005 of the ``pe``, ``engine`` or ``accelerator``, whose top module is ``module``.
+
+    With a ``preset`` it is that build or a part of it. Otherwise ``format``, ``weight_format`` and
+    ``acc_format`` give the number formats, ``pes`` the size of the array, and ``line`` the length of
+    the line buffers. ``top`` defaults to the engine, or with a preset to the accelerator. ``format``
+    defaults to float32, or for the accelerator to int8.
+    """
+    return choose_design(top, **choices).verilog(module)

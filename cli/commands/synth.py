@@ -68,14 +68,14 @@ def command(
             say(f"{latest - began:5.0f} s  {step}")
 
     report = synthesize(
-        design,
-        part,
+        part=part,
         route=route,
         megahertz=clock,
         speed_grade=speed_grade,
         seed=seed,
         folder=output,
         on_progress=report_step,
+        **choices,
     )
     if as_json:
         print_json({"top": design.top, "hardware": design.describe(), **report.to_json()})

@@ -5,14 +5,15 @@ import json
 import re
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from ...golden.errors import Macc9Error
 from ...golden.files import StrPath
-from ..designs import Design
+from ..designs import Choices, Design, Top, choose_design
 from ..processes import run_tool
 from .harness import HARNESS, harness
 from .parts import Part, Resources, find_part
@@ -69,7 +70,7 @@ def _run(tool: str, arguments: list[str], folder: Path, on_line: Callable[[str],
     package = f"yowasp_{tool}"
     if importlib.util.find_spec(package) is None:
         raise Macc9Error(f"expected {package.replace('_', '-')}, found none: pip install 'macc9[synth]'")
-    program = f"import sys, {package}; sys.exit({package}.run_{tool}(sys.argv[1:]))"
+    program = f"import sys, {package}; sys.tracebacklimit = 0; sys.exit({package}.run_{tool}(sys.argv[1:]))"
     # The tool's own scratch folder goes with ours, even if it is killed.
     program = f"import os, tempfile; tempfile.tempdir = os.getcwd(); {program}"
     run_tool([sys.executable, "-c", program, *arguments], label=tool, folder=folder, on_line=on_line)
@@ -88,22 +89,24 @@ def run_yosys(script: str, folder: Path, on_progress: OnProgress | None = None) 
 
 
 def synthesize(
-    design: Design,
-    part: str | None = None,
+    top: Top | None = None,
     *,
+    part: str | None = None,
     route: bool = True,
     megahertz: float = 100,
     speed_grade: int = 8,
     seed: int = 1,
     folder: StrPath | None = None,
     on_progress: OnProgress | None = None,
+    **choices: Unpack[Choices],
 ) -> Report:
-    """Measure ``design`` on ``part``: by default that of its preset, or else the ECP5.
+    """Measure what `generate_verilog` gives on ``part``: by default the preset's, or else the ECP5.
 
     It is placed and routed, aiming at ``megahertz``, if ``route`` is set, the part allows, and it fits.
     The Verilog, netlist and logs stay in ``folder``, if there is one.
     """
-    target = find_part(part or design.preset or "ecp5-85f")
+    design = choose_design(top, **choices)
+    target = find_part(part or choices.get("preset") or "ecp5-85f")
     route = route and bool(target.nextpnr)
     with tempfile.TemporaryDirectory(prefix="macc9-synth-") as scratch:
         work = Path(folder or scratch)
@@ -127,12 +130,21 @@ def _map_to_cells(
     script = [
         "read_verilog synthesized.v",
         f"{part.synthesis} -top {HARNESS if route else top}",
-        f"tee -q -o cells.json stat -json -top {top}",
+        "tee -q -o cells.json stat -json",
         "write_json netlist.json" if route else "write_verilog -noattr netlist.v",
     ]
     run_yosys("\n".join(script), folder, on_progress)
-    cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
-    return {cell: count for cell, count in cells.items() if cell != "$scopeinfo" and top not in cell}
+    return dict(_count_cells(json.loads((folder / "cells.json").read_text())["modules"], top))
+
+
+def _count_cells(modules: dict[str, Any], name: str) -> Counter[str]:
+    """The cells in a module and in all below it, from Yosys's statistics."""
+    if f"\\{name}" not in modules:
+        return Counter([] if name == "$scopeinfo" else [name])
+    total: Counter[str] = Counter()
+    for kind, copies in modules[f"\\{name}"]["num_cells_by_type"].items():
+        total.update({cell: copies * count for cell, count in _count_cells(modules, kind).items()})
+    return total
 
 
 def _place_and_route(
