@@ -10,6 +10,9 @@ from ..network import Array, Shape
 
 MAX_RANK = 8
 
+_BLOCK = 1 << 16
+_ROUNDED_UP = 1 + 2.0**-22
+
 
 def printable(name: str) -> str:
     """A name from a file, made safe to show."""
@@ -26,16 +29,23 @@ class Precision:
 
     def allowance(self, values: Array) -> Array:
         """How far each value that was read may lie from the value before it was rounded to be stored."""
+        flat = values.reshape(-1)
+        allowed = np.empty(len(flat), np.result_type(flat.dtype, np.float32))
+        for start in range(0, len(flat), _BLOCK):
+            with np.errstate(all="ignore"):
+                allowed[start : start + _BLOCK] = self._allowance(flat[start : start + _BLOCK])
+        return allowed.reshape(values.shape)
+
+    def _allowance(self, values: Array) -> Array:
         finite = np.abs(np.where(np.isfinite(values), values, 0))
-        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-            step = np.spacing(finite.astype(np.float32))
-            # The nudge keeps a printed 0.01, which float32 holds as 0.00999..., in its own decade.
-            leading = np.floor(np.log2(finite, dtype=np.float64) / np.log2(self.base) + 1e-7)
-            half_unit = 0.5 * float(self.base) ** np.maximum(leading + 1 - self.digits, -self.places)
+        # The nudge keeps a printed 0.01, which float32 holds as 0.00999..., in its own decade.
+        leading = np.floor(np.log2(finite, dtype=np.float64) / np.log2(self.base) + 1e-7)
+        half_unit = 0.5 * float(self.base) ** np.maximum(leading + 1 - self.digits, -self.places)
         if self.base != 10:
             return half_unit
         # Read back as float32, a printed value moves again: by half a step, or all the way home.
-        return half_unit + np.where(step / 4 <= half_unit, step / 2, 0)
+        step = np.spacing(finite.astype(np.float32))
+        return (half_unit + np.where(step / 4 <= half_unit, step / 2, 0)) * _ROUNDED_UP
 
     def __str__(self) -> str:
         if self.base == 10:
@@ -101,5 +111,5 @@ class Contents:
 
 
 def _last_nonzero(rows: Array) -> int:
-    flags = rows.any(axis=tuple(range(1, rows.ndim)))
+    flags = np.asarray(rows.any(axis=tuple(range(1, rows.ndim))))
     return len(flags) - 1 - int(flags[::-1].argmax()) if flags.any() else -1

@@ -16,7 +16,7 @@ def convolutions(network: Network) -> list[Layer]:
 def other_blobs(network: Network) -> dict[str, Tensor]:
     """Inputs, and blobs hidden in fused layers, each with the tensor whose shape it has."""
     hidden = {name: layer for layer in network.layers for name, _ in layer.hidden}
-    return {tensor.name: tensor for tensor in network.inputs} | hidden
+    return {**{tensor.name: tensor for tensor in network.inputs}, **hidden}
 
 
 def identifier(name: str) -> str:

@@ -129,7 +129,7 @@ class _Entries:
             too_wide = (piece.data >= 1 << width) | (piece.data < -(1 << width - 1))
         else:
             inside = np.packbits(np.arange(8 * piece.data.shape[1]) < width, bitorder="little")
-            too_wide = (piece.data & ~inside).any(axis=1)
+            too_wide = (piece.data & ~inside).max(axis=1) > 0
         if too_wide.any():
             raise tokens.error(int(too_wide.argmax()), f"data of {width} bits")
         return piece

@@ -46,7 +46,9 @@ def read_npz(file: DumpFile) -> list[Contents]:
                         )
             return arrays
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
-        raise Macc9Error(f"{path}: expected an .npz archive, found a damaged or cut one ({error})") from None
+        raise Macc9Error(
+            f"{path}: expected an .npz archive, found a damaged or cut one ({error!s:.80})"
+        ) from None
 
 
 def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:

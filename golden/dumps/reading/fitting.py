@@ -120,7 +120,7 @@ def possible_fits(
     """For each selection, the ways to read it, the most likely first."""
     tensors = [slot.tensor for selection in selections for slot in selection.slots]
     bits = max(filter(None, map(code_bits, tensors)), default=None)
-    contents = settle_numbers(contents, options, bits)
+    contents = settle_numbers(contents, options, bits, modelled=any(tensors))
     likely = readings(contents, options, bits, modelled=any(tensors))
     return [
         [Fit(contents, selection, reading, reading is likely[0]) for reading in likely]

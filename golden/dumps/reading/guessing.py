@@ -15,16 +15,23 @@ _LIKELY, _CERTAIN, _ENOUGH = 0.9, 0.995, 64
 _SMALLEST_FLOAT32_PATTERN = 1 << 23
 
 
-def settle_numbers(contents: Contents, options: DumpOptions, bits: int | None) -> Contents:
+def settle_numbers(contents: Contents, options: DumpOptions, bits: int | None, *, modelled: bool) -> Contents:
     """Text does not keep 3 and 3.0 apart: ``savetxt`` prints codes as reals, and ``%g`` reals as integers."""
     data = contents.data
     if contents.kind != "numbers" or not len(data):
         return contents
     if contents.holds_reals:
         says_codes = options.type == "int" and options.fraction_bits is None
-        may_be_codes = bits is not None and options.type is None and not contents.typed
-        if (says_codes or may_be_codes) and _whole(data[:_SAMPLE]) and _whole(data) and data.any():
-            return replace(contents, data=data.astype(np.int64), typed=False)
+        may_be_codes = (bits is not None or not modelled) and options.type is None and not contents.typed
+        if (
+            (says_codes or may_be_codes)
+            and _whole(data[:_SAMPLE])
+            and _whole(data)
+            and np.nan_to_num(data).any()
+        ):
+            unknown = np.isnan(data) if contents.unknown is None else np.isnan(data) | contents.unknown
+            codes = np.nan_to_num(data).astype(np.int64)
+            return replace(contents, data=codes, unknown=unknown if unknown.any() else None, typed=False)
     elif not contents.typed and options.pack in (None, 1):
         small = max(int(data.max()), -int(data.min())) < _SMALLEST_FLOAT32_PATTERN
         if (options.type in ("float32", "float64") and small) or (bits is None and not data.any()):
@@ -33,7 +40,7 @@ def settle_numbers(contents: Contents, options: DumpOptions, bits: int | None) -
 
 
 def _whole(values: Array) -> bool:
-    return bool((np.abs(values) < 2.0**53).all() and (values == np.rint(values)).all())
+    return bool((np.isnan(values) | ((np.abs(values) < 2.0**53) & (values == np.rint(values)))).all())
 
 
 def readings(

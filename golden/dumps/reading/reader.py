@@ -15,7 +15,7 @@ from .named import read_named
 from .sources import find_sources
 from .unnamed import read_unnamed
 
-MIN_ADDRESS_LIMIT = 1 << 24
+MIN_ADDRESS_LIMIT = 1 << 22
 _ADDRESS_HEADROOM = 4
 
 

@@ -130,7 +130,7 @@ def test_the_allowance_covers_printing_and_little_more(tmp_path, format):
         ("a.hex", "0a\n@" + "f" * 40, "line 2: expected an address below"),
         ("a.hex", "0a\n@ 01", "line 2: expected an address"),
         ("a.hex", "0a\n@1x 01", "line 2: expected an address"),
-        ("a.hex", "@fffff0 " + "f" * 1024, "expected words that fill at most"),
+        ("a.hex", "@3ffff0 " + "f" * 1024, "expected words that fill at most"),
         ("a.hex", "0a\n" + "f" * 2000, "line 2: expected a word of at most 4096 bits"),
         ("a.txt", "1.5\n" + "1" * 20000, "line 2: expected a number of at most"),
         ("a.hex", "0a\n/* 01\n02\n", "line 2: expected the end of this comment"),
@@ -145,7 +145,7 @@ def test_the_allowance_covers_printing_and_little_more(tmp_path, format):
         ("a.mif", MIF + "[3..1]:0;", "line 3: expected a rising range"),
         (
             "a.mif",
-            MIF.replace("8;", "9999999;", 1) + "[0..900000]:" + "0" * 40,
+            MIF.replace("8;", "9999999;", 1) + "[0..300000]:" + "0" * 40,
             "line 3: expected ranges that",
         ),
         (

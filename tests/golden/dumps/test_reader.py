@@ -161,6 +161,13 @@ def test_a_memory_deeper_than_its_contents(int8, tmp_path):
     assert np.flatnonzero(unfinished.unwritten).tolist() == [44]
 
 
+def test_nan_among_printed_codes_is_one_unwritten_value(int8, tmp_path):
+    text = "nan\n" + lines("%d", int8.joined()[1:])
+    layer = int8.read(write_text(tmp_path, "out.txt", text)).layers["layer_00"]
+    assert np.flatnonzero(layer.unwritten).tolist() == [0]
+    np.testing.assert_array_equal(layer.codes.ravel()[1:], int8.outputs["layer_00"].ravel()[1:])
+
+
 def test_zeros_fill_a_memory_only_up_to_the_next_power_of_two(int8, tmp_path):
     text = lines("%02x", int8.joined().view("u1"))
     int8.assert_holds(int8.read(write_text(tmp_path, "out.hex", text + "00\n" * 62)))

@@ -95,9 +95,10 @@ def _blocks(file: DumpFile) -> Iterator[tuple[bytes, bool]]:
     """Each block, and whether it is the last. Latin-1 keeps every byte, while line ends are translated."""
     with file.path.open(encoding="latin-1") as text:
         block = text.read(max(CHUNK_BYTES, 3)).encode("latin-1").removeprefix(codecs.BOM_UTF8)
+        done = 0
         while following := text.read(CHUNK_BYTES):
             yield block, False
-            file.on_progress(text.buffer.tell(), file.size)
+            file.on_progress(done := done + len(block), file.size)
             block = following.encode("latin-1")
         yield block, True
 
