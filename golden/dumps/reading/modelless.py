@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,23 +29,37 @@ def read_beside(path: Path, sources: Sequence[Source], alone: Dump, other: Dump)
     """``alone``, read again in the type of ``other`` if that is surer, and cut into its layers if joined."""
     if not alone.layers or not other.layers:
         return alone
-    if _certainty(alone) < _certainty(other) and not sources[0].options.names_a_type:
-        sizes = [math.prod(layer.shape) for layer in other.layers.values()]
-        known_sizes = {*sizes, sum(sizes)}
-        choices = [
-            [replace(source, options=source.options.over(hint)) for source in sources]
-            for hint in _types_like(other, _first(alone))
-        ]
-        sources = max(choices, key=lambda choice: _count_sizes(read_alone(path, choice), known_sizes))
+    # Two raw files are at least read alike.
+    is_less_sure = _certainty(alone) < max(_certainty(other), 1)
+    if is_less_sure and not sources[0].options.names_a_type:
+        sources = _retyped(path, sources, _types_like(other, _first(alone)), other)
         alone = read_alone(path, sources)
+    is_joined = len(sources) == 1 < len(other.layers)
+    return (_split(path, sources[0], other) if is_joined else None) or alone
+
+
+def _retyped(
+    path: Path, sources: Sequence[Source], types: Iterable[DumpOptions], other: Dump
+) -> list[Source]:
+    """In the first of ``types`` that gives the most arrays a size that ``other`` has."""
+    sizes = [math.prod(layer.shape) for layer in other.layers.values()]
+    known = {*sizes, sum(sizes)}
+
+    def agreement(choice: list[Source]) -> int:
+        return sum(math.prod(layer.shape) in known for layer in read_alone(path, choice).layers.values())
+
+    choices = ([replace(one, options=one.options.over(type)) for one in sources] for type in types)
+    return max(choices, key=agreement)
+
+
+def _split(path: Path, source: Source, other: Dump) -> Dump | None:
     slots = [Slot(name, layer.shape) for name, layer in other.layers.items()]
-    if len(sources) == 1 < len(slots):
-        fit = fit_flat(sources[0].load(), sources[0].name, sources[0].options)
-        if (fit := replace(fit, selection=Selection(slots))).is_exact:
-            dump = Collector(path, notes=[f"Took {path.name} as the arrays of {other.source}, joined."])
-            dump.add(fit)
-            return dump.finish()
-    return alone
+    fit = replace(fit_flat(source.load(), source.name, source.options), selection=Selection(slots))
+    if not fit.is_exact:
+        return None
+    dump = Collector(path, notes=[f"Took {path.name} as the arrays of {other.source}, joined."])
+    dump.add(fit)
+    return dump.finish()
 
 
 def _first(dump: Dump) -> DumpLayer:
@@ -66,17 +80,12 @@ def _types_like(other: Dump, ours: DumpLayer) -> Iterator[DumpOptions]:
         yield from floats or [DumpOptions()]
         return
     integers = [layer.stored for layer in other.layers.values() if layer.storage.is_integer]
-    low, high = (
-        min(int(one.min(initial=0)) for one in integers),
-        max(int(one.max(initial=0)) for one in integers),
-    )
+    low = min(int(one.min(initial=0)) for one in integers)
+    high = max(int(one.max(initial=0)) for one in integers)
     usual = [width for width in (8, 16, 32, 64) if width < (word_bits or 65)]
-    own = [ours.storage.width] if word_bits else []
+    sized = [ours] if word_bits else [_first(other)] if _first(other).contents.kind == "bytes" else []
+    own = [layer.storage.width for layer in sized]
     for width in own + usual:
         signed = low < 0 or high < 1 << (width - 1)
         if width in (*own, 64) or max(high, ~low).bit_length() + signed <= width:
             yield DumpOptions(type="int", width=width, signed=signed)
-
-
-def _count_sizes(dump: Dump, sizes: set[int]) -> int:
-    return sum(math.prod(layer.shape) in sizes for layer in dump.layers.values())

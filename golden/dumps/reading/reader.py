@@ -64,8 +64,8 @@ def read_pair(
         find_sources(_dump_file(path, None, options, on_progress)).arrays for path in (first, second)
     )
     one, other = read_alone(Path(first), ours), read_alone(Path(second), theirs)
-    one = read_beside(Path(first), ours, one, other)
-    return one, read_beside(Path(second), theirs, other, one)
+    other = read_beside(Path(second), theirs, other, one)
+    return read_beside(Path(first), ours, one, other), other
 
 
 def _dump_file(

@@ -51,10 +51,11 @@ def test_the_others_length_tells_the_packing(tmp_path):
     )
 
 
-def test_garbage_beside_floats_is_floats(tmp_path):
-    garbage = write_text(tmp_path, "board.bin", RANDOM.bytes(1200))
-    (layer,) = read_pair(garbage, saved(tmp_path, "raw.bin", ARRAYS["float32"]))[0].layers.values()
-    assert (layer.storage.type, layer.shape) == ("float32", (300,))
+@pytest.mark.parametrize("type", ["int16", "float32"])
+def test_garbage_is_read_like_the_reference(tmp_path, type):
+    garbage = write_text(tmp_path, "board.bin", RANDOM.bytes(ARRAYS[type].nbytes))
+    (layer,) = read_pair(saved(tmp_path, "raw.bin", ARRAYS[type]), garbage)[1].layers.values()
+    assert (layer.storage.type_name, layer.shape) == (type, (300,))
 
 
 def test_a_joined_file_is_cut_into_the_others_arrays(tmp_path):
