@@ -123,12 +123,7 @@ def _one_way(
 
 def _step(layer: DumpLayer, other: DumpLayer | None, observed: Observed, tolerance: Tolerance) -> Step:
     own = Observed.of(layer)
-    if own.resolution is not None and own.resolution.size == observed.values.size:
-        resolution = own.resolution.reshape(observed.values.shape)
-        observed = replace(
-            observed,
-            resolution=resolution if observed.resolution is None else resolution + observed.resolution,
-        )
+    observed = replace(observed, precisions=observed.precisions + own.precisions)
     if layer.tensor:
         return Step.measured(layer.tensor, _as_output(layer, layer.tensor, own), observed, tolerance)
     step = Step.measured(
@@ -161,7 +156,7 @@ def _as_tensor(layer: DumpLayer, other: DumpLayer, own: Observed) -> Array:
 
 
 def _whole(values: Array) -> Array:
-    return values if np.any(values % 1) else values.astype(np.int64)
+    return values if values.dtype.kind != "f" or np.any(values % 1) else values.astype(np.int64)
 
 
 def _pairs(first: Dump, second: Dump, theirs: Mapping[str, Observed]) -> dict[str, str]:

@@ -93,6 +93,10 @@ def test_a_pool_is_recomputed_without_weights(tmp_path):
     assert named(ODD / "expected.npz", dump, "--model", ODD / "net.cfg") == (1, "pool")
 
 
+def test_a_smaller_map_needs_no_model(tmp_path):
+    assert named(ODD / "expected.npz", spoiled(tmp_path, 6, lambda x: x[:, :-1, :-1])) == (6, "pool")
+
+
 def test_the_first_dump_may_be_the_unwritten_one(tmp_path):
     assert named(spoiled(tmp_path, 2, zeroed_line), ODD / "expected.npz") == (2, "unwritten")
 
@@ -113,6 +117,25 @@ def test_the_batch_comes_from_the_dumps(tmp_path):
         ).status
         == 0
     )
+
+
+def test_a_very_long_array_is_compared_but_not_searched(tmp_path, monkeypatch):
+    monkeypatch.setattr("macc9.golden.checking.diagnosis.tracing._MOST_VALUES", 1000)
+    (short := tmp_path / "check.txt").write_bytes(RIGHT.read_bytes()[:20000])
+    assert named(RIGHT, short)[1] == "truncated"
+    assert "No cause is sought" in macc9("compare", RIGHT, STALE).stdout
+
+
+def test_integer_and_printed_dumps_need_no_model(tmp_path):
+    values = np.random.default_rng(0).integers(-128, 128, 500, np.int8)
+    np.save(tmp_path / "right.npy", values)
+    np.savetxt(tmp_path / "same.txt", values, "%d")
+    np.savetxt(tmp_path / "late.txt", np.roll(values, 2), "%d")
+    assert macc9("compare", tmp_path / "right.npy", tmp_path / "same.txt").status == 0
+    assert named(tmp_path / "right.npy", tmp_path / "late.txt")[1] == "shifted"
+    np.savetxt(tmp_path / "coarse.txt", values / 7, "%.3f")
+    np.savetxt(tmp_path / "fine.txt", values / 7, "%.6f")
+    assert macc9("compare", tmp_path / "coarse.txt", tmp_path / "fine.txt").status == 0
 
 
 def test_the_python_call(tmp_path):

@@ -134,7 +134,7 @@ def wrapped_where_we_saturate(evidence: Evidence) -> Finding | None:
     """For when the layer cannot be recomputed, so that the value before saturation is not known."""
     right, said = evidence.expected[evidence.wrong], evidence.actual[evidence.wrong]
     low, high = evidence.expected.min(), evidence.expected.max()
-    at_rail = (right == low) | (right == high)
+    at_rail = ((right == low) | (right == high)) & (right != 0)
     if evidence.site.datapath or right.size < _LEAST_VALUES or not at_rail.all() or np.ptp(said) == 0:
         return None
     if np.mean(np.sign(said) != np.sign(right)) < 0.75:
@@ -152,6 +152,7 @@ def multiples_of_a_power_of_two(evidence: Evidence) -> Finding | None:
     period = 2.0 ** np.rint(np.log2(np.abs(error).min()))
     is_multiple = evidence.resembles(error, np.rint(error / period) * period)
     is_large = np.abs(evidence.expected[evidence.wrong]) >= period / 2 - evidence.largest_noise
-    if period < 16 * evidence.largest_noise or not (is_multiple & is_large).all():
+    is_too_fine = period < max(16 * evidence.largest_noise, np.abs(evidence.actual[evidence.wrong]).max() / 2)
+    if is_too_fine or not (is_multiple & is_large).all():
         return None
     return cause.finding(f"The errors are multiples of {format_number(period)}, so something wraps there.")

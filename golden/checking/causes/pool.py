@@ -7,7 +7,9 @@ import numpy as np
 from ...layers import MaxPool, Window
 from ...network import Array
 from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
 from ..replay.site import Site
+from ..result import Finding
 
 cause = Cause("pool")
 
@@ -118,3 +120,18 @@ def not_a_maximum(site: Site, pick: str) -> Array | None:
         count[tap.outputs[2:]] += 1
     total = total / count if pick == "average" else total
     return (total if site.format is None else np.floor(total)).astype(x.dtype)
+
+
+@cause.mark
+def last_row_and_column_lost(evidence: Evidence) -> Finding | None:
+    shape, right = evidence.reading.given_shape, evidence.expected
+    if right.ndim != 4 or len(shape) < 3 or evidence.reading.size >= right.size:
+        return None
+    kept = right[:, :, : shape[-2], : shape[-1]]
+    if kept.size != evidence.reading.size or max(np.subtract(right.shape, kept.shape)) != 1:
+        return None
+    if not evidence.resembles(evidence.reading.values, kept.ravel()).all():
+        return None
+    return cause.finding(
+        "The last row or column is missing, as after a pool that is not padded or rounds down."
+    )

@@ -11,7 +11,8 @@ from ...network import Array
 from ...quantization import FixedAverage, FixedConvolution, FixedSum
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..diagnosis.noise import UNIT, rms
+from ..diagnosis.fitting import fit_line
+from ..diagnosis.noise import rms
 from ..measuring.tolerance import ulp_distance
 from ..replay.datapath import FixedDatapath
 from ..replay.site import Feed, Site
@@ -30,8 +31,11 @@ MODES = {
 }
 _COMMON_MODES = dict(list(MODES.items())[:3])
 _DENSE = 0.02
-_FEW_ULP = 4
+_FEW_ULP = _FEW_LSB = 4
 _COARSE_ERROR = 0.03
+_STEPS_OF_ERROR = 32
+# Bits below the values' rms. On a finer grid, float32 values could lie by chance.
+_FINEST_GRID = 16
 
 
 @cause.style(
@@ -160,24 +164,37 @@ def small_errors(evidence: Evidence) -> Finding | None:
 
 @cause.mark
 def coarser_numbers(evidence: Evidence) -> Finding | None:
-    """A dump from 16-bit floats or fixed point, checked against the float model."""
-    values = evidence.reading.values[: evidence.common]
-    if (
-        evidence.in_codes
-        or evidence.is_only_rounding
-        or np.count_nonzero(evidence.unequal) < evidence.common / 4
-    ):
+    """A dump from fixed point or 16-bit floats, checked against the float model."""
+    values, error, signal = (
+        evidence.reading.values[: evidence.common],
+        evidence.error_rms,
+        evidence.signal_rms,
+    )
+    if evidence.in_codes or evidence.is_only_rounding or not _is_widespread(evidence):
         return None
-    error, signal = evidence.error_rms, evidence.signal_rms
     if error > _COARSE_ERROR * signal or evidence.errors.max() > 10 * _COARSE_ERROR * signal:
         return None
-    significands = np.frexp(values)[0]
-    for bits, name in ((8, "bfloat16"), (11, "float16")):
-        if not np.any(significands * 2**bits % 1) and error <= 32 * 2.0**-bits * signal:
-            return cause.finding(f"The dump has the precision of {name}. --atol and --rtol accept it.")
-    for bits in range(int(-np.log2(256 * UNIT * rms(values)))):
-        if not np.any(values * 2.0**bits % 1) and error <= 32 * 2.0**-bits:
+    for bits in range(_FINEST_GRID - np.frexp(rms(values))[1]):
+        if not np.any(values * 2.0**bits % 1) and error <= _STEPS_OF_ERROR * 2.0**-bits:
             return cause.finding(
                 f"The dump is in fixed point with {bits} fraction bits. --format models that."
             )
+    for bits, name in ((8, "bfloat16"), (11, "float16")):
+        if not np.any(np.frexp(values)[0] * 2**bits % 1) and error <= _STEPS_OF_ERROR * 2.0**-bits * signal:
+            return cause.finding(f"The dump has the precision of {name}. --atol and --rtol accept it.")
     return None
+
+
+def _is_widespread(evidence: Evidence) -> bool:
+    return bool(np.count_nonzero(evidence.unequal) >= evidence.common / 4)
+
+
+@cause.mark
+def other_scales(evidence: Evidence) -> Finding | None:
+    if not evidence.reading.is_between_codes or evidence.errors.max() > _FEW_LSB or fit_line(evidence):
+        return None
+    if not _is_widespread(evidence):
+        return None
+    return cause.finding(
+        "The values lie between this model's codes, as if calibrated apart. Give both sides one .m9."
+    )

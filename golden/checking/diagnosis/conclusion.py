@@ -11,6 +11,7 @@ from .trials import Trial
 
 # A rival is as good as the best fault if it leaves at most so many times as much of the error.
 _AS_GOOD = 4
+_MOSTLY = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,8 @@ def conclude(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis | None:
     marks = [finding for cause in CAUSES for mark in cause.marks if (finding := mark(evidence))]
     if confirmed := [finding for finding in marks if finding.confidence == "confirmed"]:
         return Diagnosis(_doubted(confirmed[0], (finding.cause for finding in confirmed)), evidence)
-    if trials:
+    # Any error is partly rounding, so that cause must come closer than the others.
+    if trials := [one for one in trials if one.fault.cause != "rounding" or one.fit.explained > _MOSTLY]:
         best, is_close = trials[0], trials[0].fit.level is Level.CLOSE
         if is_close or not marks or marks[0].cause == best.fault.cause:
             explanation, layer = _explained(best)
@@ -48,7 +50,10 @@ def unknown(evidence: Evidence, was_cut_short: bool) -> Diagnosis:
     explanation = "No known fault fits."
     if was_cut_short:
         explanation = "No fault that was tried fits, but the search was cut short."
-    explanation += f" The error's rms is {evidence.error_rms:.3g}, and the layer's {evidence.signal_rms:.3g}."
+    unit = " LSB" * evidence.in_codes
+    explanation += (
+        f" The error's rms is {evidence.error_rms:.3g}{unit}, and the layer's {evidence.signal_rms:.3g}."
+    )
     if sum(bool(site.macs) for site in evidence.segment.sites) > 1:
         explanation += " The fault may be in an earlier layer that is not in the dump."
     return Diagnosis(Finding("unknown", explanation, None), evidence)

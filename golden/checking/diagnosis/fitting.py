@@ -10,6 +10,7 @@ import numpy as np
 
 from ...network import Array
 from .evidence import Evidence
+from .noise import rms
 
 Kind = Literal["gain", "negative gain", "offsets", "output offsets", "sum gain", "gains"]
 
@@ -18,6 +19,7 @@ _LEAST_SPARE_VALUES = 12
 _LEAST_COVERED_SHARE = 0.15
 _LEFT_OF_ERROR = 0.1
 _LEFT_OF_ERROR_AT_NOISE = 0.4
+_LEFT_OF_SIGNAL = 0.5
 _AS_GOOD = 2
 
 
@@ -49,6 +51,8 @@ class _Sample:
         )
         if site.format is not None:
             self.usable &= ~np.isin(self.said + site.zero, (site.format.lowest, site.format.highest))
+        elif not site.sources:
+            self.usable &= ~np.isin(self.said, (self.said.min(), self.said.max())) | (self.said == 0)
         self.right = np.where(self.usable, self.right, 0)
 
         # Both sides before the activation. Each point weighs as much as an error there shows after it.
@@ -94,6 +98,8 @@ class _Sample:
             return None
         left = math.sqrt(np.square(line.residual[counted]).sum() / spare)
         start = math.sqrt(np.square(self.said - self.right)[counted].mean())
+        if left > _LEFT_OF_SIGNAL * rms(self.said[counted]):
+            return None
         return (
             left if left <= (_LEFT_OF_ERROR_AT_NOISE if left <= noise else _LEFT_OF_ERROR) * start else None
         )

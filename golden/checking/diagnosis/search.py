@@ -16,6 +16,7 @@ from .evidence import Evidence, Level
 from .trials import Budget, Trial, best_first, in_other_styles, placements, run_in_full, try_faults
 
 _SUBTLE_ERROR = 1e-4
+_SECONDS_FOR_SECOND_BELIEFS = 2
 _PLACES_FOR_A_REPEAT = 3
 
 
@@ -35,13 +36,14 @@ class Search:
     def diagnose(self, bases: Sequence[Evidence]) -> Diagnosis:
         """``bases`` hold one reading, beside the layer as recomputed from each belief about its inputs."""
         bases = sorted(bases, key=lambda evidence: evidence.error_rms)
+        bases = bases[:1] if bases[0].is_only_rounding else bases
+        if repeated := next(filter(None, map(self.repeat, bases)), None):
+            return repeated
         diagnoses = []
-        for attempt in (self.repeat, self._explore):
-            for evidence in bases[:1] if bases[0].is_only_rounding else bases:
-                if diagnosis := attempt(evidence):
-                    if diagnosis.finding.confidence == "confirmed":
-                        return diagnosis
-                    diagnoses.append(diagnosis)
+        for evidence in bases if self.budget.spent < _SECONDS_FOR_SECOND_BELIEFS else bases[:1]:
+            diagnoses.append(diagnosis := self._explore(evidence))
+            if diagnosis.finding.confidence == "confirmed":
+                return diagnosis
         best = max(diagnoses, key=lambda diagnosis: diagnosis.strength)
         return self._as_real_values(best) if best.evidence.reading.is_between_codes else best
 

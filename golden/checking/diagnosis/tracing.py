@@ -17,6 +17,8 @@ from .evidence import Evidence
 from .search import Search
 from .symptom import describe, describe_length
 
+_MOST_VALUES = 1 << 24
+
 
 class Step(NamedTuple):
     """One compared layer. ``expected`` is kept for a layer that cannot be recomputed."""
@@ -55,6 +57,8 @@ class Tracer:
         if reading.found == 0 and reading.is_short:
             self._blame(step, finding := wrong_length(reading), changes_size=True)
             return replace(row, origin="own", finding=finding, symptom=describe_length(reading)), None
+        if row.name not in self.beliefs.sources and reading.expected_size > _MOST_VALUES:
+            return _too_large(step), None
         inherited, bases = self._inherited(row.name), self._bases(step)
         if not bases:
             return self._inheriting(
@@ -152,3 +156,19 @@ class Tracer:
         return replace(
             row, origin="inherited", finding=blame, symptom=describe_length(step.reading) or symptom
         )
+
+
+def _too_large(step: Step) -> Row:
+    """A search takes many times the memory of its layer, and so long an array is usually several layers."""
+    row, difference = step.row, step.row.difference
+    if row.match:
+        return row
+    if difference.mismatches == max(difference.values - difference.found, 0):
+        return replace(
+            row, origin="own", finding=wrong_length(step.reading), symptom=describe_length(step.reading)
+        )
+    explanation = (
+        f"No cause is sought in more than {_MOST_VALUES:,} values. --model splits a dump into layers."
+    )
+    symptom = f"{difference.mismatches:,} of {difference.values:,} values are wrong"
+    return replace(row, origin="own", finding=Finding("unknown", explanation, None), symptom=symptom)

@@ -16,6 +16,7 @@ _SECONDS_FOR_ALL_LAYERS = 12.0
 _SECONDS_PER_MAC = 5e-11
 _SECONDS_PER_VALUE = 2e-9
 _SECONDS_PER_CALL = 1e-4
+_FIXED_POINT_FACTOR = 2
 _MOST_FULL_TRIALS = 8
 _ORDER = {cause.name: number for number, cause in enumerate(CAUSES)}
 
@@ -108,6 +109,7 @@ def _costs(segment: Segment, share: float) -> dict[Site, float]:
     costs, total = {}, 0.0
     for site in reversed(segment.sites):
         work = _SECONDS_PER_MAC * site.macs + _SECONDS_PER_VALUE * site.output.size
+        work *= _FIXED_POINT_FACTOR if site.format else 1
         total += _SECONDS_PER_CALL + work * (share if site is segment.last else 1)
         costs[site] = total
     return costs

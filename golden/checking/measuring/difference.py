@@ -74,6 +74,8 @@ def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> 
     flat, in_codes = expected.ravel(), reading.encoding is not None or expected.dtype.kind != "f"
     common, found = min(flat.size, reading.size), reading.found
     has_right_length = not (reading.is_short or reading.is_long)
+    if reading.is_copy_of(expected):
+        return Difference(flat.size, found, has_right_length, in_codes=in_codes)
     unequal = np.flatnonzero(~reading.agrees(flat[:common]))
     if unequal.size == 0 and common == flat.size:
         return Difference(flat.size, found, has_right_length, in_codes=in_codes)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...dumps import Dump, DumpLayer, Layout
+from ...dumps import Dump, DumpLayer, Layout, Precision
 from ...errors import Macc9Error
 from ...formats import Encoding
 from ...network import Array, Layer
@@ -15,6 +15,7 @@ from .tolerance import identical
 
 Selection = slice | Array
 
+# Real values usually pass through float32, which cannot hold the codes of a wide format.
 _FLOAT32_SLACK = 2.0**-22
 _PRINTING_SLACK = 1 + 1e-9
 
@@ -24,36 +25,47 @@ class Observed:
     """What a dump holds for one layer: integer codes or real values, in row order, of any number.
 
     ``unknown`` marks X digits and skipped addresses, and ``missing`` values beyond the end of the
-    file. ``resolution`` is half a unit of the last printed digit. A ``length_fault`` says how the
-    file is too short or too long.
+    file. ``precisions`` tell how finely it, and any dump beside it, was printed. A ``length_fault``
+    says how the file is too short or too long.
     """
 
     values: Array
     unknown: Array | None = None
     missing: Array | None = None
-    resolution: Array | None = None
+    precisions: tuple[Precision, ...] = ()
     length_fault: Literal["short", "long"] | None = None
 
     @classmethod
     def of(cls, layer: DumpLayer) -> "Observed":
-        fault, shape = layer.length_fault, None
-        is_sized_by_data = isinstance(layer.tensor, Layer) and not getattr(
-            layer.tensor.operation.float_form, "fixed_shape", True
+        fault, tensor, shape = layer.length_fault, layer.tensor, layer.shape
+        is_sized_by_data = isinstance(tensor, Layer) and not getattr(
+            tensor.operation.float_form, "fixed_shape", True
         )
         if (fault or is_sized_by_data) and layer.storage.layout == Layout():
             # As a flat list it can be laid beside an output of another size.
-            shape = layer.contents.shape
-            layer = layer.reread(shape=(layer.found,))
-        values = layer.values if layer.codes is None else layer.codes
-        if shape is not None and math.prod(shape) == values.size:
-            values = values.reshape(shape)
+            shape, layer = layer.contents.shape or (), layer.reread(shape=(layer.found,))
+        values = _numbers(layer)
         return cls(
-            values,
+            values.reshape(shape) if shape and math.prod(shape) == values.size else values,
             layer.unwritten,
             layer.missing,
-            layer.precision.allowance(values) if layer.precision else None,
+            (layer.precision,) if layer.precision else (),
             None if fault is None or is_sized_by_data else "long" if fault.kind == "long" else "short",
         )
+
+
+def _numbers(layer: DumpLayer) -> Array:
+    """Integers keep their narrow type where they stand for themselves."""
+    storage = layer.storage
+    is_bare = layer.tensor is None and storage.is_integer and not storage.fraction_bits
+    if (
+        is_bare
+        and storage.layout == Layout()
+        and layer.unwritten is None
+        and layer.found == math.prod(layer.shape)
+    ):
+        return layer.stored
+    return layer.values if layer.codes is None else layer.codes
 
 
 _ABSENT = Observed(np.empty(0, np.float32), length_fault="short")
@@ -69,67 +81,86 @@ def observe(dump: Dump) -> dict[str, Observed]:
 
 
 class Reading:
-    """``observed`` beside a layer's ``expected`` output: flat real values, or codes held in float64.
-
-    Real values that lie between two codes stay between them, and so match neither.
-    """
+    """``observed`` beside a layer's ``expected`` output. Its flags and :attr:`values` are flat."""
 
     def __init__(self, observed: Observed, expected: Array, encoding: Encoding | None = None) -> None:
-        given = np.asarray(observed.values)
+        given = observed.values
         if given.dtype.kind not in "fiub":
             raise Macc9Error(f"expected an array of real numbers, found {given.dtype}")
-        self.observed = observed
-        self.shape, self.given_shape, self.encoding = expected.shape, given.shape, encoding
-        self.size, self.expected_size = given.size, expected.size
-        self.unknown, self.missing, resolution = (
-            None if flags is None else flags.ravel()
-            for flags in (observed.unknown, observed.missing, observed.resolution)
+        self.observed, self.encoding = observed, encoding
+        self.shape, self.expected_size = expected.shape, expected.size
+        self.given_shape, self.size = given.shape, given.size
+        self.unknown, self.missing = (
+            None if flags is None else flags.ravel() for flags in (observed.unknown, observed.missing)
         )
+        blanks = [flags for flags in (self.unknown, self.missing) if flags is not None]
+        self.is_blank: Array | None = np.logical_or.reduce(blanks) if blanks else None
         self.found = self.size - (0 if self.missing is None else int(self.missing.sum()))
         self.is_short = observed.length_fault == "short" or self.found < expected.size
         self.is_long = not self.is_short and (observed.length_fault == "long" or self.found > expected.size)
-        self.resolution = None if resolution is None else resolution * _PRINTING_SLACK
-        real_type = np.float32 if expected.dtype == np.float32 else np.float64
-        with np.errstate(all="ignore"):
-            flat = given.ravel()
-            self.values: Array = (
-                self._codes(flat, encoding) if encoding else flat.astype(real_type, copy=False)
-            )
-        self.is_blank = (
-            self.unknown
-            if self.missing is None
-            else self.missing | (False if self.unknown is None else self.unknown)
-        )
-        if self.is_blank is not None:
-            self.values = np.where(self.is_blank, np.nan, self.values)
+        self._type = np.float32 if expected.dtype == np.float32 and not encoding else np.float64
+        self._needs_encoding = encoding is not None and given.dtype.kind == "f"
 
-    def _codes(self, given: Array, encoding: Encoding) -> Array:
-        if given.dtype.kind != "f":
-            self.resolution = None
-            return given.astype(np.float64)
+    def is_copy_of(self, expected: Array) -> bool:
+        """A test for the usual case that takes little time and memory."""
+        given = self.observed.values
+        if given.dtype != expected.dtype or given.size != expected.size or self.is_blank is not None:
+            return False
+        bits = f"u{given.itemsize}"
+        return not self._needs_encoding and np.array_equal(
+            given.ravel().view(bits), expected.ravel().view(bits)
+        )
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def values(self) -> Array:
+        """Real values or float64 codes, with NaN for blanks. A value between two codes stays there."""
+        values = self.observed.values.ravel()
+        if self.encoding and self._needs_encoding:
+            exact = values / self.steps(np.arange(self.size))
+            nearest = np.rint(exact)
+            values = (
+                np.where(np.abs(exact - nearest) <= self._doubt(), nearest, exact)
+                + self.encoding.zero_point
+                + 0.0
+            )
+        values = values.astype(self._type, copy=False)
+        return values if self.is_blank is None else np.where(self.is_blank, np.nan, values)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def resolution(self) -> Array | None:
+        """How far printing may have moved each of :attr:`values`, if it matters."""
+        if not self.observed.precisions or (self.encoding and not self._needs_encoding):
+            return None
+        if self.encoding is None:
+            return self._printing()
+        doubt = self._doubt()
+        return doubt if np.any(doubt >= 0.5) else None
+
+    def _printing(self) -> Array:
+        given = self.observed.values.ravel()
+        return (
+            sum((precision.allowance(given) for precision in self.observed.precisions), np.zeros(()))
+            * _PRINTING_SLACK
+        )
+
+    def _doubt(self) -> Array:
+        """How far each real value may lie from the code that it stands for, in codes."""
         step = self.steps(np.arange(self.size))
-        exact = given / step
-        # Real values usually pass through float32, which cannot hold the codes of a wide format.
-        doubt = np.minimum(np.abs(exact) * _FLOAT32_SLACK, 0.499)
-        if self.resolution is not None:
-            doubt = doubt + self.resolution / step
-            self.resolution = doubt if np.any(doubt >= 0.5) else None
-        nearest = np.rint(exact)
-        return np.where(np.abs(exact - nearest) <= doubt, nearest, exact) + encoding.zero_point + 0.0
+        return (
+            np.minimum(np.abs(self.observed.values.ravel()) / step * _FLOAT32_SLACK, 0.499)
+            + self._printing() / step
+        )
 
     @cached_property
     def is_between_codes(self) -> bool:
-        return self.encoding is not None and bool(np.any(self.values % 1 > 0))
+        return self._needs_encoding and bool(np.any(self.values % 1 > 0))
 
     def as_read(self, output: Array) -> Array:
         """A flat dump of a resized ``output`` puts its real values under the scales of other channels."""
         is_displaced = output.ndim == 4 and output.shape[2:] != self.shape[2:] and len(self.given_shape) <= 2
-        if not (
-            is_displaced
-            and self.encoding
-            and len(self.encoding.scales) > 1
-            and self.observed.values.dtype.kind == "f"
-        ):
+        if not (is_displaced and self.encoding and self._needs_encoding and len(self.encoding.scales) > 1):
             return output
         real = Observed(self.encoding.decode(output).ravel())
         return Reading(real, np.broadcast_to(0, self.shape), self.encoding).values.reshape(output.shape)

@@ -302,7 +302,7 @@ class FixedDatapath(Datapath):
 def open_datapath(operation: Operation, x: Array) -> Datapath | None:
     after = None
     if isinstance(operation, Wrapper):
-        operation, x, after = operation.core, operation.prepare(x), operation.finish
+        x, after, operation = operation.prepare(x), operation.finish, operation.core
     if not isinstance(operation, Convolution | FixedConvolution):
         return None
     image, filters = x.reshape(operation.image_shape(x.shape)), np.arange(operation.filters)

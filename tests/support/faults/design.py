@@ -87,6 +87,7 @@ class Conv(Spot):
     def __init__(self, layer, inputs, random):
         self.operation = operation = layer.operation
         require(isinstance(operation, Convolution | FixedConvolution))
+        require(operation.window.dilation == (1, 1))
         require(operation.flatten_axis is None and operation.activation.negative_slope is not None)
         super().__init__(layer, inputs, random)
         wide = np.int64 if self.is_fixed else np.float64
