@@ -29,8 +29,8 @@ def simulate_into(
     with write_dump(output, network, options, codes=codes) if output else nullcontext() as dump:
         with progress("Simulating") as update:
             simulation = simulate_with(network, inputs, settings, update)
-        for note in dump_layers(dump, network, inputs, compute=simulation.compute) if dump else ():
-            say(note)
+        if dump:
+            dump_layers(dump, network, inputs, compute=simulation.compute)
     for path in simulation.traces:
         say(f"Wrote the trace {path}.")
     return simulation

@@ -1,30 +1,15 @@
-from .checking import Mismatch, Result, assert_layer_matches, assert_matches, check
+from .checking import Mismatch, Result, Row, assert_layer_matches, assert_matches, check, compare
 from .detection import Detection, find_objects
 from .detection.ssd import detection_output
+from .dumps import DumpOptions, Layout
 from .errors import Macc9Error, Macc9Warning
-from .forward import run
+from .evaluation import Evaluation, evaluate
+from .export import export_vectors
+from .forward import dump_network, run
 from .images import read_input
 from .loading import load
 from .network import Layer, Network
-from .quantization import Settings, quantize, save_quantized
+from .quantization import Settings, calibration_inputs, quantize, save_quantized
+from .training import TrainingOptions, TrainingResult, train
 
-__all__ = [
-    "Detection",
-    "Layer",
-    "Macc9Error",
-    "Macc9Warning",
-    "Mismatch",
-    "Network",
-    "Result",
-    "Settings",
-    "assert_layer_matches",
-    "assert_matches",
-    "check",
-    "detection_output",
-    "find_objects",
-    "load",
-    "quantize",
-    "read_input",
-    "run",
-    "save_quantized",
-]
+__all__ = ['Detection', 'DumpOptions', 'Evaluation', 'Layer', 'Layout', 'Macc9Error', 'Macc9Warning', 'Mismatch', 'Network', 'Result', 'Row', 'Settings', 'TrainingOptions', 'TrainingResult', 'assert_layer_matches', 'assert_matches', 'calibration_inputs', 'check', 'compare', 'detection_output', 'dump_network', 'evaluate', 'export_vectors', 'find_objects', 'load', 'quantize', 'read_input', 'run', 'save_quantized', 'train']

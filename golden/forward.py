@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from .dumps import DumpWriter
+from .dumps import DumpOptions, DumpWriter, write_dump
+from .errors import Macc9Error, warn
+from .files import StrPath
 from .layers.folding import recover, unrecoverable
 from .network import Array, Compute, Inputs, Layer, Network, run_layers
-from .network.running import encode_inputs, forward
+from .network.running import encode_inputs, forward, with_batch
 
 
 def _input_blobs(network: Network, inputs: Inputs) -> dict[str, Array]:
@@ -34,6 +36,29 @@ def run(network: Network, inputs: Inputs) -> dict[str, Array]:
     return outputs if keep_batch else {name: output[0] for name, output in outputs.items()}
 
 
+def dump_network(
+    network: Network,
+    inputs: Inputs,
+    path: StrPath,
+    options: DumpOptions | None = None,
+    *,
+    codes: bool = False,
+    stages: bool = False,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> list[Layer]:
+    """Run ``network`` into the dump ``path``, whose suffix chooses the form. Gives the layers written.
+
+    ``codes`` asks for a quantised network's integers, and ``stages`` for each layer's raw sum and its
+    value after the bias too. An older file is replaced only once the new one is whole.
+    """
+    network = with_batch(network, inputs)
+    with write_dump(path, network, options, codes=codes) as dump:
+        if stages and not dump.holds_stages:
+            raise Macc9Error(f"{path}: expected an .npz file or a folder for --stages, which need names")
+        dump_layers(dump, network, inputs, stages=stages, on_progress=on_progress)
+    return list(dump.layers)
+
+
 def dump_layers(
     dump: DumpWriter,
     network: Network,
@@ -42,8 +67,8 @@ def dump_layers(
     compute: Compute = forward,
     stages: bool = False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> list[str]:
-    """Run ``network`` into ``dump``, holding no layer longer than needed. Gives notes for the user."""
+) -> None:
+    """Run ``network`` into ``dump``, holding no layer longer than needed."""
     wanted = set(dump.layers)
     needed = max(layer.index for layer in wanted) + 1
 
@@ -63,7 +88,4 @@ def dump_layers(
     for layer, _ in islice(run_layers(network, inputs, compute_and_add), needed):
         on_progress(layer.index + 1, needed)
     if dump.holds_stages and (lost := unrecoverable(dump.layers)):
-        return [
-            f"Not in the dump, because a batch norm or scale is fused into the weights: {', '.join(lost)}."
-        ]
-    return []
+        warn(f"not in the dump, because a batch norm or scale is fused into the weights: {', '.join(lost)}")

@@ -31,7 +31,8 @@ SHARE = click.FloatRange(0, 1)
 def _outputs(
     model: ModelChoice, input_paths: Sequence[Path], dump_path: Path | None, options: DumpOptions
 ) -> tuple[Network, dict[str, Array]]:
-    from ...golden.detection.outputs import final_outputs, outputs_from_dump, read_final_dump
+    from ...golden.detection.outputs import final_outputs, outputs_from_dump
+    from ...golden.dumps import read_dump
     from ...golden.images import read_inputs
     from ...golden.network import placeholder
     from ...golden.network.running import with_batch
@@ -45,7 +46,7 @@ def _outputs(
     inputs = read_inputs(input_paths, network) if input_paths else {}
     blanks = {tensor.name: placeholder(tensor.shape[1:]) for tensor in network.inputs}
     network = model.convert(with_batch(network, inputs or blanks), inputs or None)
-    dump = read_final_dump(dump_path, network, options)
+    dump = read_dump(dump_path, network, options)
     for note in dump.assumed:
         say(note)
     return network, outputs_from_dump(network, dump)

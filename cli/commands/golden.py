@@ -10,7 +10,7 @@ import click
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
 from ..options import codes_option, input_option, json_option, model_options, refuse_overwriting
-from ..output import print_json, progress, say
+from ..output import print_json, progress
 
 if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
@@ -40,20 +40,17 @@ def command(
     as_json: bool,
 ) -> None:
     """Run the golden model and dump its layers."""
-    from ...golden import Macc9Error
-    from ...golden.dumps import write_dump
-    from ...golden.forward import dump_layers
+    from ...golden import dump_network
 
     refuse_overwriting(output, model.path, model.weights, *input_paths)
     network, inputs = model.load(input_paths)
-    with write_dump(output, network, dump_options, codes=codes) as dump, progress("Golden model") as update:
-        if stages and not dump.holds_stages:
-            raise Macc9Error(f"{output}: expected an .npz file or a folder for --stages, which need names")
-        notes = dump_layers(dump, network, inputs, stages=stages, on_progress=update)
-    for note in notes:
-        say(note)
+    with progress("Golden model") as update:
+        layers = dump_network(
+            network, inputs, output, dump_options, codes=codes, stages=stages, on_progress=update
+        )
     if as_json:
-        layers = [layer.label for layer in dump.layers]
-        print_json({"output": output, "arithmetic": network.arithmetic, "layers": layers, "notes": notes})
+        print_json(
+            {"output": output, "arithmetic": network.arithmetic, "layers": [one.label for one in layers]}
+        )
     else:
-        click.echo(f"Wrote {len(dump.layers)} of {len(network.layers)} layers to {output}.")
+        click.echo(f"Wrote {len(layers)} of {len(network.layers)} layers to {output}.")

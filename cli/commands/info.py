@@ -81,13 +81,29 @@ def _print_prediction(network: Network, preset: str, plot: Path | None, as_json:
     )
 
 
-def _facts(network: Network, layer: Layer, engine: EngineConfig) -> dict[str, Any]:
+def _engine(network: Network, pes: int | None) -> EngineConfig | None:
+    """None, with a warning, if the hardware refuses the network's formats: the table is still of use."""
+    from ...golden import Macc9Error
+    from ...hw.engine import choose_config
+
+    try:
+        return choose_config(network, pes)
+    except Macc9Error as error:
+        if pes is not None:
+            raise
+        say(f"warning: {error}")
+        return None
+
+
+def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[str, Any]:
     from ...golden import Macc9Error
     from ...golden.network.parameters import parameters
     from ...hw.engine import place
 
+    runs_on, why = "host", "no engine has these formats"
     try:
-        runs_on, why = _runs_on(place(layer, network.input_shapes(layer)[0], engine))
+        if engine:
+            runs_on, why = _runs_on(place(layer, network.input_shapes(layer)[0], engine))
     except Macc9Error as error:
         runs_on, why = "refused", str(error).removeprefix(f"{layer.origin}: ")
     macs = network.macs(layer)
@@ -117,8 +133,6 @@ def command(
 
     With --preset, predict that accelerator's cycles and memory traffic for each layer.
     """
-    from ...hw.engine import choose_config
-
     network = model.outline()
     if preset is not None:
         if pes is not None:
@@ -127,12 +141,12 @@ def command(
         return
     if plot:
         raise click.UsageError("expected --preset with --plot, which draws its prediction")
-    engine = choose_config(network, pes)
+    engine = _engine(network, pes)
     facts = [_facts(network, layer, engine) for layer in network.layers]
     macs, count = (sum(row[key] for row in facts) for key in ("macs", "parameters"))
     if as_json:
         inputs = {tensor.name: network.dump_shape(tensor) for tensor in network.inputs}
-        totals = {"macs": macs, "parameters": count, "engine": engine.describe()}
+        totals = {"macs": macs, "parameters": count, "engine": engine and engine.describe()}
         print_json({"arithmetic": network.arithmetic, "inputs": inputs, **totals, "layers": facts})
         return
     axes = "" if network.batched else " (w x h x c)"
@@ -161,4 +175,5 @@ def command(
     )
     in_rtl = sum(row["runs_on"] == "rtl" for row in facts)
     click.echo(f"\n{macs:,} MACs ({2 * macs / 1e9:.3f} BFLOPs), {count:,} parameters.")
-    click.echo(f"{in_rtl} of {len(facts)} layers run on an engine of {engine.describe()}.")
+    if engine:
+        click.echo(f"{in_rtl} of {len(facts)} layers run on an engine of {engine.describe()}.")

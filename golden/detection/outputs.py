@@ -1,14 +1,12 @@
 """The outputs that objects or classes are read from: computed here, or finished from a user's dump."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from ..dumps import Dump, DumpOptions, read_dump
+from ..dumps import Dump
 from ..errors import Macc9Error
-from ..files import StrPath
 from ..network import Array, Compute, Inputs, Layer, Network, placeholder, run_layers
 from ..network.running import forward
 from .objects import heads
@@ -22,19 +20,6 @@ def final_layers(network: Network) -> list[Layer]:
 def final_outputs(network: Network, inputs: Inputs, compute: Compute = forward) -> dict[str, Array]:
     wanted, results = final_layers(network), run_layers(network, inputs, compute)
     return {layer.name: layer.decode(output) for layer, output in results if layer in wanted}
-
-
-def read_final_dump(path: StrPath, network: Network, options: DumpOptions) -> Dump:
-    """As ``read_dump``, but a file whose length leaves a doubt holds what the heads take: the raw output."""
-    raw = replace(options, layers=",".join(layer.inputs[0] for layer, _ in heads(network)))
-    try:
-        return read_dump(path, network, options)
-    except Macc9Error:
-        if options.layers is None and raw.layers:
-            with suppress(Macc9Error):
-                if not (dump := read_dump(path, network, raw)).length_fault:
-                    return replace(dump, assumed=(f"{path}: taken as {raw.layers}.", *dump.assumed))
-        raise
 
 
 def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:

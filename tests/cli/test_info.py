@@ -47,3 +47,17 @@ def test_a_preset_predicts_cycles_and_traffic(preset, multipliers):
     assert predicted["utilization"] == pytest.approx(3_469_080_576 / multipliers / predicted["cycles"])
     assert predicted["layers"][13]["read_bytes"] > 1024 * 1024 * 9
     assert f"{predicted['cycles']:,} cycles" in macc9("info", TINY_YOLO, "--preset", preset).stdout
+
+
+def test_formats_that_the_hardware_refuses_still_get_a_table():
+    outcome = macc9(
+        "info",
+        CASES / "odd-direct/net.cfg",
+        "--acc-format",
+        "ap_fixed<8,3,AP_RND,AP_SAT>",
+        "--format",
+        "ap_fixed<8,3>",
+        "--json",
+    )
+    assert (outcome.status, {row["runs_on"] for row in outcome.json["layers"]}) == (0, {"host"})
+    assert "depends on the order of the sum" in outcome.stderr

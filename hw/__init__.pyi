@@ -1,0 +1,4 @@
+from .designs import generate_verilog
+from .synthesis import Report, synthesize
+
+__all__ = ["Report", "generate_verilog", "synthesize"]
