@@ -22,6 +22,8 @@ from .trainer import DivergenceError
 Item = TypeVar("Item")
 
 SNAPSHOT_STEPS, SNAPSHOT_SECONDS = 100, 60
+# A finished run forgets its command, so that giving that again trains again.
+FINISHED = ""
 
 
 class Monitor:
@@ -73,7 +75,7 @@ class _Run:
     saved_time: float = field(default_factory=time.monotonic)
     files: list[Path] = field(default_factory=list)
 
-    def resume(self) -> None:
+    def resume(self, weights: StrPath | None) -> None:
         path, trainer, insist = snapshot_path(self.job.output), self.job.trainer, self.options.resume
         if insist is False or not (insist or path.is_file()):
             return
@@ -81,7 +83,13 @@ class _Run:
             raise Macc9Error(f"{path}: expected a snapshot to resume from, found no such file")
         snapshot = read_snapshot(path)
         if not (insist or snapshot.command == self.command):
-            return
+            in_place = weights is not None and Path(weights).resolve() == self.job.output.resolve()
+            if snapshot.command == FINISHED or in_place:
+                return
+            raise Macc9Error(
+                f"{path}: expected --resume to go on from it or --restart to discard it, since it holds "
+                f"{len(snapshot.log.loss)} steps of an unfinished run with other settings"
+            )
         if not snapshot.fits(trainer):
             raise Macc9Error(f"{path}: expected a snapshot of this network and update rule, found another's")
         trainer.state.restore(snapshot.state)
@@ -95,8 +103,7 @@ class _Run:
         extras = job.write_extras(leaving=leaving)
         table, snapshot = Path(f"{job.output}.loss.csv"), snapshot_path(job.output)
         write_table(table, self.log)
-        # A finished run forgets its command, so that giving that again trains again.
-        command = "" if complete else self.command
+        command = FINISHED if complete else self.command
         write_snapshot(snapshot, Snapshot(trainer.state, self.log, trainer.recipe.rule.name, command))
         self.files = list(dict.fromkeys([snapshot, table, *self.files, *extras]))
         self.saved_step, self.saved_time = trainer.finished, time.monotonic()
@@ -161,6 +168,16 @@ def _check_output(job: Job, weights: StrPath | None, data: StrPath) -> None:
         raise Macc9Error(f"{output}: expected a folder that can be written ({error.strerror})") from None
 
 
+def _announce(job: Job, last: int, monitor: Monitor) -> None:
+    model, recipe, start = job.model_files[0], job.trainer.recipe, job.trainer.finished
+    if start and not any(map(recipe.schedule, (start, (start + last) // 2, last - 1))):
+        warn(f"{model}: the learning rate is 0 after step {start}; --clear starts its schedule again")
+    monitor.note(
+        f"{model}: steps {start + 1} to {last}, in batches of {recipe.batch} "
+        f"from {job.trainer.source.size:,} samples; {job.arithmetic}"
+    )
+
+
 def _through_data_file(options: TrainingOptions) -> TrainingOptions:
     """Darknet's .data file names the list of pictures, and may name the classes."""
     path = Path(options.data)
@@ -184,20 +201,17 @@ def train(
     _check_output(job, weights, options.data)
     trainer = job.trainer
     run = _Run(job, options, monitor, Log(trainer.finished), _command_hash(job, options))
-    run.resume()
-    last, start = job.last_step(run.log.first_step, options.steps), trainer.finished
-    if last > start and not any(map(trainer.recipe.schedule, (start, (start + last) // 2, last - 1))):
-        warn(f"{model}: the learning rate is 0 after step {start}; --clear starts its schedule again")
-    monitor.note(
-        f"{model}: steps {start + 1} to {last}, in batches of {trainer.recipe.batch} "
-        f"from {trainer.source.size:,} samples; {job.arithmetic}"
-    )
+    run.resume(weights)
+    last = job.last_step(run.log.first_step, options.steps)
+    if last > trainer.finished:
+        _announce(job, last, monitor)
     try:
         complete = run.until(last)
     except DivergenceError as error:
         if run.log.loss:
             run.draw()
         kept = f"{job.output} holds step {run.saved_step}" if run.saved_step else "no weights were written"
-        raise DivergenceError(f"{error}; {kept}. Try a lower --rate.") from None
+        advice = "Try a lower --rate" + (", with --resume or --restart" if run.saved_step else "")
+        raise DivergenceError(f"{error}; {kept}. {advice}.") from None
     run.draw()
     return TrainingResult(job.output, run.files, run.log, complete)

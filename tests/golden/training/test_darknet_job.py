@@ -106,3 +106,21 @@ def test_a_network_needs_a_loss():
 def test_a_key_that_is_not_implemented_is_named():
     outcome = macc9("train", small_cfg("mosaic=1"), "--data", small_data(), "--steps", 1)
     assert "small.cfg:2: [net] training without mosaic" in outcome.stderr
+
+
+def test_warm_restarts_double_their_cycle():
+    keys = "policy=sgdr\nsgdr_cycle=2\nlearning_rate_min=.01"
+    rates = train(small_cfg(keys), "--data", small_data(), "--steps", 6)["learning_rate"]
+    assert rates == pytest.approx([0.03, 0.01, 0.03 + 0.02 * 0.5**0.5, 0.03, 0.03 - 0.02 * 0.5**0.5, 0.01])
+
+
+def test_random_rates_differ_and_stay_below_the_rate():
+    rates = train(small_cfg("policy=random"), "--data", small_data(), "--steps", 6)["learning_rate"]
+    assert len(set(rates)) == 6
+    assert 0 < min(rates) < max(rates) < 0.05
+
+
+def test_a_schedule_that_has_ended_is_pointed_out():
+    arguments = small_cfg("policy=poly\nmax_batches=2"), "--data", small_data()
+    outcome = macc9("train", *arguments, train(*arguments)["output"], "--steps", 2)
+    assert "the learning rate is 0 after step 2; --clear" in outcome.stderr

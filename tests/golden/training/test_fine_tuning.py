@@ -5,15 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from macc9.golden import load, run
+from macc9.golden import load, run, training
 from macc9.golden.demo import write_files
 from macc9.golden.formats import Encoding, parse_arithmetic
 from macc9.golden.layers import Activation
 from macc9.golden.network import Input, Layer
 from macc9.golden.network.operation import Training
+from macc9.golden.quantization import Settings
+from macc9.golden.training.snapshots import read_snapshot
 from macc9.golden.training.straight_through import StraightThrough
 from support.command import macc9
-from support.training import CAFFE_DATA, SOLVERS, refusal, small_cfg, small_data, train
+from support.training import CAFFE_DATA, SOLVERS, Stopper, refusal, small_cfg, small_data, train
 
 
 @pytest.fixture
@@ -80,6 +82,17 @@ def test_a_frozen_layer_keeps_its_codes():
     assert same == [True, False]
 
 
+def test_the_first_layer_freezes_before_the_last(model):
+    options = training.TrainingOptions(data="small.npz", output="out.m9", steps=10, quantization=Settings())
+    training.train(*model, options, Stopper(7))
+    before = read_snapshot(Path("out.m9.snapshot")).state.arrays
+    training.train(*model, options)
+    after = read_snapshot(Path("out.m9.snapshot")).state.arrays
+    assert {name for (name, path), array in after.items() if (array != before[name, path]).any()} == {
+        "layer_02"
+    }
+
+
 def test_what_it_refuses(model):
     data = "--data", "small.npz"
     assert "expected trained WEIGHTS" in refusal(model[0], *data, "--format", "int8")
@@ -95,10 +108,13 @@ def test_what_it_refuses(model):
 def test_the_detector_wins_back_half_of_what_int4_loses():
     write_files("unseen", scenes=60)
     write_files(".", scenes=64, seed=1)
-    model, int4 = ("shapes.cfg", "shapes.weights"), ("--format", "int4", "--calibrate", "scenes")
-    train(*model, *int4, "--data", "scenes", "--steps", 60, "-o", "tuned.m9")
+    # With multipliers, int4 loses too little to measure on so few scenes.
+    model = "shapes.cfg", "shapes.weights"
+    int4 = "--format", "int4", "--requantize", "shift", "--calibrate", "scenes"
+    assert macc9("quantize", *model, *int4, "-o", "plain.m9").status == 0
+    train(*model, *int4, "--data", "scenes", "--steps", 50, "-o", "tuned.m9")
     whole, plain, tuned = (
-        macc9("eval", *arguments, "--data", Path("unseen/scenes"), "--json").json["map50"]
-        for arguments in (model, (*model, *int4), ("tuned.m9",))
+        macc9("eval", *arguments, "--data", "unseen/scenes", "--json").json["map50"]
+        for arguments in (model, ("plain.m9",), ("tuned.m9",))
     )
     assert tuned - plain > (whole - plain) / 2 > 0.02

@@ -12,29 +12,12 @@ from macc9.golden import Macc9Error
 from macc9.golden.darknet.weights import read_header
 from macc9.golden.demo import write_files
 from macc9.golden.quantization import Settings
-from macc9.golden.training import DivergenceError, Monitor, TrainingOptions, train
+from macc9.golden.training import DivergenceError, TrainingOptions, train
 from macc9.golden.training.snapshots import read_snapshot
 from support.paths import DATA
-from support.training import CAFFE_DATA, SOLVERS, small_cfg, small_data
+from support.training import CAFFE_DATA, SOLVERS, Killed, Stopper, small_cfg, small_data
 
 STORED = DATA / "version-1.snapshot"
-
-
-class Killed(Exception):
-    pass
-
-
-class Stopper(Monitor):
-    def __init__(self, steps, *, kill=False):
-        self.steps, self.kill, self.notes = steps, kill, []
-
-    def note(self, text):
-        self.notes.append(text)
-
-    def step(self, log, steps):
-        if self.kill and len(log.loss) == self.steps:
-            raise Killed
-        return len(log.loss) == self.steps
 
 
 def detector():
@@ -83,7 +66,7 @@ def options():
 @pytest.mark.parametrize("output", ["out.weights", "more.weights"])
 def test_weights_go_on_with_the_momentum_of_their_snapshot(options, output):
     whole = train(small_cfg(), None, replace(options, output="whole.weights"))
-    train("small.cfg", None, replace(options, steps=2))
+    train("small.cfg", None, options, Stopper(2))
     rest = train("small.cfg", "out.weights", replace(options, steps=4, output=output))
     assert rest.log.first_step == 2
     assert rest.output.read_bytes() == whole.output.read_bytes()
@@ -98,15 +81,13 @@ def test_the_snapshot_of_other_weights_is_passed_over(options):
     assert found.log == train("small.cfg", "out.weights", replace(options, output="b.weights")).log
 
 
-@pytest.mark.parametrize(
-    ("change", "resumes"),
-    [({"rate": 0.02}, False), ({"resume": False}, False), ({"rate": 0.02, "resume": True}, True)],
-)
-def test_another_command_resumes_only_when_told(options, change, resumes):
+@pytest.mark.parametrize("resume", [False, True])
+def test_another_command_must_say_what_becomes_of_an_unfinished_run(options, resume):
     train(small_cfg(), None, options, Stopper(2))
-    watcher = Stopper(None)
-    train("small.cfg", None, replace(options, **change), watcher)
-    assert watcher.notes[0].startswith("Resuming") == resumes
+    with pytest.raises(Macc9Error, match="or --restart to discard it, since it holds 2 steps"):
+        train("small.cfg", None, replace(options, rate=0.02))
+    rates = train("small.cfg", None, replace(options, rate=0.02, resume=resume)).log.learning_rate
+    assert rates == ([0.05] * 2 + [0.02] * 4 if resume else [0.02] * 6)
 
 
 def test_a_finished_run_starts_again_or_goes_further(options):
