@@ -65,7 +65,8 @@ def command(
     else:
         _print([beside, network] if beside else [network], results, by_class)
     caution = ": a small sample, good for comparing arithmetic" if found.images < SMALL_SAMPLE else ""
-    say("Scored on " + " with ".join(f"{count:,} {what}" for what, count in sizes.items()) + f"{caution}.")
+    counted = (f"{count:,} {what if count > 1 else what[:-1]}" for what, count in sizes.items())
+    say(f"Scored on {' with '.join(counted)}{caution}.")
 
 
 def _overlap(first: Path, second: Path) -> bool:

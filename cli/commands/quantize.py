@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_REPORT_INPUTS = 32
 NOTABLE_SATURATION = 0.05
+LOST_BELOW_DB = 3
 HEADINGS = (
     ">layer", "kind", "format", ">step", ">zero", ">min", ">max", ">SNR dB", ">own dB", ">saturated",
     ">acc worst", ">acc seen",
@@ -128,6 +129,9 @@ def _remark_on(rows: list[LayerReport]) -> None:
             f"the accumulator overflows in {len(short)} layers, first in layer {first.layer}, which needs "
             f"{first.observed_bits} bits and has {first.accumulator_bits}; widen --acc-format"
         )
+    drowned = (row for row in rows if row.own_snr_db is not None and row.own_snr_db < LOST_BELOW_DB)
+    if lost := next((row for row in drowned if not row.clips_scores), None):
+        warn(f"layer {lost.layer} keeps almost none of its signal in {lost.format}; widen it with --layer")
     notable = [row for row in rows if (row.saturated or 0) > NOTABLE_SATURATION]
     if meant := " and ".join(str(row.layer) for row in notable if row.clips_scores):
         say(f"Scores below 0.0001 are clipped on purpose, which shows as saturation in layer {meant}.")

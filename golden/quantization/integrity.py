@@ -3,6 +3,7 @@
 A fault raises ``ValueError``, or whatever the operation at fault raises.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -65,7 +66,7 @@ def _check_preprocessing(tensor: Input) -> None:
 
 
 def _format(encoding: Encoding | None) -> FixedFormat | None:
-    return encoding and encoding.format
+    return encoding.format if encoding else None
 
 
 def _check_operation(
@@ -128,7 +129,7 @@ def _fits(codes: Codes, bits: int) -> bool:
 def _try(layer: Layer, sources: Sequence[Tensor]) -> None:
     """Run the layer on zeros, which shows faults in the settings of operations of every kind."""
     operation, shapes = layer.operation, [source.shape for source in sources]
-    work = max(operation.macs(*shapes), *(np.prod(shape) for shape in (*shapes, layer.shape)))
+    work = max(operation.macs(*shapes), *map(math.prod, (*shapes, layer.shape)))
     if work > MAX_TRIAL_VALUES or isinstance(operation, FixedConvolution | MaxPool):
         return
     zeros: list[Array] = [

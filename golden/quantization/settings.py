@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal, get_args
 
-from ..errors import Macc9Error, errors_at, shorten
+from ..errors import Macc9Error, errors_at, shorten, warn
 from ..files import StrPath, read_text
 from ..formats import Arithmetic, FixedFormat, parse_arithmetic, parse_format
 from ..network import Layer, Network, Tensor
@@ -128,6 +128,8 @@ def read_overrides(path: StrPath, network: Network, settings: Settings) -> tuple
             with errors_at(f"{path}, line {number}"):
                 _apply(text, formats, network, settings)
             overrides.append(text)
+    if not overrides:
+        warn(f"{path}: found no layer overrides")
     return tuple(overrides)
 
 

@@ -22,7 +22,7 @@ __all__ = ["is_quantized_file", "load_quantized", "save_quantized"]
 MAGIC = "macc9 model"
 VERSION = 1
 MANIFEST = "network.json"
-MAX_MANIFEST_BYTES = 32 << 20
+MAX_MANIFEST_BYTES = 16 << 20
 MAX_ARRAY_BYTES = 2 << 30
 # Ours are not compressed, but a user's archiver may have packed one again.
 MAX_COMPRESSION = 100

@@ -86,6 +86,8 @@ def test_the_report_warns_of_types_that_are_too_small():
     assert "the accumulator overflows" in stderr and "first in layer 0" in stderr
     stderr = macc9("quantize", *MODEL, *INT8, "--headroom", 0.1, "-o", "a.m9").stderr
     assert "do not fit int8" in stderr
+    stderr = macc9("quantize", *MODEL, *INT8, "--headroom", 256, "-o", "a.m9").stderr
+    assert "layer 0 keeps almost none of its signal" in stderr
 
 
 def test_with_no_calibration_every_command_makes_the_same_model():
@@ -185,3 +187,24 @@ def test_options_that_would_be_ignored_are_refused(command):
     macc9("quantize", *MODEL, *INT8, "-o", "a.m9")
     outcome = macc9(*command)
     assert outcome.status == 2 and ("expected no --" in outcome.stderr or "a quantised one" in outcome.stderr)
+
+
+@pytest.mark.slow
+def test_a_quantised_detector_finds_the_dog_on_the_rtl(shared, monkeypatch):
+    monkeypatch.delenv("MACC9_KERNELS")
+    model, photos = shared / "darknet/models/yolo-lite-coco", shared / "darknet/images"
+    macc9(
+        "quantize",
+        model / "net.cfg",
+        model / "net.weights",
+        "--format",
+        "int8",
+        "--calibrate",
+        photos,
+        "-o",
+        "a.m9",
+    )
+    report = macc9("sim", "a.m9", "-i", photos / "dog.png", "-o", "rtl.npz", "--json").json
+    assert report["match"] and report["host_layers"] == [12]
+    found = macc9("detect", "a.m9", "--from-dump", "rtl.npz", "--thresh", 0.5, "--json").json["detections"]
+    assert {one["name"] for one in found} == {"dog", "car", "bicycle"}
