@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -52,11 +52,13 @@ class ModelChoice:
         """The model as its files hold it, before any ``--format``."""
         from ..golden import Macc9Error, load
         from ..golden.images.preprocessing import with_preprocessing
+        from ..golden.network.parameters import parameters
         from ..golden.seeding import seeded_weights
 
         network = load(self.path, self.weights, dialect=self.dialect, order=self.order)
         if self.weights_seed is not None:
-            if network.has_weights:
+            stored = self.weights or any(parameters(layer.operation) for layer in network.layers)
+            if network.has_weights and stored:
                 raise Macc9Error(f"{self.path}: expected weights or --random-weights, found both")
             network = seeded_weights(network, self.weights_seed)
         if needs_weights and not network.has_weights:
@@ -64,6 +66,13 @@ class ModelChoice:
         return with_preprocessing(
             network, resize=self.resize, mean=self.mean, scale=self.scale, channel_order=self.channel_order
         )
+
+    def for_preset(self, preset: str | None) -> ModelChoice:
+        """The presets are int8 designs, so naming one implies that format for a float model."""
+        from ..golden.loading import model_kind
+
+        implied = preset and self.data_format is None and model_kind(self.path) != "quantised"
+        return replace(self, data_format="int8") if implied else self
 
     @property
     def names_a_format(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, FixedFormat, Overflow, Requantizer, Rounding, wrap
 from ..kernels.pieces import in_pieces
-from ..layers import Activation, Convolution
+from ..layers import Activation, Convolution, Head
 from ..layers.activation import per_channel
 from ..network import Array, Network, Operation, Shape
 from .convolution import FixedConvolution
@@ -18,6 +18,7 @@ __all__ = ["LIGHT_INT8", "LightConvolution", "light_int8"]
 LIGHT_INT8 = "yolo2_light-int8"
 DEFAULT_INPUT_MULTIPLIER = 40.0
 SUM_SHIFT = 5
+NMS_LIMIT = 0.2
 
 _INT8 = FixedFormat(8, None, Rounding.TO_ZERO, Overflow.SYMMETRIC)
 _INT16 = replace(_INT8, bits=16)
@@ -94,6 +95,8 @@ def light_int8(network: Network) -> Network:
                 )
             else:
                 operation = _in_int8(operation, multiplier)
+        if isinstance(operation, Head) and operation.suppression:
+            operation = replace(operation, suppression=replace(operation.suppression, limit=NMS_LIMIT))
         layers.append(replace(layer, operation=operation))
     return replace(network, layers=tuple(layers), arithmetic=f"{LIGHT_INT8}, with float32 between layers")
 

@@ -36,4 +36,4 @@ def test_int8_equals_yolo2_light():
         operation = network.layers[recorded["layer"]].operation
         assert operation.weight_multiplier == recorded["weights"]
         assert operation.input_multiplier == recorded["input"]
-    assert_same_objects(find_objects(network, outputs, threshold=0.35, nms=0.2), case["detections"]["boxes"])
+    assert_same_objects(find_objects(network, outputs, threshold=0.35), case["detections"]["boxes"])
