@@ -23,6 +23,8 @@ def port_names(component: wiring.Component) -> dict[str, tuple[wiring.Flow, Valu
 class Repeated(wiring.Component):
     """A component without reset or enable. On any platform but a `Library` it is an ordinary submodule.
 
+    On a `Library` it is an instance, which ``EnableInserter`` and ``ResetInserter`` do not reach.
+
     Subclasses name their ``kind``, and define `logic` in place of ``elaborate``. Two of a kind with
     equal ``parameters`` must have the same logic. ``stays_whole`` asks synthesis not to flatten it.
     """

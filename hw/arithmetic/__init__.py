@@ -1,6 +1,6 @@
 """Scalar arithmetic units. Each takes one operation a clock and states its ``latency``.
 
-They run freely, with no reset, valid or enable; wrap one in ``EnableInserter`` to stall it.
+They run freely, with no reset, valid or enable.
 """
 
 from .binary32 import FloatAdder, FloatLeaky, FloatMultiplier, float_greater

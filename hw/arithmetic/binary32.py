@@ -61,15 +61,11 @@ def _round(m: Module, value: Value, exponent: Value) -> Signal:
 
 
 class _Binary(Repeated):
-    a: In(32)
-    b: In(32)
-    o: Out(32)
-
     def __init__(self, *, latency: int = 2) -> None:
         if latency not in range(4):
             raise ValueError(f"Latency must be 0, 1, 2 or 3 clocks, not {latency!r}")
         self.latency = self.parameters = latency
-        super().__init__()
+        super().__init__({"a": In(32), "b": In(32), "o": Out(32)})
 
 
 class FloatMultiplier(_Binary):
@@ -189,9 +185,10 @@ class FloatLeaky(wiring.Component):
     o : Out(32)
     """
 
-    i: In(32)
-    o: Out(32)
     latency = 3
+
+    def __init__(self) -> None:
+        super().__init__({"i": In(32), "o": Out(32)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
