@@ -1,5 +1,6 @@
 """A prototxt as a network with one layer for each of Caffe's, and the blobs that fill it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -145,7 +146,8 @@ class _Reader:
         for name, operation in zip(
             tops, operations if isinstance(operations, list) else [operations], strict=False
         ):
-            self.builder.add(name, operation, sources, origin)
+            parameter_count = sum(math.prod(blob.shape) for blob in context.blobs if blob.tensor == name)
+            self.builder.add(name, operation, sources, origin, parameter_count)
         if context.blobs:
             if layer.name in self.blobs:
                 raise Macc9Error("expected a name of its own, since weights attach by name, found it twice")

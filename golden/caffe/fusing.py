@@ -51,7 +51,7 @@ def _extend(
 ) -> Layer:
     """``layer`` with all that can be merged into it, whose indices are added to ``taken``."""
     operation, name, stage = layer.operation, layer.name, CONVOLVED
-    hidden = []
+    hidden, parameter_count = [], layer.parameter_count
     while len(readers[name]) == 1:
         (follower,) = readers[name]
         in_place = name in overwritten
@@ -65,8 +65,11 @@ def _extend(
                 )
             operation, stage = merged
         name = follower.name
+        parameter_count += follower.parameter_count
         taken.add(follower.index)
-    return replace(layer, name=name, operation=operation, hidden=tuple(hidden))
+    return replace(
+        layer, name=name, operation=operation, hidden=tuple(hidden), parameter_count=parameter_count
+    )
 
 
 def fuse(network: Network, overwritten: Container[str]) -> Network:
