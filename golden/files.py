@@ -23,11 +23,17 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
         yield given  # A device or a pipe, which a rename would destroy.
         return
     target = given.resolve()
+    if target.parent.is_file():
+        raise Macc9Error(f"{given.parent}: expected a folder to write into, found a file")
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".partial-{secrets.token_hex(4)}{given.suffix}")
     try:
         yield scratch
         scratch.replace(target)
+    except OSError as error:
+        if str(error.filename) == str(scratch):
+            error.filename = path
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
