@@ -40,6 +40,8 @@ def _outputs(
     if dump_path is None:
         if not input_paths:
             raise click.UsageError("expected a picture (-i) or a dump (--from-dump), found neither")
+        if any(vars(options).values()):
+            raise click.UsageError("expected --from-dump with the options that describe a dump, found none")
         network, inputs = model.load(input_paths)
         return network, final_outputs(network, inputs)
     network = model.read(needs_weights=False)

@@ -2,12 +2,14 @@
 
 import colorsys
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import Macc9Error
 from ..files import StrPath, atomic_path
+from ..images.inputs import PICTURE_SUFFIXES
 from ..network import Array
 from .boxes import to_corners
 from .objects import Detection
@@ -40,9 +42,7 @@ def draw_objects(pixels: Array, detections: Sequence[Detection], names: Sequence
 
 
 def save_picture(picture: Image.Image, path: StrPath) -> None:
+    if (suffix := Path(path).suffix).lower() not in PICTURE_SUFFIXES:
+        raise Macc9Error(f"{path}: expected a picture's name, ending in .png or .jpg, found {suffix!r}")
     with atomic_path(path) as scratch:
-        if Image.registered_extensions().get(scratch.suffix.lower()) not in Image.SAVE:
-            raise Macc9Error(
-                f"{path}: expected a picture's name, ending in .png or .jpg, found {scratch.suffix!r}"
-            )
         picture.save(scratch)

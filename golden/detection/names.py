@@ -7,13 +7,17 @@ from ..errors import Macc9Error
 from ..files import StrPath, read_text
 
 
-def data_entry(data: Path, key: str) -> Path:
-    """The file that a .data file gives for ``key``, such as ``names`` or ``valid``."""
+def _data_value(data: Path, key: str) -> str | None:
     line = rf"^[ \t]*{key}[ \t]*=(.*)"
     match = re.search(line, read_text(data, "a .data file"), re.IGNORECASE | re.MULTILINE)
-    if not match:
+    return re.split(r"\s#", match[1])[0].strip().strip("\"'") if match else None
+
+
+def data_entry(data: Path, key: str) -> Path:
+    """The file that a .data file gives for ``key``, such as ``names`` or ``valid``."""
+    if (value := _data_value(data, key)) is None:
         raise Macc9Error(f"{data}: expected a line '{key} = FILE', found none")
-    named = Path(re.split(r"\s#", match[1])[0].strip().strip("\"'").replace("\\", "/"))
+    named = Path(value.replace("\\", "/"))
     # Darknet resolves it from where it is run, which is usually the folder above cfg/.
     folder = data.absolute().parent
     for path in (named, folder / named, folder.parent / named, folder / named.name):
@@ -28,8 +32,12 @@ def read_names(path: StrPath, classes: int) -> tuple[str, ...]:
         from ..caffe import read_label_map
 
         return read_label_map(path, classes)
-    file = data_entry(Path(path), "names") if Path(path).suffix.lower() == ".data" else Path(path)
+    is_data = Path(path).suffix.lower() == ".data"
+    file = data_entry(Path(path), "names") if is_data else Path(path)
     names = tuple(filter(None, map(str.strip, read_text(file, "class names").split("\n"))))
+    # Darknet's imagenet1k.data takes the start of a far longer list. One name too many is rather a title.
+    if is_data and len(names) > classes + 1 and _data_value(Path(path), "classes") == str(classes):
+        return names[:classes]
     if len(names) != classes:
         raise Macc9Error(f"{file}: expected {classes} names, one a line with no title, found {len(names)}")
     return names

@@ -1,5 +1,6 @@
 """The objects that a detector's heads describe, and a classifier's best classes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -55,6 +56,8 @@ def find_objects(
     is kept unless a better box of that class overlaps it by more than ``nms``, which defaults to
     the dialect's limit. ``picture_size`` (rows, columns) is needed to undo letterboxing.
     """
+    if math.isnan(threshold) or math.isnan(nms or 0):
+        raise Macc9Error("expected numbers for the threshold and the NMS limit, found nan")
     found = heads(network)
     if not found:
         raise Macc9Error(f"{network.source}: expected a detection head, such as [yolo], found none")
@@ -85,4 +88,4 @@ def find_objects(
 def classify(scores: Array, count: int = 5) -> list[tuple[int, float]]:
     """The best (class, score) pairs of a classifier's output for one image."""
     flat = scores.reshape(-1)
-    return [(int(index), float(flat[index])) for index in ranked_above(flat, -np.inf)[:count]]
+    return [(int(index), float(flat[index])) for index in ranked_above(flat, -np.inf, count)]

@@ -54,11 +54,23 @@ def test_a_classifier_prints_its_top_five(tmp_path):
     assert macc9("detect", *arguments).stdout.splitlines() == expected
 
 
+@pytest.mark.parametrize(("listed", "stated", "status"), [(30, 10, 0), (30, 30, 2), (11, 10, 2)])
+def test_a_data_file_may_take_the_start_of_a_long_list(listed, stated, status, tmp_path):
+    (tmp_path / "all.list").write_text("".join(f"n{number}\n" for number in range(listed)))
+    (tmp_path / "my.data").write_text(f"classes={stated}\nnames=all.list\n")
+    outcome = macc9("detect", *case_arguments("classifier-mini"), "--data", tmp_path / "my.data", "--json")
+    assert outcome.status == status
+    assert status or all(one["name"] == f"n{one['class']}" for one in outcome.json["top"])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--names", MINI / "net.cfg"], "expected 1 names"),
         (["-o", "boxes.xyz"], "ending in .png or .jpg"),
+        (["-o", "boxes.h5"], "ending in .png or .jpg"),
+        (["--nms", "nan"], "found nan"),
+        (["--layout", "hwc"], "expected --from-dump"),
         (["-o", MINI / "input.png"], "found that of an input"),
     ],
 )
