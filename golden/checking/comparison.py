@@ -15,6 +15,7 @@ from ..files import StrPath
 from ..network import Inputs, Layer, Network, run_layers
 from ..network.running import fit_inputs
 from .causes.from_files import dumped_inputs
+from .causes.truncated import with_length_faults
 from .diagnosis.tracing import Step
 from .inner_values import with_inner_values
 from .inquiry import Inquiry
@@ -55,7 +56,7 @@ def check_dump(network: Network, inputs: Inputs, dump: Dump, inquiry: Inquiry) -
         if result.rows:
             return replace(result, actual=dump.source, notes=(*dump.assumed, *result.notes))
     result = _check_layers(network, inputs, observe(dump), inquiry, joined=dump.joined)
-    result = with_inner_values(result, network, inputs, dump)
+    result = with_length_faults(with_inner_values(result, network, inputs, dump), dump)
     return replace(result, actual=dump.source, notes=(*notes_on(dump), *result.notes))
 
 

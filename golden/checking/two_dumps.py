@@ -12,6 +12,7 @@ from ..errors import Macc9Error
 from ..files import StrPath
 from ..network import Array, Inputs, Network, Tensor, placeholder
 from ..network.running import fit_inputs, with_batch
+from .causes.truncated import with_length_faults
 from .diagnosis.tracing import Step
 from .inquiry import Inquiry
 from .measuring.reading import Observed, Reading, observe
@@ -116,23 +117,22 @@ def _one_way(
         ]
         extras = (_step(ours, other, Observed.of(other), tolerance) for ours, other in shared)
         steps += [step for step in extras if not step.row.match]
-    result = inquiry.answer(steps, network, known, joined=second.joined)
+    result = with_length_faults(inquiry.answer(steps, network, known, joined=second.joined), first, second)
     notes = (*_left_out(first, pairs), *_left_out(second, pairs.values()), *result.notes)
     return replace(result, expected=first.source, actual=second.source, notes=notes)
 
 
 def _step(layer: DumpLayer, other: DumpLayer | None, observed: Observed, tolerance: Tolerance) -> Step:
-    own = Observed.of(layer)
-    observed = replace(observed, precisions=observed.precisions + own.precisions)
-    if layer.tensor:
-        return Step.measured(layer.tensor, _as_output(layer, layer.tensor, own), observed, tolerance)
-    step = Step.measured(
-        Tensor(name=layer.name, shape=layer.shape),
-        _as_tensor(layer, other or layer, own),
-        observed,
-        tolerance,
-    )
-    number = re.fullmatch(r"layer_([0-9]{2,9})", layer.name)
+    own, tensor = Observed.of(layer), layer.tensor or Tensor(name=layer.name, shape=layer.shape)
+    expected = _as_output(layer, tensor, own) if layer.tensor else _as_tensor(layer, other or layer, own)
+    # Equal values print alike, so the same precision allows nothing, except against a recomputed layer.
+    print_alike = own.precisions == observed.precisions
+    if not print_alike:
+        observed = replace(observed, precisions=observed.precisions + own.precisions)
+    compared = replace(observed, precisions=()) if print_alike and not tensor.encoding else observed
+    step = Step.measured(tensor, expected, compared, tolerance)
+    step = step._replace(reading=Reading(observed, expected, tensor.encoding))
+    number = None if layer.tensor else re.fullmatch(r"layer_([0-9]{2,9})", layer.name)
     return step._replace(row=replace(step.row, layer=int(number[1]))) if number else step
 
 

@@ -110,6 +110,14 @@ def test_fixed_point_against_the_float_model_is_rounding(tmp_path):
     assert "10 fraction bits" in outcome.json["first_mismatch"]["explanation"]
 
 
+def test_a_garbled_late_layer_leaves_the_earlier_ones_readable(tmp_path):
+    arguments = [*ODD, "--format", "ap_fixed<16,6>"]
+    values = np.fromfile(dump := golden(tmp_path / "check.txt", *arguments), "<f4")
+    values[5 * 23 * 37 :].byteswap(inplace=True)
+    values.tofile(dump)
+    assert named(macc9("check", *arguments, "--dump", dump, "--json"))[:2] == (2, "layout")
+
+
 def test_raw_codes_with_x_digits(tmp_path):
     arguments = [*ODD, "--format", "int8", "--layers", 2]
     dump = golden(tmp_path / "out.hex", *arguments, "--codes")

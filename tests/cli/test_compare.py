@@ -138,6 +138,22 @@ def test_integer_and_printed_dumps_need_no_model(tmp_path):
     assert macc9("compare", tmp_path / "coarse.txt", tmp_path / "fine.txt").status == 0
 
 
+def test_the_last_digit_and_the_last_bit_count(tmp_path):
+    (tmp_path / "a.txt").write_text("0.5 1.5")
+    (tmp_path / "b.txt").write_text("0.6 1.5")
+    assert macc9("compare", tmp_path / "a.txt", tmp_path / "b.txt").status == 1
+    np.save(tmp_path / "a.npy", np.array([2**60, 5]))
+    np.save(tmp_path / "b.npy", np.array([2**60 + 1, 5]))
+    assert macc9("compare", tmp_path / "a.npy", tmp_path / "b.npy").status == 1
+
+
+def test_a_short_layer_that_is_not_compared_still_fails(tmp_path):
+    layers = np.load(ODD / "expected.npz")
+    np.savez(tmp_path / "a.npz", layer_00=layers["layer_00"])
+    np.savez(tmp_path / "b.npz", layer_00=layers["layer_00"], layer_02=layers["layer_02"].ravel()[:-1])
+    assert named(tmp_path / "a.npz", tmp_path / "b.npz", "--model", ODD / "net.cfg")[1] == "truncated"
+
+
 def test_the_python_call(tmp_path):
     assert compare(ODD / "expected.npz", spoiled(tmp_path, 5, lambda x: x * 2)).first_mismatch.layer == 5
 

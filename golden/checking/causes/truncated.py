@@ -1,10 +1,12 @@
 """``truncated``: the values are right as far as they go. It needs no search, so it is not in the list."""
 
 import math
+from dataclasses import replace
 
-from ..measuring.difference import position_of, shown_shape
+from ...dumps import Dump
+from ..measuring.difference import Difference, position_of, shown_shape
 from ..measuring.reading import Reading
-from ..result import Finding
+from ..result import Finding, Result, Row
 from ..wording import format_position
 
 _VALUES_IN_A_WORD = 16
@@ -26,3 +28,14 @@ def wrong_length(reading: Reading) -> Finding:
     return Finding(
         "unknown", "The layer itself is right. Look for a file that was appended to, or for padding.", None
     )
+
+
+def with_length_faults(result: Result, *dumps: Dump) -> Result:
+    """A dump of the wrong length never matches, even if the fault lies outside the compared layers."""
+    fault = next(filter(None, (dump.length_fault for dump in dumps)), None)
+    if fault is None or not result.match:
+        return result
+    name, difference = fault.layer or "dump", Difference(fault.expected, fault.found, has_right_length=False)
+    finding = Finding("unknown", "", None) if fault.kind == "long" else Finding("truncated", "", "confirmed")
+    row = Row(name, name, "", (fault.expected,), difference, "own", finding, symptom=fault.message)
+    return replace(result, rows=(*result.rows, row))

@@ -10,7 +10,7 @@ import numpy as np
 from ...dumps import Dump, DumpLayer, Layout, Precision
 from ...errors import Macc9Error
 from ...formats import Encoding
-from ...network import Array, Layer
+from ...network import Array
 from .tolerance import identical
 
 Selection = slice | Array
@@ -37,11 +37,8 @@ class Observed:
 
     @classmethod
     def of(cls, layer: DumpLayer) -> "Observed":
-        fault, tensor, shape = layer.length_fault, layer.tensor, layer.shape
-        is_sized_by_data = isinstance(tensor, Layer) and not getattr(
-            tensor.operation.float_form, "fixed_shape", True
-        )
-        if (fault or is_sized_by_data) and layer.storage.layout == Layout():
+        fault, shape = layer.length_fault, layer.shape
+        if fault and layer.storage.layout == Layout():
             # As a flat list it can be laid beside an output of another size.
             shape, layer = layer.contents.shape or (), layer.reread(shape=(layer.found,))
         values = _numbers(layer)
@@ -50,7 +47,7 @@ class Observed:
             layer.unwritten,
             layer.missing,
             (layer.precision,) if layer.precision else (),
-            None if fault is None or is_sized_by_data else "long" if fault.kind == "long" else "short",
+            None if fault is None else "long" if fault.kind == "long" else "short",
         )
 
 
@@ -188,6 +185,9 @@ class Reading:
         where = slice(len(values)) if where is None else where
         found = self.values[where]
         same = identical(found, values)
+        if self.observed.values.dtype.kind in "iu" and values.dtype.kind in "iu":
+            # float64 does not hold every 64-bit word.
+            same = self.observed.values.ravel()[where] == values
         if self.resolution is not None:
             same |= np.abs(found.astype(np.float64) - values) <= self.resolution[where]
         return same if self.is_blank is None else same & ~self.is_blank[where]
