@@ -52,12 +52,11 @@ class ModelChoice:
         """The model as its files hold it, before any ``--format``."""
         from ..golden import Macc9Error, load
         from ..golden.images.preprocessing import with_preprocessing
-        from ..golden.network.parameters import parameters
         from ..golden.seeding import seeded_weights
 
         network = load(self.path, self.weights, dialect=self.dialect, order=self.order)
         if self.weights_seed is not None:
-            stored = self.weights or any(parameters(layer.operation) for layer in network.layers)
+            stored = self.weights or any(layer.parameter_count for layer in network.layers)
             if network.has_weights and stored:
                 raise Macc9Error(f"{self.path}: expected weights or --random-weights, found both")
             network = seeded_weights(network, self.weights_seed)

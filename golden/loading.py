@@ -49,7 +49,8 @@ def load(
 ) -> Network:
     """Read a Darknet ``.cfg``, a Caffe ``.prototxt`` or a quantised ``.m9``.
 
-    Without ``weights`` the first two give a network that has its shapes but cannot run.
+    Without ``weights`` the first two give a network that has its shapes, and runs only if it has no
+    parameters.
 
     ``dialect`` is the Darknet program to match: ``yolo2_light``, ``darknet`` or ``alexeyab``; by
     default the first of those that has all that the cfg uses. ``order`` is ``direct`` (the default:

@@ -42,9 +42,11 @@ def _runs_on(placement: Placement) -> tuple[str, str]:
 
 
 def _print_prediction(network: Network, preset: str, plot: Path | None, as_json: bool) -> None:
-    from ...hw.accelerator import find_preset, predict
+    from ...hw.accelerator import choose_accelerator, find_preset, predict
 
     chosen = find_preset(preset)
+    if network.inputs[0].encoding:
+        choose_accelerator(network, preset)
     prediction = predict(network, chosen.config)
     if plot:
         from ...hw.accelerator.chart import draw_utilization
@@ -97,7 +99,6 @@ def _engine(network: Network, pes: int | None) -> EngineConfig | None:
 
 def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[str, Any]:
     from ...golden import Macc9Error
-    from ...golden.network.parameters import parameters
     from ...hw.engine import place
 
     runs_on, why = "host", "no engine has these formats"
@@ -106,15 +107,14 @@ def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[
             runs_on, why = _runs_on(place(layer, network.input_shapes(layer)[0], engine))
     except Macc9Error as error:
         runs_on, why = "refused", str(error).removeprefix(f"{layer.origin}: ")
-    macs = network.macs(layer)
     return {
         "index": layer.index,
         "name": layer.name,
         "type": layer.kind,
         "inputs": layer.inputs,
         "shape": network.dump_shape(layer),
-        "macs": macs,
-        "parameters": sum(array.size for array in parameters(layer.operation).values()) if macs else 0,
+        "macs": network.macs(layer),
+        "parameters": layer.parameter_count,
         "runs_on": runs_on,
         "why": why,
     }

@@ -23,8 +23,11 @@ INT_MAX = 2**31 - 1
 
 
 class Option(NamedTuple):
+    """``text`` is the value in lower case, and ``written`` is ``key=value`` in the file's own."""
+
     text: str
     line: int
+    written: str = ""
 
 
 @dataclass
@@ -37,6 +40,12 @@ class Section:
     options: dict[str, Option] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)
     warned: set[str] = field(default_factory=set)
+
+    def add(self, key: str, option: Option) -> None:
+        """The first of two equal keys wins, unless only the second is in lower case, as Darknet needs."""
+        first = self.options.setdefault(key, option)
+        if option.written.startswith(key) and not first.written.startswith(key):
+            self.options[key] = option
 
     def place(self, key: str | None = None) -> str:
         line = self.options[key].line if key in self.options else self.line
@@ -92,15 +101,16 @@ class Section:
 
 
 def read_sections(path: StrPath) -> list[Section]:
-    """The sections of a cfg, the first being ``[net]``. The first of two equal keys wins."""
+    """The sections of a cfg, the first being ``[net]``."""
     sections: list[Section] = []
     for number, raw in enumerate(read_text(path, "a cfg").split("\n"), start=1):
-        line = "".join(COMMENT.split(raw, maxsplit=1)[0].split()).lower()
+        written = "".join(COMMENT.split(raw, maxsplit=1)[0].split())
+        line = written.lower()
         key, equals, value = line.partition("=")
         if line.startswith("[") and line.endswith("]"):
             sections.append(Section(str(path), number, SHORT_NAMES.get(line[1:-1], line[1:-1])))
         elif key and equals and sections:
-            sections[-1].options.setdefault(key, Option(value, number))
+            sections[-1].add(key, Option(value, number, written))
         elif line and (sections or equals):
             expected = "key=value or [section]" if sections else "[net] before any key"
             raise Macc9Error(f"{path}:{number}: expected {expected}, found {shorten(raw.strip())}")

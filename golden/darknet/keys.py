@@ -1,6 +1,7 @@
 """Cfg keys that inference does not read: those that do not matter, and those that we must refuse."""
 
 import difflib
+from collections.abc import Sequence
 
 from ..errors import shorten, warn
 from .cfg import Section
@@ -69,3 +70,16 @@ def warn_of_unknown_keys(section: Section) -> None:
             near = difflib.get_close_matches(key[:40], sorted(known), n=1, cutoff=0.75)
             hint = f" (did you mean {near[0]}?)" if near else ""
             warn(f"{section.place(key)} ignoring the unknown key {shorten(key)}{hint}")
+
+
+def warn_of_capitals(sections: Sequence[Section]) -> None:
+    """Of the first line that Darknet, which minds letter case, would read otherwise."""
+    for section in sections:
+        for key, option in section.options.items():
+            name = f"{key}={option.text}" if key == "activation" else key
+            if key in section.asked and not option.written.startswith(name):
+                warn(
+                    f"{section.place(key)} reading {shorten(option.written)} and its like in lower case. "
+                    "Darknet would not know them, and so would compute something else"
+                )
+                return

@@ -9,9 +9,9 @@ from ..layers import Order
 from ..network import Input, Network, NetworkBuilder, Preprocessing, format_shape
 from .cfg import Section, read_sections
 from .dialect import Dialect, choose_dialect, drop_ignored_keys
-from .keys import refuse_unsupported_keys, warn_of_unknown_keys
+from .keys import refuse_unsupported_keys, warn_of_capitals, warn_of_unknown_keys
 from .sections import OPERATIONS, Context, sources
-from .weights import read_weights
+from .weights import parameter_count, read_weights
 
 MAX_INPUT_SIDE = 16_384
 
@@ -33,19 +33,20 @@ def _add_layer(builder: NetworkBuilder, section: Section, context: Context) -> N
     refuse_unsupported_keys(section)
     inputs = sources(section, context)
     operation = OPERATIONS[section.kind](section, context)
-    with errors_at(f"{section.place()} layer {len(builder.layers)}"):
-        builder.add(f"layer_{len(builder.layers):02d}", operation, inputs, f"{section.path}:{section.line}")
+    index, origin = len(builder.layers), f"{section.path}:{section.line}"
+    with errors_at(f"{section.place()} layer {index}"):
+        builder.add(f"layer_{index:02d}", operation, inputs, origin, parameter_count(operation))
     if section.kind == "shortcut":
         small, large = sorted(builder.tensors[name].shape[2:] for name in inputs)
         if any(side % part for side, part in zip(large, small, strict=True)):
             sizes = f"{format_shape(small)} and {format_shape(large)}"
-            warn(f"{section.place()} maps of {sizes} do not line up; adding their corners, as Darknet does")
+            warn(f"{section.place()} maps of {sizes} do not line up; adding only parts, as Darknet does")
 
 
 def read_darknet(
     cfg: StrPath, weights: StrPath | None = None, *, dialect: str | None = None, order: Order = "direct"
 ) -> Network:
-    """Without ``weights`` the network has its shapes but cannot run."""
+    """Without ``weights``, a network that has parameters has its shapes but cannot run."""
     if order not in get_args(Order):
         raise Macc9Error(f"expected the order direct or gemm, found {shorten(order)}")
     sections = read_sections(cfg)
@@ -64,9 +65,10 @@ def read_darknet(
         layers=tuple(builder.layers),
         source=str(cfg),
         arithmetic=f"float32, dialect {chosen.name}{reason and f' (for {reason})'}, order {order}",
-        has_weights=False,
+        has_weights=not any(layer.parameter_count for layer in builder.layers),
         input_calibration=tuple(sections[0].reals("input_calibration")),
     )
     for section in sections:
         warn_of_unknown_keys(section)
+    warn_of_capitals(sections)
     return network if weights is None else read_weights(weights, network)

@@ -54,7 +54,7 @@ def _activation(section: Section, context: Context, default: str) -> layers.Acti
     if name not in ACTIVATIONS:
         raise section.error("activation", f"one of {', '.join(ACTIVATIONS)}")
     activation = layers.Activation.named(name, single_precision=context.dialect.single_precision)
-    if name == "leaky" and section.kind in ("connected", "local"):
+    if name == "leaky" and section.kind in ("connected", "local", "scale_channels"):
         return replace(activation, slope=context.dialect.dense_leaky_slope)
     return activation
 

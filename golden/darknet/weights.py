@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import Macc9Error, warn
 from ..files import StrPath, atomic_path
-from ..network import Array, Layer, Network
+from ..network import Array, Layer, Network, Operation
 from ..network.parameters import parameters, with_weights
 
 FILE_ORDER = {
@@ -28,15 +28,19 @@ class Header(NamedTuple):
     transposed: bool
 
 
-def file_arrays(layer: Layer) -> dict[str, Array]:
+def file_arrays(operation: Operation) -> dict[str, Array]:
     """A layer's parameters by path, in the order of the file."""
-    arrays = parameters(layer.operation)
+    arrays = parameters(operation)
     paths = {path.rpartition(".")[2]: path for path in arrays}
-    return {paths[role]: arrays[paths[role]] for role in FILE_ORDER.get(layer.kind, ()) if role in paths}
+    return {paths[role]: arrays[paths[role]] for role in FILE_ORDER.get(operation.kind, ()) if role in paths}
+
+
+def parameter_count(operation: Operation) -> int:
+    return sum(array.size for array in file_arrays(operation).values())
 
 
 def layer_bytes(layer: Layer) -> int:
-    return 4 * sum(array.size for array in file_arrays(layer).values())
+    return 4 * parameter_count(layer.operation)
 
 
 def weights_bytes(network: Network, header_size: int = NEW_HEADER.size) -> int:
@@ -83,7 +87,7 @@ def read_weights(path: StrPath, network: Network, *, partial: bool = False) -> N
     arrays: dict[str, dict[str, Array]] = {}
     for layer in network.layers[: np.count_nonzero(ends <= size)]:
         arrays[layer.name] = own = {}
-        for name, blank in file_arrays(layer).items():
+        for name, blank in file_arrays(layer.operation).items():
             run, values = values[: blank.size], values[blank.size :]
             if header.transposed and layer.kind == "connected" and name == "weights":
                 run = run.reshape(-1, len(blank)).T.copy()
@@ -98,5 +102,5 @@ def write_weights(path: StrPath, network: Network, seen: int = 0) -> None:
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         file.write(NEW_HEADER.pack(0, 2, 0, seen))
         for layer in network.layers:
-            for array in file_arrays(layer).values():
+            for array in file_arrays(layer.operation).values():
                 file.write(array.astype("<f4").tobytes())

@@ -29,7 +29,14 @@ class NetworkBuilder:
         self.layers: list[Layer] = []
         self.tensors: dict[str, Tensor] = {tensor.name: tensor for tensor in inputs}
 
-    def add(self, name: str, operation: Operation, inputs: Sequence[str], origin: str = "") -> Layer:
+    def add(
+        self,
+        name: str,
+        operation: Operation,
+        inputs: Sequence[str],
+        origin: str = "",
+        parameter_count: int = 0,
+    ) -> Layer:
         if len(self.layers) == MAX_LAYERS:
             raise Macc9Error(f"expected at most {MAX_LAYERS:,} layers, found more")
         shape = operation.output_shape(*(self.tensors[source].shape for source in inputs))
@@ -41,6 +48,7 @@ class NetworkBuilder:
             operation=operation,
             inputs=tuple(inputs),
             origin=origin,
+            parameter_count=parameter_count,
         )
         self.layers.append(layer)
         self.tensors[name] = layer

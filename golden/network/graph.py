@@ -50,6 +50,7 @@ class Layer(Tensor):
     """One operation on the tensors named by ``inputs``. ``origin`` is its file and line.
 
     ``hidden`` has a (name, stage) pair for each Caffe blob that was fused into this layer.
+    ``parameter_count`` is the number of values that the model's weights file holds for it.
     """
 
     index: int
@@ -57,6 +58,7 @@ class Layer(Tensor):
     inputs: tuple[str, ...]
     origin: str = ""
     hidden: tuple[tuple[str, str], ...] = ()
+    parameter_count: int = 0
 
     @property
     def kind(self) -> str:

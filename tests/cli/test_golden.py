@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from support.cases import CASES, case_arguments, read_json, reference_seeded_files
+from support.cases import CASES, case_arguments, read_json, reference_seeded_files, write_cfg
 from support.command import macc9
 
 MINI = CASES / "tiny-yolo-mini"
@@ -78,3 +78,11 @@ def test_bad_input_leaves_the_output_whole(command, cfg, weights, image, message
     assert message in stderr
     assert (tmp_path / "check.txt").read_bytes() == (MINI / "check.txt").read_bytes()
     assert sorted(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("options", [[], ["--random-weights", 1]])
+def test_a_network_without_parameters_needs_no_weights(options, tmp_path):
+    cfg = write_cfg(tmp_path, "[max] stride=2", (1, 2, 4))
+    np.save(tmp_path / "x.npy", np.arange(8).reshape(1, 2, 4))
+    assert macc9("golden", cfg, *options, "-i", tmp_path / "x.npy", "-o", tmp_path / "y.npz").status == 0
+    assert np.load(tmp_path / "y.npz")["layer_00"].tolist() == [[[5, 7]]]

@@ -61,3 +61,30 @@ def test_formats_that_the_hardware_refuses_still_get_a_table():
     )
     assert (outcome.status, {row["runs_on"] for row in outcome.json["layers"]}) == (0, {"host"})
     assert "depends on the order of the sum" in outcome.stderr
+
+
+def test_a_preset_refuses_a_format_that_it_lacks():
+    outcome = macc9("info", TINY_YOLO, "--preset", "ecp5-85f", "--format", "int4")
+    assert (outcome.status, outcome.stdout) == (2, "")
+    assert "expected a model in int8" in outcome.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--format", "int8"]])
+def test_the_parameters_are_the_values_in_the_weights_file(options):
+    folder = CASES / "tiny-yolo-mini"
+    counted = macc9("info", folder / "net.cfg", *options, "--json").json["parameters"]
+    assert 20 + 4 * counted == (folder / "net.weights").stat().st_size
+
+
+@pytest.mark.parametrize("order", ["direct", "gemm"])
+def test_the_parameters_of_a_caffe_model_are_its_blobs(order, tmp_path):
+    (tmp_path / "net.prototxt").write_text("""
+        input: "x" input_shape { dim: 1 dim: 3 dim: 8 dim: 8 }
+        layer { name: "conv" type: "Convolution" bottom: "x" top: "y"
+                convolution_param { num_output: 4 kernel_size: 3 bias_term: false } }
+        layer { name: "norm" type: "BatchNorm" bottom: "y" top: "y" }
+        layer { name: "scale" type: "Scale" bottom: "y" top: "y" }
+        layer { name: "prelu" type: "PReLU" bottom: "y" top: "y" }
+    """)
+    counted = macc9("info", tmp_path / "net.prototxt", "--order", order, "--json").json["parameters"]
+    assert counted == 4 * 27 + (4 + 4 + 1) + 4 + 4

@@ -20,7 +20,6 @@ CONV = "[conv] filters=4 size=3 pad=1 activation=leaky "
         lambda text: text.replace("\n", "\t; 注释\n").encode("gbk"),
         lambda text: text.replace("\n", "\n\n  ").replace("=", " =\u00a0").encode(),
         lambda text: text.replace(",", ";").encode(),
-        lambda text: text.upper().encode(),
         lambda text: ("My tiny detector\n" + text.rstrip()).encode(),
     ],
 )
@@ -129,3 +128,17 @@ def test_relu6_clamps_although_the_reference_gives_zeros(tmp_path):
 def test_a_shortcut_between_maps_that_do_not_line_up_warns(tmp_path):
     with pytest.warns(Macc9Warning, match=r"net.cfg:13: \[shortcut\] maps of 6x6 and 8x8"):
         load(write_cfg(tmp_path, CONV + "[max] size=3 padding=0 [shortcut] from=0"))
+
+
+@pytest.mark.parametrize("change", [str.upper, lambda text: text.replace("leaky", "Leaky")])
+def test_capitals_are_read_with_one_warning_since_darknet_would_not_read_them(change, tmp_path):
+    path = write_cfg(tmp_path, CONV * 2)
+    path.write_text(change(path.read_text()))
+    with pytest.warns(Macc9Warning, match="Darknet would not know them") as caught:
+        assert [layer.operation.describe() for layer in load(path).layers] == ["4 3x3/1 leaky"] * 2
+    assert len(caught) == 1
+
+
+def test_the_key_that_darknet_reads_wins_over_an_earlier_one_in_capitals(tmp_path, recwarn):
+    assert load(write_cfg(tmp_path, "B1=1E-1 [conv] Filters=2 filters=5")).layers[0].shape[1] == 5
+    assert not recwarn
