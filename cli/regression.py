@@ -14,7 +14,10 @@ from ..golden.network.running import with_batch
 from ..sim.regression import Outcome
 from .model_choice import ModelChoice
 from .output import print_json, print_table, say
+from .simulation import unchosen_note
 from .verdict import ReportChoice
+
+SAME_FOR_EVERY_IMAGE = {"utilization": 0.0, "rtl_layers": (), "host_layers": (), "unchosen_layers": ()}
 
 
 def network_for(model: ModelChoice, paths: Sequence[Path]) -> Network:
@@ -48,9 +51,7 @@ def present(outcomes: Sequence[Outcome], *, as_json: bool, reporting: ReportChoi
 def _totals(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     reports = [outcome.report for outcome in outcomes if outcome.report]
     wrong = next((outcome for outcome in outcomes if outcome.report and not outcome.match), None)
-    shared = {
-        key: reports[0][key] if reports else None for key in ("utilization", "rtl_layers", "host_layers")
-    }
+    shared = {key: reports[0][key] if reports else empty for key, empty in SAME_FOR_EVERY_IMAGE.items()}
     return {
         "match": all(outcome.match for outcome in outcomes),
         "first_mismatch": wrong
@@ -90,8 +91,11 @@ def _print(outcomes: Sequence[Outcome], totals: dict[str, Any]) -> None:
             for one in outcomes
         ),
     )
-    if totals["host_layers"]:
-        click.echo(f"\nOn the host, so not verified: {', '.join(map(str, totals['host_layers']))}.")
+    on_host = [str(label) for label in totals["host_layers"] if label not in totals["unchosen_layers"]]
+    if on_host:
+        click.echo(f"\nOn the host, so not verified: {', '.join(on_host)}.")
+    for note in unchosen_note(totals["unchosen_layers"]):
+        click.echo(f"\n{note}")
     counts = f"{totals['passed']} of {len(outcomes)} images match"
     if totals["match"]:
         click.secho(f"\nCheck done! {counts}.", fg="green", bold=True)

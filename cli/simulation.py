@@ -1,7 +1,7 @@
 """Running one simulation, and presenting it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,7 @@ def present(
 def _footer(simulation: Simulation) -> str:
     """The totals, and all that the host did, which the verdict does not cover."""
     groups: dict[str, list[str]] = defaultdict(list)
-    for layer in simulation.network.layers:
+    for layer in simulation.chosen:
         placement = simulation.placements[layer.name]
         if not placement.in_rtl:
             groups[f"On the host, so not verified ({placement.reason})"].append(f"{layer.label} {layer.kind}")
@@ -72,4 +72,9 @@ def _footer(simulation: Simulation) -> str:
         f"{len(simulation.rtl_layers)} of {len(simulation.network.layers)} layers ran in RTL, on the "
         f"{simulation.hardware}: {simulation.cycles:,} cycles, {simulation.utilization:.1%} utilisation."
     )
-    return "\n".join([totals, *(f"{title}: {', '.join(layers)}." for title, layers in groups.items())])
+    lines = [totals, *(f"{title}: {', '.join(layers)}." for title, layers in groups.items())]
+    return "\n".join([*lines, *unchosen_note(simulation.unchosen_layers)])
+
+
+def unchosen_note(labels: Sized) -> list[str]:
+    return [f"--layers left out {len(labels)}, so this run says nothing of those."] if labels else []

@@ -4,27 +4,29 @@ import os
 import select
 import signal
 import subprocess
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..golden.errors import Macc9Error
 
-__all__ = ["run_tool", "stop_all"]
+__all__ = ["run_tool", "stop_tools"]
 
 _KEPT_LINES = 40
-_groups: set[int] = set()
+_thread_of_group: dict[int, int] = {}
 
 
-def stop_all() -> None:
-    """Kill every tool that any thread is running. Those threads get an error.
+def stop_tools(threads: Container[int]) -> None:
+    """Kill the tools that the threads with these identifiers are running. Those threads get an error.
 
     Ctrl-C reaches only the main thread, which should call this before it waits for the others.
     """
-    for group in list(_groups):
-        _kill(group)
+    for group, thread in _thread_of_group.copy().items():
+        if thread in threads:
+            _kill(group)
 
 
 def _kill(group: int) -> None:
@@ -37,11 +39,11 @@ def _process_group() -> Iterator[int]:
     """A process group whose leader kills it when our end of a pipe closes, even by SIGKILL."""
     watch = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
     with subprocess.Popen(watch, stdin=subprocess.PIPE, process_group=0) as leader:
-        _groups.add(leader.pid)
+        _thread_of_group[leader.pid] = threading.get_ident()
         try:
             yield leader.pid
         finally:
-            _groups.discard(leader.pid)
+            del _thread_of_group[leader.pid]
             _kill(leader.pid)
 
 

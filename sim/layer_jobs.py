@@ -12,7 +12,7 @@ from ..golden.network import Array, Layer
 from ..golden.network.operation import Wrapper
 from .engine import Bench, LayerRun, join_runs, layer_cycles, run_piece, split_layer
 from .settings import Settings
-from .toolchain import SimulationError, stop_all
+from .toolchain import SimulationError, stop_tools
 
 OnProgress = Callable[[float, float, str], None]
 
@@ -60,6 +60,7 @@ def run_side_by_side(
     pieces = _cut(bench, [_for_engine(layer, x) for layer, x in work], settings)
     total, done = sum(piece.cycles for piece in pieces), dict.fromkeys(pieces, 0)
     stopping = threading.Event()
+    threads: set[int] = set()
 
     def run(piece: _Piece) -> LayerRun:
         def report(cycles: int) -> None:
@@ -84,7 +85,7 @@ def run_side_by_side(
         report(piece.cycles)
         return result
 
-    with ThreadPoolExecutor(settings.jobs) as pool:
+    with ThreadPoolExecutor(settings.jobs, initializer=lambda: threads.add(threading.get_ident())) as pool:
         try:
             longest_first = sorted(pieces, key=lambda piece: -piece.cycles)
             running = {piece: pool.submit(run, piece) for piece in longest_first}
@@ -92,7 +93,7 @@ def run_side_by_side(
                 future.result()
         except BaseException:
             stopping.set()
-            stop_all()
+            stop_tools(threads)
             raise
 
     runs = {}

@@ -11,7 +11,7 @@ from ..golden.errors import Macc9Error
 from ..golden.files import StrPath
 from ..golden.network import Array, Inputs, Layer, Network, run_layers
 from ..golden.network.running import forward, with_batch
-from ..hw.accelerator import choose_accelerator, compile_network
+from ..hw.accelerator import Program, choose_accelerator, compile_network
 from ..hw.engine import EngineConfig, Placement, choose_config, place
 from .accelerator import build_accelerator, run_program
 from .engine import Bench, build_engine
@@ -26,10 +26,11 @@ class Simulation:
 
     ``result`` has a row for each layer that ran in RTL, and no other. ``outputs`` (codes, in a
     quantised network) and ``layer_cycles`` are by layer name. ``utilization`` is those layers' MACs
-    over multipliers times ``cycles``.
+    over multipliers times ``cycles``. Layers that are not among the ``chosen`` count as the host's.
     """
 
     network: Network
+    chosen: Sequence[Layer]
     hardware: str
     result: Result
     outputs: dict[str, Array]
@@ -51,6 +52,11 @@ class Simulation:
     def host_layers(self) -> list[int | str]:
         return [layer.label for layer in self.network.layers if layer.name not in self.outputs]
 
+    @property
+    def unchosen_layers(self) -> list[int | str]:
+        chosen = set(self.chosen)
+        return [layer.label for layer in self.network.layers if layer not in chosen]
+
     def to_json(self) -> dict[str, Any]:
         host_steps = {name: at.host_part for name, at in self.placements.items() if at.host_part}
         return {
@@ -60,6 +66,7 @@ class Simulation:
             "utilization": self.utilization,
             "rtl_layers": self.rtl_layers,
             "host_layers": self.host_layers,
+            "unchosen_layers": self.unchosen_layers,
             "host_steps": host_steps,
             "layer_cycles": self.layer_cycles,
         }
@@ -69,9 +76,13 @@ class Simulation:
         return self.outputs[layer.name] if layer.name in self.outputs else forward(layer, arguments)
 
 
+def _chosen(network: Network, layers: str | None) -> Sequence[Layer]:
+    return network.layers if layers is None else pick_layers(network, layers)
+
+
 def place_layers(network: Network, config: EngineConfig, layers: str | None) -> dict[str, Placement]:
     """Where each layer runs. At least one runs in RTL."""
-    picked = network.layers if layers is None else pick_layers(network, layers)
+    picked = _chosen(network, layers)
     placements = {layer.name: Placement(False, "not among the chosen layers") for layer in network.layers}
     placements |= {layer.name: place(layer, network.input_shapes(layer)[0], config) for layer in picked}
     if not any(placement.in_rtl for placement in placements.values()):
@@ -108,6 +119,19 @@ def _engine_config(network: Network, settings: Settings) -> EngineConfig:
     return choose_accelerator(network, settings.preset).engine
 
 
+def _program(network: Network, settings: Settings) -> Program:
+    config = choose_accelerator(network, settings.preset, settings.pes)
+    return compile_network(network, config, {layer.name for layer in _chosen(network, settings.layers)})
+
+
+def check_fits(network: Network, settings: Settings) -> None:
+    """Raise the error that simulating would raise for any input, without a simulator."""
+    if settings.top == "engine":
+        place_layers(network, _engine_config(network, settings), settings.layers)
+    else:
+        _program(network, settings)
+
+
 def simulate_engine(
     network: Network, inputs: Inputs, settings: Settings, on_progress: OnProgress, bench: Bench | None = None
 ) -> Simulation:
@@ -123,6 +147,7 @@ def simulate_engine(
     macs = sum(layer.operation.macs(x.shape) for layer, x in work)
     return Simulation(
         network=network,
+        chosen=_chosen(network, settings.layers),
         hardware=f"engine of {config.describe()}",
         result=check(network, inputs, outputs),
         outputs=outputs,
@@ -137,11 +162,9 @@ def simulate_engine(
 def simulate_accelerator(
     network: Network, inputs: Inputs, settings: Settings, on_progress: OnProgress
 ) -> Simulation:
-    config = choose_accelerator(network, settings.preset, settings.pes)
-    chosen = None if settings.layers is None else {one.name for one in pick_layers(network, settings.layers)}
-    program = compile_network(network, config, chosen)
+    program = _program(network, settings)
     on_progress(0, 1, "building the accelerator")
-    bench = build_accelerator(config, _simulator(settings))
+    bench = build_accelerator(program.config, _simulator(settings))
     run = run_program(
         bench,
         program,
@@ -153,7 +176,8 @@ def simulate_accelerator(
     )
     return Simulation(
         network=network,
-        hardware=f"accelerator of {config.describe()}",
+        chosen=_chosen(network, settings.layers),
+        hardware=f"accelerator of {program.config.describe()}",
         result=check(network, inputs, run.outputs),
         outputs=run.outputs,
         placements=run.placements,

@@ -71,7 +71,7 @@ if TYPE_CHECKING:
 @plot_option
 @report_options
 @codes_option
-@dump_options(without=("layers", "column"))
+@dump_options(without=("layers", "column", "deep"))
 @json_option
 def command(
     model: ModelChoice,
@@ -99,16 +99,16 @@ def command(
     from .. import regression, simulation
 
     choices["top"] = top or default_top(choices["preset"])
-    if choices["preset"] and model.data_format is None and model.path.suffix.lower() != ".m9":
-        model = replace(model, data_format="int8")
+    model = model.for_preset(choices["preset"])
     settings = Settings(jobs=jobs or usable_cores(), **choices)
     for written in (output, plot):
         refuse_overwriting(written, model.path, model.weights, *input_paths)
     reporting.refuse_overwriting(model.path, model.weights, *input_paths)
     if input_paths[0].is_dir():
-        if output or settings.waves or plot or reporting.report or len(input_paths) > 1:
+        if output or settings.waves or plot or reporting.report or reporting.explain or len(input_paths) > 1:
             raise click.UsageError(
-                "expected one image for -o, --waves, --plot, --report or a second -i, found a folder"
+                "expected one image for -o, --waves, --plot, --report, --explain or a second -i, "
+                "found a folder"
             )
         paths = image_paths(input_paths[0])
         network = regression.network_for(model, paths)

@@ -5,15 +5,17 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection
 
-from ...golden.errors import Macc9Error
+from ...golden.errors import Macc9Error, warn
 
 CONNECT_SECONDS = 10
 GO_ON = "Finished images are recorded: run again to go on"
+
+Workers = tuple[Executor, Callable[[], int]]
 
 
 def _end_with(lifeline: Connection) -> None:
@@ -28,12 +30,12 @@ def _end_with(lifeline: Connection) -> None:
 
 
 @contextmanager
-def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
+def _local(jobs: int) -> Iterator[Workers]:
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
     with lifeline, held, ProcessPoolExecutor(jobs, context, _end_with, (lifeline,)) as pool:
         try:
-            yield pool, jobs
+            yield pool, lambda: jobs
         except BrokenExecutor:
             raise Macc9Error(f"a worker process died. {GO_ON}") from None
         except BaseException:
@@ -42,7 +44,7 @@ def _local(jobs: int) -> Iterator[tuple[Executor, int]]:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+def _cluster(address: str) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError:
@@ -53,15 +55,24 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise Macc9Error(f"{address}: expected a Dask scheduler there, found none ({error})") from None
+
+    def slots() -> int:
+        try:
+            return int(sum(client.nthreads().values()))
+        except (OSError, RuntimeError) as error:
+            raise BrokenExecutor from error
+
     with client, warnings.catch_warnings():
         # Each job carries the network, so that workers need no shared folder.
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
-            yield client.get_executor(pure=False), sum(client.nthreads().values())
+            if not slots():
+                warn(f"{address}: the cluster has no workers yet; waiting for some")
+            yield client.get_executor(pure=False), slots
         except BrokenExecutor:
             raise Macc9Error(f"{address}: the scheduler was lost. {GO_ON}") from None
 
 
-def open_executor(jobs: int, scheduler: str | None = None) -> AbstractContextManager[tuple[Executor, int]]:
-    """An executor, and how many jobs it can run at once just now."""
+def open_executor(jobs: int, scheduler: str | None = None) -> AbstractContextManager[Workers]:
+    """An executor, and a function that tells how many jobs it can run at once just now."""
     return _local(jobs) if scheduler is None else _cluster(scheduler)

@@ -56,8 +56,13 @@ def run_key(network: Network, settings: Settings) -> str:
     return content_key(network, replace(settings, jobs=1, timeout=DEFAULT_TIMEOUT), code_key())
 
 
-def default_journal_path(key: str) -> Path:
-    return cache_folder() / "regressions" / f"{key[:20]}.jsonl"
+def _in_cache(suffix: str, *identity: object) -> Path:
+    return cache_folder() / "regressions" / f"{content_key(*identity)[:20]}{suffix}"
+
+
+def default_journal_path(key: str, images: Path) -> Path:
+    """One for each folder of ``images``, so that several folders can run at once."""
+    return _in_cache(".jsonl", key, images.resolve())
 
 
 class Journal:
@@ -84,7 +89,7 @@ class Journal:
     def open(cls, path: Path) -> Iterator["Journal"]:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(f"{path}.lock").acquire(timeout=0)
+            lock = FileLock(_in_cache(".lock", path.resolve())).acquire(timeout=0)
         except Timeout:
             raise Macc9Error(
                 f"{path}: another run is using this record; wait for it, or give --record"

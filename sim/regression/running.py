@@ -10,10 +10,13 @@ from typing import Any
 from ...golden.errors import Macc9Error
 from ...golden.images import read_input
 from ...golden.network import Array, Network
-from ..network import simulate_with
+from ..network import check_fits, simulate_with
 from ..settings import Settings
 from .executors import open_executor
 from .journal import Journal, code_key, content_key, default_journal_path, run_key
+
+# A batch system grants workers one by one, long after the run has begun.
+RECOUNT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,10 @@ def run_regression(
 
     Images that ``record`` (by default a file in the cache) has are not run again, unless ``fresh``.
     """
+    check_fits(network, settings)
     key = run_key(network, settings)
     with (
-        Journal.open(record or default_journal_path(key)) as journal,
+        Journal.open(record or default_journal_path(key, paths[0].parent)) as journal,
         open_executor(min(settings.jobs, len(paths)), scheduler) as (executor, slots),
     ):
         dispatch = _Dispatch(journal, lambda done: on_progress(done, len(paths)))
@@ -69,8 +73,10 @@ def run_regression(
             job = executor.submit(simulate_image, network, image, settings, code_key())
             dispatch.running[job] = path, image_key
             # Enough to keep every worker busy, and few enough that memory stays flat.
-            dispatch.wait_until_fewer_than(2 * max(slots, settings.jobs))
-        dispatch.wait_until_fewer_than(1)
+            while len(dispatch.running) >= 2 * max(slots(), 1):
+                dispatch.collect_finished()
+        while dispatch.running:
+            dispatch.collect_finished()
     return [dispatch.outcomes[path] for path in paths]
 
 
@@ -85,10 +91,9 @@ class _Dispatch:
         self.outcomes[outcome.path] = outcome
         self.on_progress(len(self.outcomes))
 
-    def wait_until_fewer_than(self, limit: int) -> None:
-        while len(self.running) >= limit:
-            for job in wait(self.running, return_when=FIRST_COMPLETED).done:
-                self._collect(job, *self.running.pop(job))
+    def collect_finished(self) -> None:
+        for job in wait(self.running, RECOUNT_SECONDS, FIRST_COMPLETED).done:
+            self._collect(job, *self.running.pop(job))
 
     def _collect(self, job: Future[dict[str, Any]], path: Path, key: str) -> None:
         error = BrokenExecutor() if job.cancelled() else job.exception()

@@ -3,9 +3,9 @@
 from functools import partial
 
 from ...golden.errors import Macc9Error
-from ...hw.processes import run_tool, stop_all
+from ...hw.processes import run_tool, stop_tools
 
-__all__ = ["SimulationError", "run_process", "stop_all"]
+__all__ = ["SimulationError", "run_process", "stop_tools"]
 
 
 class SimulationError(Macc9Error):

@@ -51,6 +51,8 @@ def test_chosen_layers_alone_are_run_and_reported(tmp_path):
     assert "layer 2: " in (tmp_path / "use.svg").read_text(encoding="utf-8")
     assert [line.split()[0] for line in outcome.stdout.splitlines()[1:4]] == ["1", "2", "14"]
     assert "3 of 16 layers ran in RTL" in outcome.stdout
+    assert "left out 13" in outcome.stdout
+    assert "host" not in outcome.stdout
     assert outcome.stdout.splitlines()[-1].startswith("Check done!")
     assert list(np.load(tmp_path / "rtl.npz")) == ["layer_01", "layer_02", "layer_14"]
     assert ElementTree.parse(tmp_path / "rtl.xml").getroot().get("tests") == "3"

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from macc9.golden import Macc9Error
-from macc9.sim.regression.journal import Journal, run_key
+from macc9.sim.regression.journal import Journal, default_journal_path, run_key
 from macc9.sim.settings import Settings
 from support.cases import seeded_network
 
@@ -32,6 +32,12 @@ def test_two_runs_cannot_share_a_record(tmp_path):
     with Journal.open(tmp_path / "record"), pytest.raises(Macc9Error, match="another run"):
         with Journal.open(tmp_path / "record"):
             pass
+    assert [path.name for path in tmp_path.iterdir()] == ["record"]
+
+
+def test_each_folder_of_images_has_its_own_record(tmp_path):
+    paths = [default_journal_path("key", tmp_path / name) for name in ("a", "b/../a", "b")]
+    assert paths[0] == paths[1] != paths[2]
 
 
 def test_the_key_follows_what_can_change_a_result(tmp_path):

@@ -9,7 +9,8 @@ import numpy as np
 import psutil
 import pytest
 
-from macc9.golden import Macc9Error
+from macc9.golden import Macc9Error, Macc9Warning
+from macc9.sim.regression.executors import open_executor
 from macc9.sim.regression.running import simulate_image
 from macc9.sim.settings import Settings
 from support.cases import seeded_network, write_cfg
@@ -84,3 +85,23 @@ def test_a_killed_worker_of_a_cluster_loses_no_job_and_repeats_none(tmp_path):
 def test_a_worker_with_other_code_refuses_the_job(tmp_path):
     with pytest.raises(Macc9Error, match="expected the same macc9 on every worker"):
         simulate_image(*seeded_network(tmp_path, LAYER), Settings(), code="another")
+
+
+@pytest.mark.parametrize("top", ["engine", "accelerator"])
+def test_what_no_image_could_run_is_refused_once(top, tmp_path):
+    outcome = macc9(*regression(tmp_path, 2), "--layers", 9, "--top", top)
+    assert (outcome.status, outcome.stdout, outcome.stderr.count("found '9'")) == (2, "", 1)
+
+
+def test_workers_that_join_a_cluster_late_are_counted(tmp_path):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with (
+        distributed.LocalCluster(
+            n_workers=0, threads_per_worker=3, processes=False, protocol="tcp", **options
+        ) as cluster,
+        pytest.warns(Macc9Warning, match="no workers yet"),
+        open_executor(1, cluster.scheduler_address) as (_, slots),
+    ):
+        assert slots() == 0
+        cluster.scale(1)
+        assert wait_for(slots) == 3
