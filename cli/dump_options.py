@@ -59,6 +59,11 @@ _OPTIONS = {
     "column": click.option(
         "--column", type=int, metavar="N", help="Read only this column of a table, from 1."
     ),
+    "deep": click.option(
+        "--deep",
+        is_flag=True,
+        help="The memory is deeper than its contents: ignore zeros and X after the last layer.",
+    ),
 }
 
 

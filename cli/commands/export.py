@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
     metavar="LIST",
     help="Any of hex ($readmemh), coe, mif, bin, npy, c and text, or all.  [default: hex]",
 )
-@dump_options(without=("form", "type", "signed", "fraction_bits", "column"))
+@dump_options(without=("form", "type", "signed", "fraction_bits", "column", "deep"))
 @click.option("--weight-layout", metavar="ORDER", help="oihw, ohwi, hwio, oihw8...  [default: as --layout]")
 @click.option(
     "--weight-pack", type=int, metavar="N", help="Weights in each word, such as 9.  [default: as --pack]"
@@ -68,9 +67,7 @@ def command(
 
     names = [name.strip().lower() for item in forms for name in item.split(",")]
     layout = Layout.parse(weight_layout) if weight_layout else None
-    if preset and model.data_format is None and model.path.suffix.lower() != ".m9":
-        model = replace(model, data_format="int8")
-    network, inputs = model.load(input_paths)
+    network, inputs = model.for_preset(preset).load(input_paths)
     program = _compile(network, preset, pes)
     with progress("Exporting") as update:
         done = export_vectors(

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 )
 @click.option("--stages", is_flag=True, help="Also dump each layer's raw sum, and its value after the bias.")
 @codes_option
-@dump_options(without=("column",))
+@dump_options(without=("column", "deep"))
 @json_option
 def command(
     model: ModelChoice,

@@ -90,26 +90,14 @@ class Contents:
 
     @cached_property
     def written_length(self) -> int:
-        """The length without the unused end of a memory that is deeper than its contents.
-
-        That end is X. Verilator and ``.mif`` files have zeros there, which count only in a depth
-        that is the next power of two.
-        """
-        length = len(self)
-        if self.unknown is not None:
-            written = ~self.unknown
-            if self.kind == "words":
-                written &= np.packbits(np.arange(8 * written.shape[1]) < (self.bits or 0), bitorder="little")
-            return _last_nonzero(written) + 1
-        if self.bits is not None and length.bit_count() == 1:
-            return max(_last_nonzero(self.data), length // 2) + 1
-        return length
+        """The length without the zeros and X at the end, which a deep memory has after its contents."""
+        return last_nonzero(self.data) + 1
 
     def part(self, start: int, stop: int | None) -> "Contents":
         unknown = None if self.unknown is None else self.unknown[start:stop]
         return replace(self, data=self.data[start:stop], unknown=unknown, shape=None)
 
 
-def _last_nonzero(rows: Array) -> int:
+def last_nonzero(rows: Array) -> int:
     flags = np.asarray(rows.any(axis=tuple(range(1, rows.ndim))))
     return len(flags) - 1 - int(flags[::-1].argmax()) if flags.any() else -1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from ..errors import Macc9Error
-from ..network import Layer, Network, Tensor
+from ..network import Layer, Network
 
 
 def convolutions(network: Network) -> list[Layer]:
@@ -13,10 +13,15 @@ def convolutions(network: Network) -> list[Layer]:
     return [layer for layer in network.layers if layer.kind == "convolutional"]
 
 
-def other_blobs(network: Network) -> dict[str, Tensor]:
-    """Inputs, and blobs hidden in fused layers, each with the tensor whose shape it has."""
-    hidden = {name: layer for layer in network.layers for name, _ in layer.hidden}
-    return {**{tensor.name: tensor for tensor in network.inputs}, **hidden}
+def layers_by_name(network: Network) -> dict[str, Layer]:
+    """Each layer under the names of the blobs hidden in it, and then under its own."""
+    return {name: layer for layer in network.layers for name in (*dict(layer.hidden), layer.name)}
+
+
+def blob_stems(network: Network) -> dict[str, str]:
+    """:func:`file_stems` of the layers, the blobs hidden in them, and the inputs."""
+    names = [*(layer.name for layer in network.layers), *layers_by_name(network), *network.tensors]
+    return file_stems(list(dict.fromkeys(names)))
 
 
 def identifier(name: str) -> str:
@@ -37,24 +42,31 @@ def file_stems(names: Sequence[str]) -> dict[str, str]:
     return stems
 
 
-def pick_layers(network: Network, text: str) -> list[Layer]:
-    """The layers in a list of numbers, ranges, names, kinds, ``conv``, ``last`` and ``all``, in its order."""
-    picked = [layer for item in text.split(",") if item.strip() for layer in _pick(network, item.strip())]
-    if not picked:
+def pick_names(network: Network, text: str) -> list[str]:
+    """The layers and hidden blobs in a list of numbers, ranges, names, kinds, ``conv``, ``last`` and ``all``.
+
+    They keep the list's order, unless it has a kind.
+    """
+    items, owners = [item.strip() for item in text.split(",") if item.strip()], layers_by_name(network)
+    groups = ([item] if item in owners else [layer.name for layer in _pick(network, item)] for item in items)
+    names = list(dict.fromkeys(name for group in groups for name in group))
+    if not names:
         raise Macc9Error(f"expected a list with at least one layer of {network.source}, found {text!r}")
-    by_kind = any(item.strip().lower() in _kinds(network) for item in text.split(","))
-    unique = list(dict.fromkeys(picked))
-    return sorted(unique, key=lambda layer: layer.index) if by_kind else unique
+    by_kind = any(item.lower() in _kinds(network) for item in items)
+    return [name for name in owners if name in names] if by_kind else names
+
+
+def pick_layers(network: Network, text: str) -> list[Layer]:
+    """As :func:`pick_names`, where a hidden blob stands for the layer that it is part of."""
+    return list(dict.fromkeys(map(layers_by_name(network).__getitem__, pick_names(network, text))))
 
 
 def _kinds(network: Network) -> set[str]:
-    return {"conv", *(layer.kind for layer in network.layers)} - {*network.tensors, *other_blobs(network)}
+    return {"conv", *(layer.kind for layer in network.layers)} - {*layers_by_name(network)}
 
 
 def _pick(network: Network, item: str) -> Sequence[Layer]:
     layers, word = network.layers, item.lower()
-    if isinstance(named := network.tensors.get(item) or other_blobs(network).get(item), Layer):
-        return [named]
     if word in ("all", "last"):
         return layers if word == "all" else layers[-1:]
     if word in _kinds(network):

@@ -41,6 +41,7 @@ class DumpOptions:
     with ``fraction_bits`` have that many bits below the binary point. ``pack`` values share a word of
     ``word_bits``, the first in the least (``lsb``) or most (``msb``) significant lane. ``layers`` is a
     list such as ``0,2,4-8``, ``conv`` or ``all``. ``column`` picks one column of a table, from 1.
+    ``deep`` says that zeros and X after the last layer are unused memory.
     """
 
     form: str | None = None
@@ -56,6 +57,7 @@ class DumpOptions:
     radix: int | None = None
     column: int | None = None
     layers: str | None = None
+    deep: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

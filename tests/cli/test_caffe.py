@@ -120,6 +120,27 @@ def test_check_and_compare_name_the_wrong_blob(tmp_path, two_towers, blob):
         assert (outcome.status, outcome.json["first_mismatch"]["layer"]) == (1, blob)
 
 
+@pytest.mark.parametrize(
+    ("file", "flags"),
+    [("out.bin", ["--layers", "a/conv"]), ("a_conv.bin", []), ("run/a_conv_out.bin", [])],
+)
+def test_a_blob_inside_a_fused_layer_is_checked_as_itself(tmp_path, two_towers, file, flags):
+    blob, path = golden_blobs(tmp_path, *two_towers)["a/conv"].ravel(), tmp_path / file
+    path.parent.mkdir(exist_ok=True)
+    arguments = "check", *two_towers, "--dump", tmp_path / file.partition("/")[0], *flags, "--json"
+    blob.tofile(path)
+    succeed(*arguments)
+    for wrong in (blob + 1, blob[:-1], blob[:0]):
+        wrong.tofile(path)
+        outcome = macc9(*arguments)
+        assert (outcome.status, outcome.json["first_mismatch"]["layer"]) == (1, "a/conv")
+
+
+def test_a_fused_layer_is_not_written_in_place_of_a_blob_inside_it(tmp_path, two_towers):
+    outcome = macc9("golden", *two_towers, "-o", tmp_path / "out.bin", "--layers", "a/conv")
+    assert (outcome.status, "--order gemm" in outcome.stderr) == (2, True)
+
+
 def test_compare_takes_the_batch_from_the_dumps(tmp_path, two_towers):
     golden_blobs(tmp_path, *two_towers)
     succeed("compare", tmp_path / "golden.npz", tmp_path / "golden.npz", "--model", two_towers[0])

@@ -74,6 +74,8 @@ def _read_array(file: IO[bytes], size: int, name: str, source: str) -> Contents:
     """Unlike ``np.load``, this gives what there is of an array that was cut short."""
     shape, fortran_order, dtype = _read_header(file, source)
     raw = file.read(min(size, math.prod(shape) * dtype.itemsize))
+    if file.read(1):
+        raise Macc9Error(f"{source}: expected the {format_shape(shape)} values of its header, found more")
     data = np.frombuffer(raw, dtype, len(raw) // dtype.itemsize)
     if math.prod(filter(None, shape)) - len(data) > (
         0 if fortran_order and all(shape) else MAX_MISSING_VALUES

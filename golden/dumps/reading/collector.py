@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
 
+import numpy as np
+
+from ...errors import Macc9Error
 from ..layout import Layout
 from ..options import MAX_WIDTH
 from ..result import Dump, DumpLayer, LengthFault
@@ -23,23 +26,25 @@ class Collector:
     faults: list[LengthFault] = field(default_factory=list)
     joined: bool = False
 
-    def add(self, fit: Fit, *, extra: bool = False) -> None:
+    def add(self, fit: Fit) -> None:
         self.notes += fit.contents.notes
         self.joined |= len(fit.selection.slots) > 1
         layers = fit.layers()
-        for layer in layers:
-            if len(layer.contents) or not prod(layer.shape):
-                (self.extras if extra else self.layers)[layer.name] = layer
+        for slot, layer in zip(fit.selection.slots, layers, strict=True):
+            if len(layer.contents) or not prod(layer.shape) or slot.is_extra:
+                _check_same(
+                    (self.extras if slot.is_extra else self.layers).setdefault(slot.name, layer), layer
+                )
                 self.notes += _how_read(layer)
-            elif not extra:
-                self.absent.append(layer.name)
+            elif slot.name not in self.absent:
+                self.absent.append(slot.name)
         if fault := next(filter(None, (layer.length_fault for layer in layers)), None):
-            hint = fit.padding_hint() if fault.kind == "long" else ""
+            hint = fit.surplus_hint() if fault.kind == "long" else ""
             if self.joined and not fault.found and fault.kind == "short":
                 hint = "If only some layers were dumped, list them with --layers"
             self.faults.append(replace(fault, message=f"{fault.message}. {hint}") if hint else fault)
         elif surplus := len(fit.contents) - fit.total_length:
-            self.notes.append(f"Ignored {surplus:,} unwritten words at the end of {fit.contents.source}.")
+            self.notes.append(f"Ignored {surplus:,} unused words at the end of {fit.contents.source}.")
 
     def add_absent(self, name: str, values: int) -> None:
         self.absent.append(name)
@@ -47,9 +52,10 @@ class Collector:
         self.faults.append(LengthFault("short", name, 0, values, message))
 
     def finish(self, first_layer: str | None = None) -> Dump:
-        faults = self.faults
-        if not any(len(layer.contents) for layer in self.layers.values()):
-            name, expected = (faults[0].layer, faults[0].expected) if faults else (first_layer, 0)
+        faults, inner = self.faults, (extra for extra in self.extras.values() if extra.tensor is None)
+        if not any(len(layer.contents) for layer in (*self.layers.values(), *inner)):
+            name = self.absent[0] if self.absent else next(iter(self.layers), first_layer)
+            expected = next((fault.expected for fault in faults if fault.layer == name), 0)
             faults = [LengthFault("empty", name, 0, expected, f"{self.path}: the dump is empty")]
         return Dump(
             source=str(self.path),
@@ -68,6 +74,21 @@ def some_of(names: Iterable[str]) -> str:
     return ", ".join(listed[:_NAMES_SHOWN]) + more
 
 
+def _check_same(first: DumpLayer, twin: DumpLayer) -> None:
+    """Only the first of two arrays for one layer is compared, so the other must not say anything else."""
+    if twin is first or first.length_fault:
+        return
+    ours, theirs = first.values.ravel(), twin.values.ravel()
+    if not twin.length_fault and ours.size == theirs.size:
+        allowance = sum(one.precision.allowance(ours) for one in (first, twin) if one.precision)
+        if np.isclose(ours, theirs, rtol=0, atol=allowance, equal_nan=True).all():
+            return
+    raise Macc9Error(
+        f"expected the same values of {first.name} in {first.contents.source} and {twin.contents.source}, "
+        "found that they differ. Give one of them, or choose with --form"
+    )
+
+
 def _how_read(layer: DumpLayer) -> list[str]:
     """Nothing if the file records it all."""
     storage, contents = layer.storage, layer.contents
@@ -83,7 +104,7 @@ def _how_read(layer: DumpLayer) -> list[str]:
         words.append(f"{storage.byte_order}-endian")
     if layer.tensor is not None and (words or storage.layout != Layout()):
         words.append(f"in {str(storage.layout).upper()} order")
-    notes = [f"Read as {', '.join(words)}."] if words else []
+    notes = [f"Read as {', '.join(words)}.".replace("as in ", "in ")] if words else []
     is_printed = contents.kind == "numbers" and storage.is_integer and storage.pack == 1
     if is_printed and layer.stored.min(initial=0) < 0 <= contents.data.min(initial=0):
         notes.append("Took large positive numbers for negative ones, as unsigned signals print them.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...errors import Macc9Error
 from ...network import Layer, Shape, Tensor
-from ..contents import Contents
+from ..contents import Contents, last_nonzero
 from ..layout import Layout
 from ..options import MAX_WIDTH, DumpOptions
 from ..result import DumpLayer
@@ -18,11 +18,17 @@ _BLOCKS = (2, 4, 8, 16, 32, 64, 128)
 
 
 class Slot(NamedTuple):
-    """A tensor that a dump may hold."""
+    """A tensor that a dump may hold. Inputs, inner stages and blobs hidden in fused layers are extras."""
 
     name: str
     shape: Shape
     tensor: Tensor | None = None
+    is_extra: bool = False
+
+    @property
+    def is_sized_by_data(self) -> bool:
+        operation = self.tensor.operation.float_form if isinstance(self.tensor, Layer) else None
+        return not getattr(operation, "fixed_shape", True)
 
 
 class Selection(NamedTuple):
@@ -56,20 +62,20 @@ class Fit:
 
     @property
     def is_exact(self) -> bool:
-        return self.contents.written_length <= self.total_length <= len(self.contents)
+        least = self.contents.written_length if self.reading.deep else len(self.contents)
+        return least <= self.total_length <= len(self.contents)
 
     def with_found_rows(self) -> "Fit":
         """A last layer whose number of rows depends on the data has as many as are left."""
         *before, last = self.selection.slots
-        if not isinstance(last.tensor, Layer) or getattr(
-            last.tensor.operation.float_form, "fixed_shape", True
-        ):
+        if not last.is_sized_by_data or self.total_length < 0:
             return self
-        if self.total_length < 0:
-            return self
-        storage, left = self.storage(last), len(self.contents) - sum(map(self.length, before))
-        values = left // (storage.word_bytes if self.contents.kind == "bytes" else 1) * storage.pack
-        last = last._replace(shape=(*last.shape[:-2], max(values // last.shape[-1], 1), last.shape[-1]))
+        storage = self.storage(last)
+        values, _ = storage.from_contents(self.contents.part(sum(map(self.length, before)), None))
+        used = max(last_nonzero(values) + 1, 0 if self.reading.deep else len(values) + 1 - storage.pack)
+        row = storage.layout.size(last.shape) // last.shape[-2]
+        rows = max(1, min(-(-used // row), len(values) // row))
+        last = last._replace(shape=(*last.shape[:-2], rows, last.shape[-1]))
         return replace(self, selection=self.selection._replace(slots=[*before, last]))
 
     def layers(self) -> list[DumpLayer]:
@@ -79,14 +85,20 @@ class Fit:
             takes_rest = slot is self.selection.slots[-1] and not self.is_exact
             stop = None if takes_rest else start + self.length(slot)
             layer = DumpLayer(
-                **slot._asdict(), storage=self.storage(slot), contents=self.contents.part(start, stop)
+                name=slot.name,
+                tensor=slot.tensor,
+                shape=slot.shape,
+                storage=self.storage(slot),
+                contents=self.contents.part(start, stop),
             )
             layers.append(self._checked(layer))
             start = stop or 0
         return layers
 
-    def padding_hint(self) -> str:
-        """Advice for contents of the wrong length that padded channels would explain."""
+    def surplus_hint(self) -> str:
+        """Advice for contents that are too long, if unused memory or padded channels would explain it."""
+        if self.contents.written_length <= self.total_length:
+            return "The surplus is all zeros or X. If the memory is deeper than its contents, give --deep"
         layouts = (Layout("chw", block) for block in _BLOCKS)
         fitting = [
             one for one in layouts if replace(self, reading=replace(self.reading, layout=one)).is_exact
@@ -154,7 +166,7 @@ def fit_flat(contents: Contents, name: str, options: DumpOptions) -> Fit:
 def with_recorded_layout(contents: Contents, shape: Shape, options: DumpOptions) -> DumpOptions:
     """Take the order of the axes from a recorded shape, unless a flag gives it."""
     if options.layout is None and contents.shape is not None:
-        for layout in (Layout("chw"), Layout("hwc"), Layout("cwh"), Layout("whc")):
+        for layout in (Layout("chw"), Layout("hwc")):
             if _squeezed(layout.stored_shape(shape)) == _squeezed(contents.shape):
                 return replace(options, layout=layout)
     return options

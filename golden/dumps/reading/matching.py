@@ -5,55 +5,53 @@ from collections.abc import Mapping, Sequence
 
 from ...errors import Macc9Error
 from ...network import Layer
-from ..naming import convolutions, file_stems, identifier
-from .model import Model
+from ..naming import convolutions, identifier
+from .model import OUTPUT_WORDS, Model
 from .sources import Source
 
+LAYER_NUMBER = re.compile(r"(?:layer|conv)_?([0-9]{1,9}+)(?!x[0-9])")
+
+_ONLY_NUMBER = re.compile(r"(?:[a-z]+_)*(?:l|out|output|ofm|pool|maxpool|dump)?([0-9]{1,9})(?:_[a-z]+)*")
 _OTHER_ROLES = re.compile(
     r"(?:^|[^a-z])(?:in|ifm|inputs?|w|weights?|b|bias|biases|scales?|multipliers?|sum|biased)(?:[^a-z]|$)"
 )
-_OUTPUT_WORDS = re.compile(r"(?:_(?:out|output|ofm|expected|golden|dump|data|fix|aquant|int8))+$")
-_LAYER_NUMBER = re.compile(r"(?:layer|conv)_?([0-9]{1,9})")
-_ONLY_NUMBER = re.compile(r"(?:[a-z]+_)*(?:l|out|output|ofm|pool|maxpool|dump)?([0-9]{1,9})(?:_[a-z]+)*")
 
 
-def match_sources(sources: Sequence[Source], model: Model) -> dict[Source, Layer]:
-    """By the user's list, by name, by a number in the name, or else by order."""
+def match_sources(sources: Sequence[Source], model: Model) -> dict[Source, str]:
+    """By name, by the user's list, by a number in the name, or else by order."""
     network = model.network
-    by_own_name = any(source.name in network.tensors for source in sources)
-    if model.picked and len(model.picked) == len(sources) and not by_own_name:
-        return dict(zip(sources, model.picked, strict=True))
-    if matched := match_names(sources, model):
-        return matched
+    named = {source: name for source in sources if (name := model.find(source.name))}
+    rest = [source for source in sources if source not in named]
+    if any(name in model.blobs for name in named.values()):
+        # Beside Caffe's blob names, "conv7" is some other blob rather than a count.
+        return named if isinstance(network.layers[0].label, str) else named | match_numbers(rest, model)
+    if len(model.picked) == len(rest):
+        return named | dict(zip(rest, model.picked, strict=True))
+    if numbered := match_numbers(rest, model):
+        return named | numbered
     for layers in (convolutions(network), network.layers):
-        pairs = dict(zip(sources, layers, strict=False))
-        if len(layers) == len(sources) and all(model.fit(*pair).is_exact for pair in pairs.items()):
-            return pairs
-    return {}
+        pairs = {source: layer.name for source, layer in zip(rest, layers, strict=False)}
+        if len(layers) == len(rest) and all(model.fit(*pair).is_exact for pair in pairs.items()):
+            return named | pairs
+    return named
 
 
-def match_names(sources: Sequence[Source], model: Model) -> dict[Source, Layer]:
-    network = model.network
-    stems = file_stems([layer.name for layer in network.layers])
-    known = {stems[layer.name].lower(): layer for layer in network.layers}
-    matched: dict[Source, Layer] = {}
-    numbers: dict[Source, int] = {}
+def names_a_layer(source: Source) -> bool:
+    """Whether its name, such as ``layer_20``, can mean nothing but the output of a layer."""
+    return bool(re.fullmatch(r"layer_?[0-9]+", OUTPUT_WORDS.sub("", identifier(source.name).lower())))
+
+
+def match_numbers(sources: Sequence[Source], model: Model) -> dict[Source, str]:
+    numbers = {}
     for source in sources:
-        stem = identifier(source.name).lower()
-        layer = network.tensors.get(source.name) or known.get(stem) or known.get(_OUTPUT_WORDS.sub("", stem))
-        if isinstance(layer, Layer):
-            matched[source] = layer
-        elif layer is None and not _OTHER_ROLES.search(stem):
-            stem = stem.replace("conv2d", "conv")
-            if found := _LAYER_NUMBER.search(stem) or _ONLY_NUMBER.fullmatch(stem):
-                numbers[source] = int(found[1])
-    # Beside keys that are layer names, "conv7" is some other blob rather than a count.
-    if matched and isinstance(next(iter(matched.values())).label, str):
-        return matched
-    return matched | _match_numbers(numbers, model)
+        stem = identifier(source.name).lower().replace("conv2d", "conv")
+        found = LAYER_NUMBER.search(stem) or _ONLY_NUMBER.fullmatch(stem)
+        if found and not _OTHER_ROLES.search(stem):
+            numbers[source] = int(found[1])
+    return {source: layer.name for source, layer in _best_counting(numbers, model).items()}
 
 
-def _match_numbers(numbers: Mapping[Source, int], model: Model) -> dict[Source, Layer]:
+def _best_counting(numbers: Mapping[Source, int], model: Model) -> dict[Source, Layer]:
     """Files may count all layers or only convolutions, from 0 or from 1. Their sizes tell which."""
     countings = [
         {source: layers[n - first] for source, n in numbers.items() if 0 <= n - first < len(layers)}
@@ -77,7 +75,7 @@ def _match_numbers(numbers: Mapping[Source, int], model: Model) -> dict[Source, 
 def _score(counting: Mapping[Source, Layer], model: Model) -> tuple[int, int]:
     """How many files have their layer's length, and how many of them with no unusual width or packing."""
     fits = [
-        model.fit(source, layer)
+        model.fit(source, layer.name)
         for source, layer in counting.items()
         if "conv" not in source.name.lower() or layer.kind == "convolutional"
     ]

@@ -1,41 +1,65 @@
 """What the network tells about the arrays that a dump of it may hold."""
 
+import re
+
 import numpy as np
 
 from ...network import Inputs, Layer, Network, Tensor, run_layers
 from ...network.running import fit_inputs
-from ..naming import pick_layers
+from ..naming import blob_stems, identifier, layers_by_name, pick_names
 from ..result import DumpLayer
 from .fitting import Fit, Slot, fit_one
-from .sources import Source
+from .sources import STAGES, Source
+
+OUTPUT_WORDS = re.compile(r"(?:_(?:out|output|ofm|expected|golden|dump|data|fix|aquant|int8))+$")
 
 
 class Model:
-    """``picked`` are the layers that the user listed, if any."""
+    """``blobs`` are the layers and what is hidden in them. ``picked`` are those that the user listed."""
 
     def __init__(self, network: Network, inputs: Inputs | None, layers: str | None) -> None:
         self.network, self.inputs = network, inputs
-        self.picked = pick_layers(network, layers) if layers else None
+        self.blobs = layers_by_name(network)
+        self.picked = pick_names(network, layers) if layers else []
+        self._by_stem = {
+            stem.lower(): name for name, stem in blob_stems(network).items() if name in self.blobs
+        }
         first = network.inputs[0]
         self._batch = first.shape[0] if inputs is None else len(fit_inputs(network, inputs)[first.name])
 
-    def adopt_batch(self, source: Source, tensor: Tensor) -> None:
+    def find(self, name: str) -> str | None:
+        """The blob, input or inner stage that ``name`` spells, as it is or as a file name can."""
+        owner, _, stage = name.rpartition(".")
+        if name in self.blobs or (owner if stage in STAGES else name) in self.network.tensors:
+            return name
+        stem = identifier(name).lower()
+        return self._by_stem.get(stem) or self._by_stem.get(OUTPUT_WORDS.sub("", stem))
+
+    def owner(self, name: str) -> Tensor:
+        """The tensor whose shape a result of :meth:`find` has."""
+        tensors = self.network.tensors
+        return self.blobs.get(name) or tensors.get(name) or tensors[name.rpartition(".")[0]]
+
+    def adopt_batch(self, source: Source, name: str) -> None:
         """With no inputs to say so, a recorded shape tells how many images there are."""
-        shape = source.load().shape
-        follows_batch = tensor.shape[0] == self.network.inputs[0].shape[0]
-        if self.inputs is None and shape and shape[0] and shape[1:] == tensor.shape[1:] and follows_batch:
+        shape, own = source.load().shape, self.owner(name).shape
+        follows_batch = own[0] == self.network.inputs[0].shape[0]
+        if self.inputs is None and shape and shape[0] and shape[1:] == own[1:] and follows_batch:
             self._batch = shape[0]
 
-    def slot(self, tensor: Tensor) -> Slot:
-        follows_batch = tensor.shape[0] == self.network.inputs[0].shape[0]
-        return Slot(tensor.name, (self._batch, *tensor.shape[1:]) if follows_batch else tensor.shape, tensor)
+    def slot(self, name: str) -> Slot:
+        owner = self.owner(name)
+        follows_batch = owner.shape[0] == self.network.inputs[0].shape[0]
+        shape = (self._batch, *owner.shape[1:]) if follows_batch else owner.shape
+        tensor = owner if owner.name == name else None
+        return Slot(name, shape, tensor, is_extra=not isinstance(tensor, Layer))
 
-    def fit(self, source: Source, layer: Layer) -> Fit:
-        return fit_one(source.load(), self.slot(layer), source.options)
+    def fit(self, source: Source, name: str) -> Fit:
+        return fit_one(source.load(), self.slot(name), source.options)
 
     def resembles(self, found: DumpLayer) -> bool:
         """Whether the values are near those of the layer that they were taken for."""
-        if self.inputs is None or not self.network.has_weights:
+        if self.inputs is None or not self.network.has_weights or found.tensor is None:
             return False
         outputs = run_layers(self.network, self.inputs)
         layer, output = next(pair for pair in outputs if pair[0] is found.tensor)

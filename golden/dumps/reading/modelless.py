@@ -15,14 +15,16 @@ from .sources import Source
 
 def read_alone(path: Path, sources: Sequence[Source]) -> Dump:
     dump = Collector(path)
-    for source in sources:
-        wanted = {name.strip() for name in (source.options.layers or source.name).split(",")}
-        numbers = {str(int(number)) for number in re.findall(r"[0-9]{1,9}", source.name)[:1]}
-        if source.name in dump.layers:
-            dump.notes.append(f"Ignored {source.label}, a second file for {source.name}.")
-        elif not source.options.layers or {source.name, *numbers} & wanted:
-            dump.add(fit_flat(source.load(), source.name, source.options))
+    for source in filter(_is_wanted, sources):
+        dump.add(fit_flat(source.load(), source.name, source.options))
     return dump.finish()
+
+
+def _is_wanted(source: Source) -> bool:
+    """Whether ``--layers`` is absent, or has the array's name or the number in it."""
+    numbers = {str(int(number)) for number in re.findall(r"[0-9]{1,9}", source.name)[:1]}
+    wanted = {name.strip() for name in (source.options.layers or "").split(",")}
+    return not source.options.layers or not wanted.isdisjoint({source.name, *numbers})
 
 
 def read_beside(path: Path, sources: Sequence[Source], alone: Dump, other: Dump) -> Dump:
@@ -32,21 +34,20 @@ def read_beside(path: Path, sources: Sequence[Source], alone: Dump, other: Dump)
     # Two raw files are at least read alike.
     is_less_sure = _certainty(alone) < max(_certainty(other), 1)
     if is_less_sure and not sources[0].options.names_a_type:
-        sources = _retyped(path, sources, _types_like(other, _first(alone)), other)
+        sources = _retyped(sources, _types_like(other, _first(alone)), other)
         alone = read_alone(path, sources)
     is_joined = len(sources) == 1 < len(other.layers)
     return (_split(path, sources[0], other) if is_joined else None) or alone
 
 
-def _retyped(
-    path: Path, sources: Sequence[Source], types: Iterable[DumpOptions], other: Dump
-) -> list[Source]:
+def _retyped(sources: Sequence[Source], types: Iterable[DumpOptions], other: Dump) -> list[Source]:
     """In the first of ``types`` that gives the most arrays a size that ``other`` has."""
     sizes = [math.prod(layer.shape) for layer in other.layers.values()]
     known = {*sizes, sum(sizes)}
 
     def agreement(choice: list[Source]) -> int:
-        return sum(math.prod(layer.shape) in known for layer in read_alone(path, choice).layers.values())
+        fits = (fit_flat(one.load(), one.name, one.options) for one in choice if _is_wanted(one))
+        return sum(math.prod(fit.selection.slots[0].shape) in known for fit in fits)
 
     choices = ([replace(one, options=one.options.over(type)) for one in sources] for type in types)
     return max(choices, key=agreement)
@@ -82,7 +83,7 @@ def _types_like(other: Dump, ours: DumpLayer) -> Iterator[DumpOptions]:
     integers = [layer.stored for layer in other.layers.values() if layer.storage.is_integer]
     low = min(int(one.min(initial=0)) for one in integers)
     high = max(int(one.max(initial=0)) for one in integers)
-    usual = [width for width in (8, 16, 32, 64) if width < (word_bits or 65)]
+    usual = [width for width in (8, 16, 32, 64) if (word_bits or width) % width == 0]
     sized = [ours] if word_bits else [_first(other)] if _first(other).contents.kind == "bytes" else []
     own = [layer.storage.width for layer in sized]
     for width in own + usual:

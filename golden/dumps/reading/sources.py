@@ -73,6 +73,8 @@ def _folder(folder: DumpFile) -> list[Source]:
     dumps = [path for path in dumps if not _OTHER_LOG.fullmatch(path.name)]
     if files and not dumps:
         raise Macc9Error(f"{folder.path}: expected files ending in {', '.join(SUFFIXES)}, found none")
+    if form := folder.options.form:
+        dumps = [path for path in dumps if SUFFIXES.get(path.suffix.lower()) == form] or dumps
     dumps.sort(key=lambda path: _natural_order(path.name))
     return [_unloaded(path.stem, replace(folder, path=path)) for path in dumps]
 

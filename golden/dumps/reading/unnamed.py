@@ -1,9 +1,10 @@
 """A dump that is one array, whose length has to tell which layers it holds."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
+
+import numpy as np
 
 from ...errors import Macc9Error
 from ...layers.heads import Head
@@ -12,7 +13,7 @@ from ..naming import convolutions
 from ..options import DumpOptions
 from .collector import Collector
 from .fitting import Fit, Selection, exact_fit, fit_one, possible_fits, with_recorded_layout
-from .matching import match_names
+from .matching import LAYER_NUMBER, match_numbers
 from .model import Model
 from .sources import Source
 
@@ -22,7 +23,7 @@ _MAX_SINGLE_LAYERS = 1000
 def read_unnamed(source: Source, model: Model, dump: Collector) -> None:
     contents = source.load()
     if model.picked:
-        selections = [Selection([model.slot(layer) for layer in model.picked])]
+        selections = [Selection([model.slot(name) for name in model.picked])]
     else:
         selections = _selections(source, model, dump.path.name)
     if shaped := [one for one in selections if _has_shape(source, one)]:
@@ -32,6 +33,7 @@ def read_unnamed(source: Source, model: Model, dump: Collector) -> None:
     else:
         usual, *others = possible_fits(contents, selections, source.options)
         usual = [fit.with_found_rows() for fit in usual]
+        others = [[_with_evident_rows(fit) for fit in fits] for fits in others]
         fit = exact_fit(usual) or _unusual_fit(usual[0], others, model)
     if not model.picked:
         dump.notes.append(f"Took {dump.path.name} as {fit.selection.description}.")
@@ -40,18 +42,31 @@ def read_unnamed(source: Source, model: Model, dump: Collector) -> None:
 
 def _selections(source: Source, model: Model, file_name: str) -> list[Selection]:
     """What the array may hold, the usual thing first."""
-    network = model.network
-    groups: dict[tuple[Layer, ...], str] = {}
+    groups: dict[tuple[str, ...], str] = {}
     for name in (source.name, file_name.rpartition(".")[0]):
-        if name in network.tensors or re.search(r"(layer|conv)_?[0-9]", name.lower()):
-            groups |= {(one,): one.name for one in match_names([replace(source, name=name)], model).values()}
-    for words, tensors in _groups(network):
-        if group := tuple(tensor for tensor in tensors if isinstance(tensor, Layer)):
-            groups.setdefault(group, group[0].name if len(group) == 1 else f"{words}, joined")
+        groups |= {(blob,): blob for blob in _blobs_called(replace(source, name=name), model)}
+    for words, tensors in _groups(model.network):
+        if group := tuple(tensor.name for tensor in tensors if isinstance(tensor, Layer)):
+            groups.setdefault(group, group[0] if len(group) == 1 else f"{words}, joined")
         if groups and file_name.lower() == "check.txt":
             break
-    slots = {layer: model.slot(layer) for layer in network.layers}
-    return [Selection([slots[layer] for layer in group], words) for group, words in groups.items()]
+    slots = {name: model.slot(name) for name in model.blobs}
+    return [Selection([slots[name] for name in group], words) for group, words in groups.items()]
+
+
+def _blobs_called(source: Source, model: Model) -> Iterable[str]:
+    if (name := model.find(source.name)) and name in model.blobs:
+        return [name]
+    return match_numbers([source], model).values() if LAYER_NUMBER.search(source.name.lower()) else []
+
+
+def _with_evident_rows(fit: Fit) -> Fit:
+    """One length in seven would do for detections, so each row must also begin with an image and a class."""
+    found = fit.with_found_rows()
+    if found is fit or not found.is_exact or found.storage(found.selection.slots[-1]).is_integer:
+        return fit
+    labels = found.layers()[-1].values[..., :2]
+    return found if (labels == np.rint(labels)).all() else fit
 
 
 def _groups(network: Network) -> Iterator[tuple[str, Iterable[Tensor]]]:
@@ -97,8 +112,6 @@ def _unusual_fit(default: Fit, others: Sequence[Sequence[Fit]], model: Model) ->
     """
     rivals = list(filter(None, map(exact_fit, others)))
     first, length = default.selection.slots[0], len(default.contents)
-    if default.contents.unknown is None:
-        rivals = [fit for fit in rivals if fit.total_length == length]  # Zeros at the end prove too little.
     rivals = [fit for fit in rivals if fit.is_likeliest] or rivals
     if rivals and length not in accumulate(map(default.length, default.selection.slots)):
         if any(fit.selection.slots[0] != first for fit in rivals) and _resembles(default, 0, model):

@@ -16,7 +16,7 @@ from ..forms import SUFFIXES, find_form, written_radix
 from ..forms.form import StoredArray
 from ..forms.numpy_files import add_to_npz, open_npz
 from ..forms.raw import write_raw
-from ..naming import convolutions, file_stems, identifier, other_blobs, pick_layers
+from ..naming import blob_stems, convolutions, identifier, pick_layers, pick_names
 from ..options import DumpOptions
 from ..storage import FLOAT32_CODE_BITS, Storage, code_bits
 from .conversion import stored_values
@@ -120,6 +120,11 @@ def _layers_to_write(path: Path, network: Network, options: DumpOptions, *, name
             raise Macc9Error(f"{path}: {network.source} has no convolution to write. Use .npz, or --layers")
         return layers
     picked = pick_layers(network, options.layers)
+    if not named and (hidden := set(pick_names(network, options.layers)) - set(network.tensors)):
+        raise Macc9Error(
+            f"{path}: expected an .npz file or a folder for {min(hidden)}, which is inside a fused layer. "
+            "--order gemm keeps the layers apart"
+        )
     if not named and picked != sorted(picked, key=lambda layer: layer.index):
         raise Macc9Error(
             f"{path}: expected the layers to join in the network's order, found {options.layers}"
@@ -159,7 +164,7 @@ def _npz_sink(path: Path, network: Network) -> Iterator[Sink]:
 
 @contextmanager
 def _folder_sink(path: Path, network: Network, form: str, radix: int | None) -> Iterator[Sink]:
-    stems = file_stems([*(layer.name for layer in network.layers), *other_blobs(network)])
+    stems = blob_stems(network)
     with open_folder(path) as folder:
         folder.details |= {"model": network.source, "arithmetic": network.arithmetic}
         yield lambda name, role, values, storage: folder.add(

@@ -100,6 +100,14 @@ def test_a_wide_word_has_x_only_in_its_own_lanes(tmp_path):
     np.testing.assert_array_equal(values_of(path, type="int8"), [1, X] + [0] * 13 + [-1])
 
 
+def test_every_bit_of_a_word_of_an_odd_width_is_read(tmp_path):
+    assert values_of(write_text(tmp_path, "a.hex", "7" + "0" * 15 + "a")).tolist() == [-6, *[0] * 15, 7]
+
+
+def test_zeros_alone_claim_no_printed_precision(tmp_path):
+    assert read_alone(write_text(tmp_path, "a.txt", "0.0\n" * 9)).precision is None
+
+
 @pytest.mark.parametrize("format", ["%f", "%g", "%.3f", "%e", "%.4g", "%.9g"])
 def test_the_allowance_covers_printing_and_little_more(tmp_path, format):
     rng = np.random.default_rng(1)
@@ -195,6 +203,11 @@ def npy_bytes(array):
 def test_fortran_order_and_big_endian_arrays(tmp_path):
     array = np.asfortranarray(np.arange(6, dtype=">f4").reshape(2, 3))
     np.testing.assert_array_equal(read_alone(write_text(tmp_path, "a.npy", npy_bytes(array))).values, array)
+
+
+def test_a_second_array_saved_into_one_file_is_refused(tmp_path):
+    with pytest.raises(Macc9Error, match="values of its header, found more"):
+        read_dump(write_text(tmp_path, "a.npy", npy_bytes(np.ones(3)) * 2))
 
 
 def test_objects_are_never_unpickled(tmp_path):

@@ -151,14 +151,21 @@ def test_integers_against_a_float_model_need_their_binary_point(floats, tmp_path
     assert (layer.precision.allowance(layer.values) == 2.0**-11).all()
 
 
-def test_a_memory_deeper_than_its_contents(int8, tmp_path):
-    text = lines("%02x", int8.joined().view("u1"))
-    dump = int8.read(write_text(tmp_path, "out.hex", text + "xx\n" * 62))
-    int8.assert_holds(dump)
-    assert "62 unwritten words" in dump.assumed[-1]
-    assert int8.read(write_text(tmp_path, "out.hex", text + "xx\n01\n")).length_fault.kind == "long"
-    unfinished = int8.read(write_text(tmp_path, "out.hex", text[:-3] + "xx\n" * 9)).layers["layer_03"]
-    assert np.flatnonzero(unfinished.unwritten).tolist() == [44]
+@pytest.mark.parametrize(
+    ("format", "tail"), [("%02x", "xx\n" * 62), ("%02x", "00\n" * 62), ("%d", "x\n"), ("%d", "nan\n")]
+)
+def test_a_memory_deeper_than_its_contents_needs_the_flag(int8, tmp_path, format, tail):
+    text = lines(format, int8.joined().view("u1"))
+    path = write_text(tmp_path, "out.txt", text + tail)
+    assert "give --deep" in int8.read(path).length_fault.message
+    int8.assert_holds(int8.read(path, deep=True))
+    path = write_text(tmp_path, "out.txt", text + tail + "11\n")
+    assert int8.read(path, deep=True).length_fault.kind == "long"
+
+
+def test_a_deep_memory_does_not_hide_an_unfinished_layer(int8, tmp_path):
+    path = write_text(tmp_path, "out.hex", lines("%02x", int8.joined().view("u1"))[:-3] + "xx\n" * 9)
+    assert np.flatnonzero(int8.read(path, deep=True).layers["layer_03"].unwritten).tolist() == [44]
 
 
 def test_nan_among_printed_codes_is_one_unwritten_value(int8, tmp_path):
@@ -166,13 +173,6 @@ def test_nan_among_printed_codes_is_one_unwritten_value(int8, tmp_path):
     layer = int8.read(write_text(tmp_path, "out.txt", text)).layers["layer_00"]
     assert np.flatnonzero(layer.unwritten).tolist() == [0]
     np.testing.assert_array_equal(layer.codes.ravel()[1:], int8.outputs["layer_00"].ravel()[1:])
-
-
-def test_zeros_fill_a_memory_only_up_to_the_next_power_of_two(int8, tmp_path):
-    text = lines("%02x", int8.joined().view("u1"))
-    int8.assert_holds(int8.read(write_text(tmp_path, "out.hex", text + "00\n" * 62)))
-    for tail in ("00\n" * 61, "00\n" * 574, "00\n" * 61 + "01\n"):
-        assert int8.read(write_text(tmp_path, "out.hex", text + tail)).length_fault.kind == "long"
 
 
 @pytest.mark.parametrize(("count", "words"), [(449, "ends inside layer_03"), (451, "runs 1 value past")])
@@ -251,11 +251,38 @@ def test_a_folder_with_a_file_for_each_layer(int8, tmp_path, stems):
 
 def test_other_files_in_a_folder_are_named_and_not_read(int8, tmp_path):
     write_text(tmp_path, "layer2.bin", int8.outputs["layer_02"].tobytes())
-    for name in ("layer2.txt", "layer0_weights.hex", "layer0_in.hex", "README.txt"):
+    for name in ("conv3x3.txt", "layer0_weights.hex", "layer0_in.hex", "README.txt"):
         write_text(tmp_path, name, "1 ?! g")
     dump = int8.read(tmp_path)
     int8.assert_holds(dump, ["layer_02"])
-    assert dump.assumed[-1] == "Ignored layer0_in.hex, layer0_weights.hex, layer2.txt, README.txt."
+    assert dump.assumed[-1] == "Ignored conv3x3.txt, layer0_in.hex, layer0_weights.hex, README.txt."
+
+
+@pytest.mark.parametrize("twin", ["layer2.txt", "layer2_rtl.txt"])
+def test_two_files_for_one_layer_must_agree(floats, tmp_path, twin):
+    values = floats.outputs["layer_02"].ravel()
+    write_text(tmp_path, "layer2.bin", values.tobytes())
+    write_text(tmp_path, twin, lines("%f", values))
+    floats.assert_holds(floats.read(tmp_path), ["layer_02"])
+    for wrong in (values + 1e-5, values[:-1], np.append(values, 0), np.append(values[:-1], np.nan)):
+        write_text(tmp_path, twin, lines("%f", wrong))
+        with pytest.raises(Macc9Error, match=f"layer2.bin and .*{twin}, found that they differ"):
+            floats.read(tmp_path)
+    floats.assert_holds(floats.read(tmp_path, form="bin"), ["layer_02"])
+
+
+def test_a_layer_that_the_model_lacks_is_refused(floats, tmp_path):
+    np.savez(tmp_path / "a.npz", **floats.outputs, layer_04=np.ones(3))
+    with pytest.raises(Macc9Error, match="4 layers, found layer_04"):
+        floats.read(tmp_path / "a.npz")
+    floats.assert_holds(floats.read(tmp_path / "a.npz", layers="all"), ALL)
+
+
+def test_rows_for_columns_are_not_put_right_by_a_recorded_shape(floats, tmp_path):
+    swapped = floats.outputs["layer_00"].swapaxes(2, 3)
+    np.savez(tmp_path / "a.npz", layer_00=swapped)
+    values = floats.read(tmp_path / "a.npz").layers["layer_00"].values
+    np.testing.assert_array_equal(values.ravel(), swapped.ravel())
 
 
 def test_unknown_names_follow_the_list_of_layers(floats, tmp_path):
@@ -337,11 +364,24 @@ def test_every_blob_of_real_caffe_finds_its_place(folder):
 
 
 @pytest.mark.parametrize("layers", ["last", "all"])
-def test_a_last_layer_of_detections_has_any_number_of_rows(tmp_path, layers):
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_last_layer_of_detections_has_any_number_of_rows(tmp_path, layers, listed):
     folder = DATA / "caffe/cases/ssd-mini"
     network, expected = load(folder / "net.prototxt"), np.load(folder / "expected.npz")
     names = [layer.name for layer in pick_layers(network, layers)]
-    path = write_text(tmp_path, "out.bin", b"".join(expected[name].tobytes() for name in names))
-    dump = read_dump(path, network, DumpOptions(layers=layers))
+    data, options = b"".join(expected[name].tobytes() for name in names), DumpOptions(layers=layers * listed)
+    dump = read_dump(write_text(tmp_path, "out.bin", data), network, options)
     assert dump.length_fault is None
     np.testing.assert_array_equal(dump.layers["detection_out"].values, expected["detection_out"])
+    assert read_dump(write_text(tmp_path, "out.bin", data + b"1"), network, options).length_fault
+
+
+def test_spare_lanes_are_no_row_of_detections_and_nor_is_a_cut_convolution(tmp_path):
+    folder = DATA / "caffe/cases/ssd-mini"
+    network, expected = load(folder / "net.prototxt"), np.load(folder / "expected.npz")
+    rows = expected["detection_out"][:, :, :7]
+    path = write_text(tmp_path, "out.bin", rows.tobytes() + bytes(4 * 7))
+    dump = read_dump(path, network, DumpOptions(layers="last", pack=8))
+    np.testing.assert_array_equal(dump.layers["detection_out"].values, rows)
+    path = write_text(tmp_path, "out.bin", expected["conv1"].ravel()[:700].tobytes())
+    assert read_dump(path, network).length_fault.layer == "conv1"

@@ -70,4 +70,4 @@ def test_what_a_simulator_writes_is_read(tmp_path, simulator):
     assert len(written) == 10
     for path in written:
         case = small_case(path.name.partition("_")[0])
-        case.assert_holds(case.read(path, layers="0"), ["layer_00"])
+        case.assert_holds(case.read(path, layers="0", deep="deep" in path.name), ["layer_00"])

@@ -96,6 +96,7 @@ class Memory:
                 array.resize((length, *array.shape[1:]), refcheck=False)
 
     def contents(self, name: str, notes: tuple[str, ...] = ()) -> Contents:
+        """Zeros alone are exact: ``0.0`` does not tell how finely another value would be printed."""
         self._resize(self._length)
         return Contents(
             name=name,
@@ -104,7 +105,7 @@ class Memory:
             data=np.empty(0, np.float32) if self._data is None else self._data,
             unknown=self._unknown,
             bits=self._bits,
-            precision=self._precision,
+            precision=self._precision if self._data is not None and self._data.any() else None,
             notes=notes,
             last_line=self._last_line,
         )
