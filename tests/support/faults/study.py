@@ -1,6 +1,6 @@
 """How often `macc9 check` names the injected fault. It prints the table of docs/diagnosis.md.
 
-PYTHONPATH=tests python -m support.faults.study [--cases 40] [--seed 0]
+PYTHONPATH=tests python -m support.faults.study [--cases 40] [--seed 7]
 """
 
 import argparse
@@ -55,7 +55,7 @@ def table_row(title, answers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=40, help="for each cause")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=7)
     options, everything = parser.parse_args(), []
     print("| Injected | Cases | Fixed point | Right layer | Right cause | Confirmed | Wrongly confirmed |")
     print("|---|" + "--:|" * 6)
