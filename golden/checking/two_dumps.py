@@ -147,7 +147,7 @@ def _as_output(layer: DumpLayer, tensor: Tensor, own: Observed) -> Array:
 def _as_tensor(layer: DumpLayer, other: DumpLayer, own: Observed) -> Array:
     """With a batch axis, in the shape and the type of whichever dump records more."""
     values = own.values
-    if other.values.size == values.size and values.ndim < len(other.shape):
+    if math.prod(other.shape) == values.size and values.ndim < len(other.shape):
         values = values.reshape(other.shape)
     values = values if values.ndim == 4 else np.atleast_1d(values)[None]
     if all(one.storage.is_integer and not one.storage.fraction_bits for one in (layer, other)):

@@ -17,7 +17,7 @@ from .evidence import Evidence
 from .search import Search
 from .symptom import describe, describe_length
 
-_MOST_VALUES = 1 << 24
+_MOST_VALUES = 1 << 23
 
 
 class Step(NamedTuple):

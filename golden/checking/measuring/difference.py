@@ -1,7 +1,7 @@
 """How far one layer of a dump is from what it should be."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from .reading import Reading
 from .tolerance import EXACT, Tolerance, ulp_distance
 
 Position = tuple[int, ...]
+
+_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Difference:
     The errors cover every pair of finite numbers, tolerated or not. ``max_ulp_error`` is in least
     significant bits where ``in_codes``. ``by_position`` (H, W) and ``by_channel`` hold the largest
     absolute error there: 0 where all is equal, and infinity for NaN, X or a missing value.
+    In a very long flat array, a block of values counts as one channel.
     """
 
     values: int
@@ -76,6 +79,8 @@ def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> 
     has_right_length = not (reading.is_short or reading.is_long)
     if reading.is_copy_of(expected):
         return Difference(flat.size, found, has_right_length, in_codes=in_codes)
+    if flat.size > _BLOCK and expected.shape == (1, flat.size) and reading.encoding is None:
+        return _measure_in_blocks(expected, reading, tolerance)
     unequal = np.flatnonzero(~reading.agrees(flat[:common]))
     if unequal.size == 0 and common == flat.size:
         return Difference(flat.size, found, has_right_length, in_codes=in_codes)
@@ -104,6 +109,30 @@ def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> 
         in_codes=in_codes,
         by_position=spread.max(axis=(0, 1)).reshape(expected.shape[2:]) if expected.ndim == 4 else None,
         by_channel=spread.max(axis=(0, 2)),
+    )
+
+
+def _measure_in_blocks(expected: Array, reading: Reading, tolerance: Tolerance) -> Difference:
+    """Measuring takes some 70 bytes for each wrong value, and a dump with no model is one long array."""
+    parts, worst, first = [], [], None
+    for start in range(0, expected.size, _BLOCK):
+        block = expected[:, start : start + _BLOCK]
+        part = measure(block, Reading(reading.observed.part(start, start + block.size), block), tolerance)
+        if first is None and part.first:
+            first = replace(part.first, index=start + part.first.index, position=(start + part.first.index,))
+        worst.append(0 if part.by_channel is None else part.by_channel.max())
+        parts.append(replace(part, by_channel=None))
+    return Difference(
+        values=expected.size,
+        found=reading.found,
+        has_right_length=not (reading.is_short or reading.is_long),
+        mismatches=sum(part.mismatches for part in parts),
+        first=first,
+        max_abs_error=max(part.max_abs_error for part in parts),
+        max_ulp_error=max(part.max_ulp_error for part in parts),
+        rms_error=math.sqrt(sum(part.rms_error**2 * part.values for part in parts) / expected.size),
+        in_codes=parts[0].in_codes,
+        by_channel=np.array(worst, np.float32) if any(worst) else None,
     )
 
 

@@ -50,6 +50,12 @@ class Observed:
             None if fault is None else "long" if fault.kind == "long" else "short",
         )
 
+    def part(self, start: int, stop: int) -> "Observed":
+        unknown, missing = (
+            None if flags is None else flags.ravel()[start:stop] for flags in (self.unknown, self.missing)
+        )
+        return Observed(self.values.ravel()[start:stop], unknown, missing, self.precisions)
+
 
 def _numbers(layer: DumpLayer) -> Array:
     """Integers keep their narrow type where they stand for themselves."""
