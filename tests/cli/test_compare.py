@@ -126,6 +126,18 @@ def test_a_very_long_array_is_compared_but_not_searched(tmp_path, monkeypatch):
     assert "No cause is sought" in macc9("compare", RIGHT, STALE).stdout
 
 
+@pytest.mark.parametrize("count", [60, 95, 100, 103])
+def test_a_long_array_measures_the_same_in_blocks(tmp_path, monkeypatch, count):
+    words = [f"{word:02x}\n" for word in range(110)]
+    (tmp_path / "a.hex").write_text("".join(words[:100]))
+    words[37], words[38], words[90] = "00\n", "xx\n", "7f\n"
+    (tmp_path / "b.hex").write_text("".join(words[:count]))
+    whole = macc9("compare", tmp_path / "a.hex", tmp_path / "b.hex", "--json")
+    monkeypatch.setattr("macc9.golden.checking.measuring.difference._BLOCK", 16)
+    assert macc9("compare", tmp_path / "a.hex", tmp_path / "b.hex", "--json") == whole
+    assert whole.status == 1
+
+
 def test_integer_and_printed_dumps_need_no_model(tmp_path):
     values = np.random.default_rng(0).integers(-128, 128, 500, np.int8)
     np.save(tmp_path / "right.npy", values)

@@ -127,6 +127,8 @@ def test_the_allowance_covers_printing_and_little_more(tmp_path, format):
         ("a.hex", "0a\n" * 1200 + "0a1\n0b\n", "line 1201: expected a word of 2 digits"),
         ("a.txt", "1.5\n" * 30 + "oops\n", "line 31: expected a decimal number"),
         ("a.csv", "a,b\nn/a,1.500000\n1.5,2.5\n", "line 2: expected a decimal number, found 'n/a'"),
+        ("a.csv", "n/a,-4,27\n1,2,3\n", "line 1: expected a decimal number, found 'n/a'"),
+        ("a.txt", "1.500000\n1.#QNAN0\n", "line 2: expected a decimal number, found '1.#QNAN0'"),
         ("a.hex", "0g\n0b\n", "line 1: expected hexadecimal digits"),
         ("a.txt", "0a\n1b\n2c\n1.5\n", "line 4: expected hexadecimal digits"),
         ("a.txt", "".join(f"{i}\n" for i in range(50)) + "1a\n", "line 51: expected a decimal number"),

@@ -108,7 +108,8 @@ class _CommentStripper:
 
     def __init__(self, comments: Comments) -> None:
         self.comments = comments
-        self.openers = re.compile(b"|".join(map(re.escape, comments)))
+        # Microsoft's 1.#QNAN and a spreadsheet's ,#DIV/0! are bad values, not comments.
+        self.openers = re.compile(rb"(?:%b)(?<![0-9][.,]#)" % b"|".join(map(re.escape, comments)))
         self.closer: bytes | None = None
         self.opened_on = 0
         self.line = 1

@@ -87,7 +87,8 @@ def _is_title(line: bytes, decimal: bool) -> bool:
         for word in strange
         if re.match(rb"[^0-9@'+.-]", word) and re.search(rb"[^0-9a-fA-F].*[^0-9a-fA-F]|^[^0-9]{3,}$", word)
     ]
-    is_row = any(_PRINTED_REAL.fullmatch(word) for word in words) or (words[0].isdigit() and len(wordy) < 2)
+    is_row = any(_PRINTED_REAL.fullmatch(word) or re.fullmatch(rb"-[0-9.]+", word) for word in words)
+    is_row = is_row or (words[0].isdigit() and len(wordy) < 2)
     return bool(wordy) and not is_row and (len(wordy) > 1 or wordy[0] == words[0] or len(words) <= 3)
 
 
