@@ -108,7 +108,8 @@ def _convolutional(section: Section, context: Context) -> Operation:
         return convolution
     same_size = window.stride == (1, 1) and padding == 1
     packs = context.dialect.packs_xnor
-    return layers.Xnor(convolution, packed=packs == "always" or (packs == "same-size" and same_size))
+    packed = packs == "always" or (packs == "same-size" and same_size)
+    return layers.Xnor(convolution, packed, fuses_first=context.dialect.fuses_norm)
 
 
 def _connected(section: Section, context: Context) -> Operation:

@@ -12,7 +12,6 @@ from ..network.operation import Gradients, Trace, Training
 from .activation import per_channel
 from .convolution import Convolution
 from .pooling import chain_sum
-from .window import Window
 
 
 def signs(x: Array) -> Array:
@@ -30,11 +29,13 @@ class Xnor(Operation):
     """``convolution`` with inputs of ±1, and weights of ± their filter's mean magnitude.
 
     The ``packed`` form counts bits: it binarises the fused weights, pads with -1, and multiplies
-    the whole-number sum by the magnitude. The other convolves as usual, padding with 0.
+    the whole-number sum by the magnitude. The other convolves as usual, padding with 0; it binarises
+    the weights as the file holds them, unless it ``fuses_first``.
     """
 
     convolution: Convolution
     packed: bool = False
+    fuses_first: bool = False
 
     @property
     def kind(self) -> str:
@@ -51,8 +52,11 @@ class Xnor(Operation):
         """The ordinary convolution between :meth:`prepare` and :meth:`finish`."""
         real = self.convolution
         if not self.packed:
+            if self.fuses_first:
+                real = replace(real, weights=real.fused[0], bias=real.fused[1], norm=None)
             return replace(real, weights=signs(real.weights) * mean_magnitude(real.weights))
-        unpadded = Window(real.window.size, real.window.stride, dilation=real.window.dilation)
+        below, right = real.window.pad_after
+        unpadded = replace(real.window, pad_before=(0, 0), pad_after=(min(below, 0), min(right, 0)))
         return Convolution(signs(real.fused[0]), np.zeros_like(real.bias), unpadded, real.groups)
 
     def prepare(self, x: Array) -> Array:
