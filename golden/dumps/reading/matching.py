@@ -22,9 +22,13 @@ def match_sources(sources: Sequence[Source], model: Model) -> dict[Source, str]:
     network = model.network
     named = {source: name for source in sources if (name := model.find(source.name))}
     rest = [source for source in sources if source not in named]
-    if any(name in model.blobs for name in named.values()):
+    if blobs := [source for source, name in named.items() if name in model.blobs]:
         # Beside Caffe's blob names, "conv7" is some other blob rather than a count.
-        return named if isinstance(network.layers[0].label, str) else named | match_numbers(rest, model)
+        if isinstance(network.layers[0].label, str) or not _numbers(rest):
+            return named
+        # layer_10 is a name of ours, but beside layer_9 it counts the way that file does.
+        extras = {source: name for source, name in named.items() if name not in model.blobs}
+        return extras | match_numbers([*blobs, *rest], model)
     if len(model.picked) == len(rest):
         return named | dict(zip(rest, model.picked, strict=True))
     if numbered := match_numbers(rest, model):
@@ -42,13 +46,17 @@ def names_a_layer(source: Source) -> bool:
 
 
 def match_numbers(sources: Sequence[Source], model: Model) -> dict[Source, str]:
+    return {source: layer.name for source, layer in _best_counting(_numbers(sources), model).items()}
+
+
+def _numbers(sources: Sequence[Source]) -> dict[Source, int]:
     numbers = {}
     for source in sources:
         stem = identifier(source.name).lower().replace("conv2d", "conv")
         found = LAYER_NUMBER.search(stem) or _ONLY_NUMBER.fullmatch(stem)
         if found and not _OTHER_ROLES.search(stem):
             numbers[source] = int(found[1])
-    return {source: layer.name for source, layer in _best_counting(numbers, model).items()}
+    return numbers
 
 
 def _best_counting(numbers: Mapping[Source, int], model: Model) -> dict[Source, Layer]:

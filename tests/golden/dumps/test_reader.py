@@ -272,10 +272,17 @@ def test_two_files_for_one_layer_must_agree(floats, tmp_path, twin):
 
 
 def test_a_layer_that_the_model_lacks_is_refused(floats, tmp_path):
-    np.savez(tmp_path / "a.npz", **floats.outputs, layer_04=np.ones(3))
+    np.savez(tmp_path / "a.npz", **floats.outputs, layer_04=floats.outputs["layer_03"])
     with pytest.raises(Macc9Error, match="4 layers, found layer_04"):
         floats.read(tmp_path / "a.npz")
     floats.assert_holds(floats.read(tmp_path / "a.npz", layers="all"), ALL)
+
+
+def test_all_files_of_a_folder_count_the_same_way(tmp_path):
+    case = small_case(layers=" ".join(f"[conv] filters={filters} size=1" for filters in range(2, 13)))
+    for number, output in enumerate(case.outputs.values(), 1):
+        write_text(tmp_path, f"layer_{number}.bin", output.tobytes())
+    case.assert_holds(case.read(tmp_path), list(case.outputs))
 
 
 def test_rows_for_columns_are_not_put_right_by_a_recorded_shape(floats, tmp_path):
