@@ -77,4 +77,4 @@ def _footer(simulation: Simulation) -> str:
 
 
 def unchosen_note(labels: Sized) -> list[str]:
-    return [f"--layers left out {len(labels)}, so this run says nothing of those."] if labels else []
+    return [f"--layers left out {len(labels)} of the layers, which are not verified."] if labels else []

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from ..errors import Macc9Error
 from ..files import StrPath
@@ -35,7 +35,7 @@ def read_picture(path: StrPath, channels: int = 3) -> Array:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             pixels = _rgba(picture)
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             expected = f"a picture ({', '.join(FORMATS)}) or a .npy tensor"
             raise Macc9Error(f"{path}: expected {expected}, found another kind of file") from None
         except Image.DecompressionBombError:

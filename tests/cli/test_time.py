@@ -1,4 +1,6 @@
-from support.cases import CASES, case_arguments
+import numpy as np
+
+from support.cases import CASES, case_arguments, write_cfg
 from support.command import macc9
 
 
@@ -13,3 +15,9 @@ def test_the_table_has_a_row_for_each_layer():
     lines = macc9("time", *case_arguments("odd-direct"), "--plain", "--format", "int8").stdout.splitlines()
     assert [line.split()[0] for line in lines[1:11]] == list("0123456789")
     assert lines[-1].startswith("Forward pass: ")
+
+
+def test_the_macs_are_those_of_the_whole_batch(tmp_path):
+    np.save(tmp_path / "two.npy", np.zeros((2, 3, 8, 8)))
+    outcome = macc9("time", write_cfg(tmp_path, "[conv]"), "-i", tmp_path / "two.npy", "--plain", "--json")
+    assert outcome.json["layers"][0]["macs"] == 2 * 3 * 8 * 8
