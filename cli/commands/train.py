@@ -49,7 +49,7 @@ PREPROCESSING = ("resize", "mean", "scale", "channel_order")
     "--snapshot-every",
     type=click.IntRange(min=1),
     metavar="STEPS",
-    help="[default: every 100 steps, and at least every minute]",
+    help="[default: every 100 steps at first, and at least every minute]",
 )
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the lines for each step.")
 @quantization_options

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..layers import Convolution, Dropout, Standardize
-from ..network import Array, Layer, Network, Operation
+from ..network import Array, Network, Operation
 from ..network.parameters import parameters
 from ..network.running import with_batch
 from ..quantization import Plan, Settings, calibrate, save_quantized
@@ -23,9 +23,8 @@ from .schedules import cosine
 from .straight_through import straight_through
 from .trainer import State, Trainer
 
-DEFAULT_STEPS = 500
+DEFAULT_STEPS = 200
 DEFAULT_RATE = 0.01
-FREEZING_SHARE = 0.6
 CALIBRATION_SAMPLES = 64
 
 
@@ -60,29 +59,19 @@ def _frozen(network: Network) -> Network:
     return replace(network, layers=tuple(layers))
 
 
-def _learning_layers(network: Network, trainer: Trainer) -> list[Layer]:
-    """Those that ``trainer`` would change. A fused layer has another name, but keeps its origin."""
+def _parameters(network: Network, trainer: Trainer) -> Iterator[Parameter]:
+    """Those of the layers that ``trainer`` would change. A fused layer keeps its origin, but not its name.
+
+    A rate is a share of the layer's mean weight, whose size depends on the batch norm folded into it.
+    """
     names = {name for one in trainer.recipe.parameters if one.rate for name, _ in (one.key, *one.twins)}
     origins = {layer.origin for layer in trainer.network.layers if layer.name in names}
-    return [layer for layer in network.layers if layer.origin in origins and _learned(layer)]
-
-
-def _learned(layer: Layer) -> dict[str, Array]:
-    arrays = parameters(layer.operation)
-    return {path: array for path, array in arrays.items() if path.rpartition(".")[2] in LEARNED}
-
-
-def _parameters(layers: Sequence[Layer], first: int, steps: int) -> Iterator[Parameter]:
-    """A rate is a share of the layer's mean weight, whose size depends on the batch norm folded into it.
-
-    However low the rate, a weight at the edge of two codes keeps flipping, and the loss jumps with
-    it. So the layers stop one after another, and each adapts to the final codes of those before it.
-    """
-    for count, layer in enumerate(layers, 1):
-        arrays = _learned(layer)
-        size = float(np.abs(max(arrays.values(), key=np.size)).mean())
-        last = first + steps * (1 - FREEZING_SHARE * (1 - count / len(layers)))
-        yield from (Parameter((layer.name, path), size, last_step=last) for path in arrays)
+    for layer in network.layers:
+        arrays = parameters(layer.operation)
+        paths = [path for path in arrays if path.rpartition(".")[2] in LEARNED]
+        if paths and layer.origin in origins:
+            size = float(np.abs(max((arrays[path] for path in paths), key=np.size)).mean())
+            yield from (Parameter((layer.name, path), size) for path in paths)
 
 
 def _samples(
@@ -111,7 +100,7 @@ def fine_tuning_job(
     steps = options.steps or DEFAULT_STEPS
     recipe = replace(
         old.recipe,
-        parameters=tuple(_parameters(_learning_layers(network, old), old.finished, steps)),
+        parameters=tuple(_parameters(network, old)),
         rule=CorrectedAdam(momentum=0.9),
         schedule=cosine(rate, old.finished, steps),
         weight_decay=0.0,

@@ -1,14 +1,16 @@
 """One mini-batch through the graph: forward, the losses, and back."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..errors import errors_at
-from ..network import Array, Layer, Network
+from ..network import Array, Layer, Network, Tensor
 from ..network.operation import Trace, Training
 from .losses import Loss, Score
 from .recipe import Key, Recipe
+from .straight_through import StraightThrough
 
 
 def layers_before(network: Network, losses: Sequence[Loss]) -> list[Layer]:
@@ -27,6 +29,12 @@ def score_all(
     return [
         loss.score(np.asarray(x, np.float32), truth, seen) for loss, x in zip(losses, sources, strict=True)
     ]
+
+
+def _unrounded(tensor: Tensor, values: Mapping[str, Array]) -> Array | None:
+    if isinstance(tensor, Layer) and isinstance(tensor.operation, StraightThrough):
+        return tensor.operation.unrounded(*(values[name] for name in tensor.inputs))
+    return None
 
 
 def _place(layer: Layer) -> str:
@@ -59,6 +67,10 @@ class Pass:
             if (training.needs_input_gradient or layer.name in learning) and layer.name not in recipe.stopped:
                 self._traces[layer.name] = layer, trace
         self.scores = score_all(network, recipe.losses, values, truth, seen)
+        for index, loss in enumerate(recipe.losses):
+            # A target between two codes would pull a rounded output back and forth across their edge.
+            if (x := _unrounded(network.tensors[loss.source], values)) is not None:
+                self.scores[index] = replace(self.scores[index], gradient=loss.score(x, truth, seen).gradient)
 
     def backward(self) -> Iterable[tuple[Key, Array]]:
         """Each parameter's gradient, last layer first. A layer's tensors are dropped as it is passed."""

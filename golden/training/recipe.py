@@ -1,8 +1,7 @@
 """The options of the one trainer. A cfg's ``[net]`` and a Caffe solver are both read into them."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .losses import Loss
 from .rules import Rule
@@ -21,14 +20,13 @@ Schedule = Callable[[int], float]
 class Parameter:
     """An array that is updated, with its multiples of the rate and the weight decay.
 
-    ``twins`` are other places in the network that share it. After ``last_step`` it stays as it is.
+    ``twins`` are other places in the network that share it.
     """
 
     key: Key
     rate: float = 1.0
     decay: float = 1.0
     twins: tuple[Key, ...] = ()
-    last_step: float = math.inf
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +54,3 @@ class Recipe:
     @property
     def batch(self) -> int:
         return self.mini_batch * self.passes
-
-    def after(self, finished: int) -> "Recipe":
-        """Without the parameters whose last step has passed."""
-        return replace(self, parameters=tuple(one for one in self.parameters if finished < one.last_step))

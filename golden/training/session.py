@@ -110,9 +110,15 @@ class _Run:
 
     @property
     def snapshot_is_due(self) -> bool:
-        every = self.options.snapshot_every
-        overdue = every is None and time.monotonic() - self.saved_time > SNAPSHOT_SECONDS
-        return overdue or self.job.snapshot_is_due or len(self.log.loss) % (every or SNAPSHOT_STEPS) == 0
+        steps, every = len(self.log.loss), self.options.snapshot_every
+        if every:
+            return steps % every == 0
+        # Each snapshot holds the whole log, so they thin out as that grows.
+        unsaved = self.job.trainer.finished - (self.saved_step or self.log.first_step)
+        return (
+            unsaved >= max(SNAPSHOT_STEPS, steps // 10)
+            or time.monotonic() - self.saved_time > SNAPSHOT_SECONDS
+        )
 
     def test(self, *, at_end: bool) -> None:
         for results in self.job.test(at_end=at_end):
@@ -139,7 +145,7 @@ class _Run:
             if self.monitor.step(self.log, steps) and trainer.finished < last:
                 self.save(leaving=True)
                 return False
-            if trainer.finished < last and self.snapshot_is_due:
+            if trainer.finished < last and (self.job.snapshot_is_due or self.snapshot_is_due):
                 self.save(leaving=False)
         self.save(leaving=True, complete=True)
         self.test(at_end=True)

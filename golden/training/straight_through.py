@@ -7,6 +7,7 @@ import numpy as np
 from ..formats import Encoding
 from ..network import Array, Layer, Network, Operation, Tensor
 from ..network.operation import Gradients, Trace, Training
+from ..quantization import FixedConvolution
 
 
 def _not_pushing_out(gradient: Array, values: Array, encoding: Encoding) -> Array:
@@ -31,16 +32,23 @@ class StraightThrough(Operation):
     def reference(self, *inputs: Array) -> Array:
         return self.layer.operation.reference(*inputs)
 
+    def unrounded(self, *inputs: Array) -> Array | None:
+        """A convolution's output from its exact integer sums, before the cast to its format."""
+        operation = self.layer.operation
+        if not isinstance(operation, FixedConvolution):
+            return None
+        return operation.activation.reference(operation.stages(*inputs)["biased"])
+
     def trace(self, training: Training, *inputs: Array) -> Trace:
         def backward(gradient: Array) -> Gradients:
             reals = (
                 np.asarray(tensor.decode(x), np.float32)
                 for tensor, x in zip(self.sources, inputs, strict=True)
             )
-            unrounded = self.original.trace(training, *reals)
+            original = self.original.trace(training, *reals)
             if self.layer.encoding is not None and not self.original.moves_values:
-                gradient = _not_pushing_out(gradient, unrounded.output, self.layer.encoding)
-            return unrounded.backward(gradient)
+                gradient = _not_pushing_out(gradient, original.output, self.layer.encoding)
+            return original.backward(gradient)
 
         return Trace(self.layer.operation.forward(*inputs), backward)
 

@@ -119,7 +119,7 @@ class Trainer:
         seen = self.state.seen + (index + 1) * self.recipe.mini_batch
         random = random_stream(self.seed, Stream.DROPOUT, self.state.updates * self.recipe.passes + index)
         with np.errstate(all="ignore"):
-            return Pass(network, self.recipe.after(self.finished), *batch, seen, random)
+            return Pass(network, self.recipe, *batch, seen, random)
 
     def step(self) -> Step:
         gradients: dict[Key, Array] = {}
@@ -163,7 +163,7 @@ class Trainer:
             raise DivergenceError(f"training diverged after step {self.finished}: the loss is {loss:g}")
 
     def _update(self, gradients: Mapping[Key, Array], rate: float) -> None:
-        recipe = self.recipe.after(self.finished)
+        recipe = self.recipe
         totals = {
             one.key: total for one in recipe.parameters if (total := _total(one, gradients)) is not None
         }

@@ -5,31 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from macc9.golden.training import Monitor
 from support.command import macc9
 from support.paths import DATA
 
 SOLVERS = DATA / "caffe" / "solver"
 CAFFE_DATA = SOLVERS / "data.npz"
-
-
-class Killed(Exception):
-    pass
-
-
-class Stopper(Monitor):
-    """Stops a run after so many steps as Ctrl-C does, or else with no chance of a snapshot."""
-
-    def __init__(self, steps, *, kill=False):
-        self.steps, self.kill, self.notes = steps, kill, []
-
-    def note(self, text):
-        self.notes.append(text)
-
-    def step(self, log, steps):
-        if self.kill and len(log.loss) == self.steps:
-            raise Killed
-        return len(log.loss) == self.steps
 
 
 def train(*arguments):

@@ -1,21 +1,17 @@
 """Fine-tuning in the hardware's arithmetic."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-from macc9.golden import load, run, training
+from macc9.golden import load, run
 from macc9.golden.demo import write_files
 from macc9.golden.formats import Encoding, parse_arithmetic
 from macc9.golden.layers import Activation
 from macc9.golden.network import Input, Layer
 from macc9.golden.network.operation import Training
-from macc9.golden.quantization import Settings
-from macc9.golden.training.snapshots import read_snapshot
 from macc9.golden.training.straight_through import StraightThrough
 from support.command import macc9
-from support.training import CAFFE_DATA, SOLVERS, Stopper, refusal, small_cfg, small_data, train
+from support.training import CAFFE_DATA, SOLVERS, refusal, small_cfg, small_data, train
 
 
 @pytest.fixture
@@ -82,15 +78,22 @@ def test_a_frozen_layer_keeps_its_codes():
     assert same == [True, False]
 
 
-def test_the_first_layer_freezes_before_the_last(model):
-    options = training.TrainingOptions(data="small.npz", output="out.m9", steps=10, quantization=Settings())
-    training.train(*model, options, Stopper(7))
-    before = read_snapshot(Path("out.m9.snapshot")).state.arrays
-    training.train(*model, options)
-    after = read_snapshot(Path("out.m9.snapshot")).state.arrays
-    assert {name for (name, path), array in after.items() if (array != before[name, path]).any()} == {
-        "layer_02"
-    }
+def test_a_target_between_two_codes_is_not_chased_across_their_edge():
+    cfg = small_cfg("batch=10", layers="[connected]\noutput=1\nactivation=linear\n[cost]")
+    np.savez("level.npz", images=np.load(small_data())["images"], truth=np.full(10, 0.2))
+    data = "--data", "level.npz", "--steps", 60
+    whole_numbers = "--format", "ap_fixed<8,4,AP_RND,AP_SAT>", "--layer", "0:data=ap_fixed<4,4,AP_RND,AP_SAT>"
+    losses = train(
+        cfg,
+        train(cfg, *data)["output"],
+        *data,
+        *whole_numbers,
+        "--acc-format",
+        "ap_fixed<16,8>",
+        "--rate",
+        0.1,
+    )["loss"]
+    assert losses[-30:] == pytest.approx([0.2**2] * 30)
 
 
 def test_what_it_refuses(model):

@@ -12,12 +12,31 @@ from macc9.golden import Macc9Error
 from macc9.golden.darknet.weights import read_header
 from macc9.golden.demo import write_files
 from macc9.golden.quantization import Settings
-from macc9.golden.training import DivergenceError, TrainingOptions, train
+from macc9.golden.training import DivergenceError, Monitor, TrainingOptions, train
 from macc9.golden.training.snapshots import read_snapshot
 from support.paths import DATA
-from support.training import CAFFE_DATA, SOLVERS, Killed, Stopper, small_cfg, small_data
+from support.training import CAFFE_DATA, SOLVERS, small_cfg, small_data
 
 STORED = DATA / "version-1.snapshot"
+
+
+class Killed(Exception):
+    pass
+
+
+class Stopper(Monitor):
+    """Stops a run after so many steps as Ctrl-C does, or else with no chance of a snapshot."""
+
+    def __init__(self, steps, *, kill=False):
+        self.steps, self.kill, self.notes = steps, kill, []
+
+    def note(self, text):
+        self.notes.append(text)
+
+    def step(self, log, steps):
+        if self.kill and len(log.loss) == self.steps:
+            raise Killed
+        return len(log.loss) == self.steps
 
 
 def detector():
@@ -146,3 +165,9 @@ def test_a_cut_snapshot_is_refused(length):
     Path("cut").write_bytes(STORED.read_bytes()[:length])
     with pytest.raises(Macc9Error, match="cut: expected a snapshot of macc9 train, found a damaged"):
         read_snapshot(Path("cut"))
+
+
+def test_by_default_a_killed_run_loses_at_most_100_steps(options):
+    with pytest.raises(Killed):
+        train(small_cfg(), None, replace(options, steps=300), Stopper(110, kill=True))
+    assert read_snapshot(Path("out.weights.snapshot")).state.updates >= 10
