@@ -63,7 +63,7 @@ def command(
 
     def report_step(step: str) -> None:
         nonlocal latest
-        if time.monotonic() - latest >= QUIET_SECONDS or step.startswith("nextpnr"):
+        if time.monotonic() - latest >= QUIET_SECONDS:
             latest = time.monotonic()
             say(f"{latest - began:5.0f} s  {step}")
 

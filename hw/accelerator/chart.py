@@ -14,7 +14,7 @@ from ...golden.network import Network
 __all__ = ["draw_utilization"]
 
 _SUFFIXES = (".svg", ".png", ".pdf")
-_BUSY, _IDLE, _NO_MACS = "#1565c0", "#cfd8dc", "#ffb74d"
+_BUSY, _IDLE, _NO_MACS = "#64b5f6", "#e3e7ea", "#ffe0b2"
 _NARROWEST_LABEL = 0.018
 
 
@@ -45,8 +45,7 @@ def draw_utilization(
         for layer, start, width, share in zip(layers, starts, cycles, shares, strict=True):
             if width >= _NARROWEST_LABEL * cycles.sum():
                 text = f"layer {layer.label}" + (f": {share:.0%}" if share else f" {layer.kind}")
-                colour = "white" if share > 0.45 else "black"
-                axes.text(start + width / 2, 0.03, text, rotation=90, ha="center", size=8, color=colour)
+                axes.text(start + width / 2, 0.03, text, rotation=90, ha="center", size=8)
         axes.set(xlim=(0, cycles.sum()), ylim=(0, 1), xlabel="cycles", ylabel="multipliers in use")
         axes.set_title(f"{utilization:.1%} utilisation: {hardware}", size=10)
         axes.xaxis.set_major_formatter(EngFormatter())

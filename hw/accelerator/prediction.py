@@ -18,6 +18,8 @@ MEMORY_LATENCY = 30
 # Clocks from a barrier to the first beat, plus from the last beat to the next barrier, besides latency.
 LAYER_OVERHEAD = 50
 DESCRIPTOR_OVERHEAD = 5
+# On a shared bus, up to so many beats of weights and descriptors are fetched ahead of a layer's first input.
+HEAD_START = 112
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ def step_cost(network: Network, step: Step, config: AcceleratorConfig) -> LayerC
     if step.jobs:
         reading = inputs + weights + program if config.buses == 1 else max(inputs, weights + program)
         sequencing = len(step.jobs) * (words + DESCRIPTOR_OVERHEAD)
-        cycles = max(predict_cycles(step.jobs, config.engine), reading, sequencing) + overhead
+        head_start = min(weights + program - words, HEAD_START) if config.buses == 1 else 0
+        cycles = max(head_start + predict_cycles(step.jobs, config.engine), reading, sequencing) + overhead
     macs = network.macs(layer) // max(1, network.input_shapes(layer)[0][0]) if layer.inputs else 0
     read = inputs + weights + program
     return LayerCost(layer, step.placement, macs, cycles, BEAT_BYTES * read, BEAT_BYTES * written)

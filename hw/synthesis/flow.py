@@ -22,13 +22,13 @@ __all__ = ["Report", "Routing", "run_yosys", "synthesize"]
 
 OnProgress = Callable[[str], None]
 
-_YOSYS_STEP = re.compile(r"\d+\.\d+\. Executing (\w+) pass")
-_NEXTPNR_STEPS = {
-    "Info: Packing IOs": "packing",
-    "Info: Running main analytical placer": "placing",
-    "Info: Running simulated annealing placer": "refining the placement",
-    "Info: Routing globals": "routing",
+_STEPS = {
+    r"\d+\.\d+\. Executing (\w+) pass": r"Yosys: \1",
+    r"Info: +at iteration #(\d+), type": r"nextpnr: placing, round \1",
+    r"Info: +at iteration #(\d+): temp": r"nextpnr: refining the placement, round \1",
+    r"Info: +\d+ \|[ \d]+\|[ \d]+\| +(\d+)\|": r"nextpnr: routing, \1 connections left",
 }
+"""Lines of the tools' output that show progress, and how to say it."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,17 @@ class Report:
         }
 
 
-def _run(tool: str, arguments: list[str], folder: Path, on_line: Callable[[str], bool] | None) -> None:
+def _run(tool: str, arguments: list[str], folder: Path, on_progress: OnProgress | None) -> None:
+    def on_line(line: str) -> bool:
+        for pattern, words in _STEPS.items():
+            if on_progress is not None and (found := re.match(pattern, line)):
+                on_progress(found.expand(words))
+        return False
+
     package = f"yowasp_{tool}"
     if importlib.util.find_spec(package) is None:
-        raise Macc9Error(f"expected {package.replace('_', '-')}, found none: pip install 'macc9[synth]'")
+        name = package.replace("_", "-")
+        raise Macc9Error(f"expected {name}, found none: install macc9 with its synth extra, '.[synth]'")
     program = f"import sys, {package}; sys.tracebacklimit = 0; sys.exit({package}.run_{tool}(sys.argv[1:]))"
     # The tool's own scratch folder goes with ours, even if it is killed.
     program = f"import os, tempfile; tempfile.tempdir = os.getcwd(); {program}"
@@ -79,13 +86,8 @@ def _run(tool: str, arguments: list[str], folder: Path, on_line: Callable[[str],
 def run_yosys(script: str, folder: Path, on_progress: OnProgress | None = None) -> None:
     """Run ``script`` in ``folder``, whose files it names by relative paths. The log is ``yosys.log``."""
 
-    def on_line(line: str) -> bool:
-        if on_progress is not None and (step := _YOSYS_STEP.match(line)):
-            on_progress(f"Yosys: {step[1].lower()}")
-        return False
-
     (folder / "script.ys").write_text(script)
-    _run("yosys", ["-v", "2", "-l", "yosys.log", "script.ys"], folder, on_line)
+    _run("yosys", ["-v", "2", "-l", "yosys.log", "script.ys"], folder, on_progress)
 
 
 def synthesize(
@@ -150,16 +152,10 @@ def _count_cells(modules: dict[str, Any], name: str) -> Counter[str]:
 def _place_and_route(
     part: Part, folder: Path, megahertz: float, speed_grade: int, seed: int, on_progress: OnProgress | None
 ) -> Routing:
-    def on_line(line: str) -> bool:
-        for start, step in _NEXTPNR_STEPS.items():
-            if on_progress is not None and line.startswith(start):
-                on_progress(f"nextpnr: {step}")
-        return False
-
     arguments = [*part.nextpnr, "--speed", str(speed_grade), "--freq", str(megahertz), "--seed", str(seed)]
     arguments += ["--json", "netlist.json", "--report", "timing.json", "--log", "nextpnr.log"]
     arguments += ["--sdf", "delays.sdf"]
-    _run("nextpnr_ecp5", [*arguments, "--timing-allow-fail"], folder, on_line)
+    _run("nextpnr_ecp5", [*arguments, "--timing-allow-fail"], folder, on_progress)
     timing = json.loads((folder / "timing.json").read_text())
     (clock,) = timing["fmax"].values()
     path = next(each["path"] for each in timing["critical_paths"] if each["from"] == each["to"])

@@ -46,4 +46,4 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
     )
     outcome = macc9("synth", "--top", "pe", "--format", "int8")
     assert outcome.status == 2
-    assert "macc9[synth]" in outcome.stderr
+    assert "its synth extra" in outcome.stderr

@@ -5,10 +5,12 @@ import pytest
 
 from macc9.golden.network.running import with_batch
 from macc9.hw.accelerator import compile_network, predict
-from macc9.hw.accelerator.registers import ErrorCode
+from macc9.hw.accelerator.compiler import HEADER, RUN_ENTRY
+from macc9.hw.accelerator.registers import ErrorCode, Register
 from macc9.sim.accelerator import run_program
 from macc9.sim.toolchain import SimulationError
 from support.accelerators import FLOAT, ONE_BUS, TWO_BUSES, check, small_bench, small_network
+from support.paths import DATA
 
 BUILDS = [
     pytest.param(ONE_BUS, "int8", id="one bus"),
@@ -65,3 +67,17 @@ def test_an_error_of_the_core_names_the_layer_and_the_cause():
     too_small = replace(program, size=program.buffers["layer_05"].offset)
     with pytest.raises(SimulationError, match=f"layer 5, .*{ErrorCode.WRITE_RANGE.meaning}"):
         run_program(small_bench(ONE_BUS), too_small, x)
+
+
+def test_an_image_of_version_1_still_runs():
+    """The file is the whole memory after a run, with the last layer's 2 x 5 x 7 outputs at its end."""
+    after = (DATA / "accelerator/version-1.bin").read_bytes()
+    *_, size, writable, _ = HEADER.unpack_from(after)
+    program, count = RUN_ENTRY.unpack_from(after, HEADER.size)
+    memory = bytearray(after[:writable]).ljust(size, b"\0")
+    settings = {"BASE": 0, "SIZE": size, "WRITABLE": writable, "PROGRAM": program, "COUNT": count}
+    outcome = small_bench(ONE_BUS).run(
+        memory, {Register[name]: value for name, value in settings.items()}, limit=10**5
+    )
+    assert (outcome.interrupted, outcome.error) == (True, ErrorCode.NONE)
+    assert memory[-128:] == after[-128:]
