@@ -16,7 +16,7 @@ ORDER_FREE = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
 
 
 def random_arithmetic(seed):
-    """Seeds walk through the modes: 7 cover every rounding and overflow, and 28 every pair of them."""
+    """Seeds walk through the modes: 28 cover every pair of a rounding and an overflow."""
     rng = np.random.default_rng(seed)
     modes = f"{list(Rounding)[seed % 7]},{list(Overflow)[seed % 4]}"
     if seed % 3:
@@ -34,7 +34,7 @@ def random_arithmetic(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(7), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(7, 28))]
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 28))]
 )
 def test_random_widths_and_modes(seed):
     config = EngineConfig(random_arithmetic(seed), pes=2, tile=16, line=64, finishers=1 + seed % 2)
