@@ -52,9 +52,11 @@ class ModelChoice:
         """The model as its files hold it, before any ``--format``."""
         from ..golden import Macc9Error, load
         from ..golden.images.preprocessing import with_preprocessing
+        from ..golden.loading import model_kind
         from ..golden.seeding import seeded_weights
 
-        network = load(self.path, self.weights, dialect=self.dialect, order=self.order)
+        implied = "yolo2_light" if self.is_light_int8 and model_kind(self.path) == "Darknet" else None
+        network = load(self.path, self.weights, dialect=self.dialect or implied, order=self.order)
         if self.weights_seed is not None:
             stored = self.weights or any(layer.parameter_count for layer in network.layers)
             if network.has_weights and stored:

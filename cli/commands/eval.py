@@ -49,10 +49,11 @@ def command(
     """Score a model on labelled images: mAP50 for a detector, top-1 and top-5 for a classifier."""
     from ...golden.errors import warn
     from ...golden.evaluation import evaluate, with_class_names
+    from ...golden.evaluation.scoring import input_files
 
-    if model.calibrate is not None and _overlap(model.calibrate.resolve(), data.resolve()):
-        warn("calibrating on the scored images flatters the result; give --calibrate others")
     network, beside = _networks(model, float_files)
+    if model.calibrate is not None and input_files(model.calibrate) & input_files(data):
+        warn("calibrating on the scored images flatters the result; give --calibrate others")
     network = with_class_names(network, names)
     with progress("Scoring") as update:
         found = evaluate(network, data, beside=beside, on_progress=update)
@@ -69,15 +70,15 @@ def command(
     say(f"Scored on {' with '.join(counted)}{caution}.")
 
 
-def _overlap(first: Path, second: Path) -> bool:
-    return first.is_relative_to(second) or second.is_relative_to(first)
-
-
 def _networks(model: ModelChoice, float_files: tuple[Path, Path] | None) -> tuple[Network, Network | None]:
     """The network that was asked for, and the float one to compare it with, if there is one."""
+    from ...golden.quantization.description import dialect_name
+
     if float_files and model.weights is None:
         network = model.convert(replace(model, dialect=None, order=None).read())
-        in_float = ModelChoice(*float_files, dialect=model.dialect, order=model.order)
+        in_float = ModelChoice(
+            *float_files, dialect=model.dialect or dialect_name(network), order=model.order
+        )
         return network, in_float.convert(in_float.read())
     if float_files:
         raise click.UsageError(

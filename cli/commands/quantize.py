@@ -47,7 +47,7 @@ def command(
     from ...golden.images import read_inputs
     from ...golden.quantization import report_layers, save_quantized
 
-    _check_options(model, input_paths)
+    _check_options(model, input_paths, output)
     refuse_overwriting(
         output, model.path, model.weights, model.calibrate, names, options["layer_file"], *input_paths
     )
@@ -80,8 +80,9 @@ def command(
     say(f"Wrote {output} ({output.stat().st_size:,} bytes); {basis}.")
 
 
-def _check_options(model: ModelChoice, input_paths: tuple[Path, ...]) -> None:
+def _check_options(model: ModelChoice, input_paths: tuple[Path, ...], output: Path) -> None:
     from ...golden import Macc9Error
+    from ...golden.loading import MODEL_SUFFIXES, WEIGHTS_SUFFIXES
     from ...golden.quantization import is_quantized_file
 
     if is_quantized_file(model.path):
@@ -90,6 +91,8 @@ def _check_options(model: ModelChoice, input_paths: tuple[Path, ...]) -> None:
         raise Macc9Error("expected --format with a fixed-point format, such as int8 or 'ap_fixed<16,6>'")
     if model.calibrate and input_paths:
         raise Macc9Error("expected --calibrate or -i, found both")
+    if output.suffix.lower() in MODEL_SUFFIXES | WEIGHTS_SUFFIXES:
+        raise Macc9Error(f"{output}: expected a name such as {output.stem}.m9, found a float model's suffix")
 
 
 def _step(scales: tuple[float, float] | None) -> str:
@@ -131,7 +134,11 @@ def _remark_on(rows: list[LayerReport]) -> None:
         )
     drowned = (row for row in rows if row.own_snr_db is not None and row.own_snr_db < LOST_BELOW_DB)
     if lost := next((row for row in drowned if not row.clips_scores), None):
-        warn(f"layer {lost.layer} keeps almost none of its signal in {lost.format}; widen it with --layer")
+        weights = f" with {lost.weight_format} weights" if lost.weight_format else ""
+        warn(
+            f"layer {lost.layer} keeps almost none of its signal in {lost.format}{weights}; "
+            "widen it with --layer"
+        )
     notable = [row for row in rows if (row.saturated or 0) > NOTABLE_SATURATION]
     if meant := " and ".join(str(row.layer) for row in notable if row.clips_scores):
         say(f"Scores below 0.0001 are clipped on purpose, which shows as saturation in layer {meant}.")

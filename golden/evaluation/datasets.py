@@ -23,6 +23,7 @@ __all__ = [
 ]
 
 IMAGE_SUFFIXES = tuple(sorted(PICTURE_SUFFIXES))
+INPUT_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
 MAX_LIST_LENGTH = 64 << 20
 MAX_BOXES = 10_000
 # Boxes that cross the edge of the picture are common; coordinates in pixels must still be caught.

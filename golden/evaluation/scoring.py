@@ -15,11 +15,11 @@ from ..files import StrPath
 from ..images import prepare_picture, read_picture
 from ..network import Array, Layer, Network, format_shape, run_layers
 from .classes import class_count
-from .datasets import LabelledImage, read_classified_images, read_labelled_images
+from .datasets import INPUT_SUFFIXES, LabelledImage, find_images, read_classified_images, read_labelled_images
 from .packed import as_input, is_packed, read_packed_images, read_packed_labels
 from .precision import DetectionScore, DetectionTally
 
-__all__ = ["ClassificationScore", "Evaluation", "evaluate"]
+__all__ = ["ClassificationScore", "Evaluation", "evaluate", "input_files"]
 
 SCORE_THRESHOLD = 0.005
 NMS_LIMIT = 0.45
@@ -61,9 +61,24 @@ def evaluate(
     networks = [network] if beside is None else [network, beside]
     if len(tasks := dict.fromkeys(map(_task, networks))) > 1:
         raise Macc9Error(f"{networks[1].source}: expected {', found '.join(tasks)}")
-    if Path(data).suffix.lower() == ".data":
-        data = data_entry(Path(data), "valid")
-    return (_score_detectors if heads(network) else _score_classifiers)(networks, data, on_progress)
+    # Boxes are mapped back by the way the picture was fitted, which is the first network's.
+    networks = [_taking_pictures_as(network, one) for one in networks]
+    score = _score_detectors if heads(network) else _score_classifiers
+    return score(networks, _scored_set(data), on_progress)
+
+
+def input_files(source: StrPath) -> set[Path]:
+    """The files behind a set of inputs, however it names them."""
+    files = [Path(source)] if is_packed(source) else find_images(_scored_set(source), INPUT_SUFFIXES)
+    return {file.resolve() for file in files}
+
+
+def _scored_set(data: StrPath) -> StrPath:
+    return data_entry(Path(data), "valid") if Path(data).suffix.lower() == ".data" else data
+
+
+def _taking_pictures_as(model: Network, network: Network) -> Network:
+    return replace(network, inputs=(replace(network.inputs[0], preprocessing=model.inputs[0].preprocessing),))
 
 
 def _task(network: Network) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Encoding, FixedFormat, Requantizer, round_real, widen
-from ..layers import Activation, Convolution
+from ..layers import Activation, Convolution, Xnor
 from ..network import Array, Network
 from ..network.parameters import parameters
 from .convolution import FixedConvolution
@@ -35,6 +35,7 @@ def check_weights(network: Network) -> None:
         raise Macc9Error(f"{network.source}: expected a weights file too, found none")
     for layer in network.layers:
         operation, place = layer.operation, f"{network.source}: layer {layer.label}"
+        operation = operation.convolution if isinstance(operation, Xnor) else operation
         if isinstance(operation, Convolution):
             with np.errstate(all="ignore"):
                 weights, bias = fused_parameters(operation)

@@ -13,6 +13,7 @@ from ..layers import Activation, Convolution, Shortcut
 from ..network import Array, Inputs, Layer, Network, Operation
 from .calibration import choose_encodings, stated_encodings
 from .convolution import FixedConvolution
+from .description import describe, with_dialect
 from .filters import ap_fixed_requantizer, check_weights, quantize_convolution
 from .observing import Progress, no_progress, observe
 from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
@@ -23,7 +24,6 @@ __all__ = ["Plan", "calibrate", "outline", "quantize"]
 
 BEFORE_ACTIVATION = " (before its activation)"
 MULTIPLIER_MAGNITUDE_BITS = 15
-MAX_LISTED_OVERRIDES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Plan:
                 replace(tensor, encoding=self.encodings.get(tensor.name)) for tensor in network.inputs
             ),
             layers=tuple(layers),
-            arithmetic=_describe(self.settings, layers),
+            arithmetic=with_dialect(describe(self.settings, layers), network),
         )
 
     def _operation(self, steps: Network, name: str) -> Operation:
@@ -161,20 +161,3 @@ def _nearest_requantizer(positive: Array, negative: Array, target: Encoding) -> 
     while shift and not (multipliers & 1).any():
         multipliers, shift = multipliers >> 1, shift - 1
     return Requantizer(multipliers[0], multipliers[1], shift, target.zero_point, target.format)
-
-
-def _describe(settings: Settings, layers: list[Layer]) -> str:
-    words = [str(settings.arithmetic)]
-    if settings.needs_calibration and settings.powers_of_two:
-        words.append("shifts only")
-    slopes = {
-        Fraction(int(operation.requantizer.negative[0]), int(operation.requantizer.positive[0]))
-        for operation in (layer.operation for layer in layers)
-        if isinstance(operation, FixedConvolution) and operation.activation.name == "leaky"
-    }
-    if len(slopes) == 1:
-        words.append(f"leaky slope {slopes.pop()}")
-    if settings.overrides:
-        few = len(settings.overrides) <= MAX_LISTED_OVERRIDES
-        words.append("except layers " + " and ".join(settings.overrides) if few else "with layer overrides")
-    return ", ".join(words)

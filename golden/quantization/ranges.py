@@ -18,7 +18,7 @@ Range = tuple[Array, Array]
 
 # Extremes of few values understate the next picture's. The doubt is 1 up to this many values, and falls
 # with the root of their number. At full doubt a range grows by the margin, and a channel's range moves
-# half-way to its tensor's. The figures come from leave-one-out trials on calibration photos.
+# half-way to its tensor's.
 FEW_VALUES = 400
 MARGIN = 0.4
 PULL = 0.5

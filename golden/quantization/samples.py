@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Macc9Error
-from ..evaluation.datasets import IMAGE_SUFFIXES, find_images
+from ..evaluation.datasets import INPUT_SUFFIXES, find_images
 from ..evaluation.packed import as_input, is_packed, read_packed_images
 from ..files import StrPath
 from ..network import Array, Network
@@ -37,4 +37,4 @@ def calibration_inputs(source: StrPath, network: Network) -> Sequence[Array]:
         )
     if is_packed(source):
         return _Inputs(network, read_packed_images(source, network))
-    return _Inputs(network, find_images(source, (*IMAGE_SUFFIXES, ".npy")))
+    return _Inputs(network, find_images(source, INPUT_SUFFIXES))

@@ -157,7 +157,14 @@ def _apply(text: str, formats: dict[str, LayerFormats], network: Network, settin
         changed = {old: _override(old, role, name.strip(), settings) for old in distinct}
         for new in changed.values():
             new.arithmetic()
+        if inputs := [one.name for one in network.inputs if one.name in chosen]:
+            _check_input(inputs[0], changed[formats[inputs[0]]], role)
         formats |= {layer: changed[formats[layer]] for layer in chosen}
+
+
+def _check_input(name: str, formats: LayerFormats, role: str) -> None:
+    if formats.in_float or role in ("weights", "acc"):
+        raise Macc9Error(f"expected a fixed-point data format for {name}, which is an input and not a layer")
 
 
 def _override(formats: LayerFormats, role: str, name: str, settings: Settings) -> LayerFormats:
@@ -167,9 +174,9 @@ def _override(formats: LayerFormats, role: str, name: str, settings: Settings) -
     if not isinstance(format, FixedFormat) or format.is_ap_fixed != settings.arithmetic.is_ap_fixed:
         raise Macc9Error(f"expected a format of the same family as {settings.format}, found {format}")
     if role == "weights":
-        return replace(formats, weights=name)
+        return replace(formats, weights=name, in_float=False)
     if role == "acc":
-        return replace(formats, acc=name)
+        return replace(formats, acc=name, in_float=False)
     if role == "data":
         return replace(formats, data=name, data_overridden=True)
     acc = name if format.is_ap_fixed and settings.acc_format is None else formats.acc
@@ -183,6 +190,8 @@ def _select(network: Network, text: str) -> list[Tensor]:
         layers: tuple[Layer, ...] = ()
         if span and int(span[2] or span[1]) < len(network.layers):
             layers = network.layers[int(span[1]) : int(span[2] or span[1]) + 1]
+        if word not in network.tensors and ":" in word:
+            raise Macc9Error(f"expected data, weights or acc after the colon, found {shorten(word)}")
         if word not in network.tensors and not layers:
             raise Macc9Error(
                 f"expected a layer's name, or numbers from 0 to {len(network.layers) - 1}, "

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import Macc9Error
+from ..errors import Macc9Error, errors_at
 from ..formats import Arithmetic, Codes, FixedFormat, Overflow, Requantizer, Rounding, wrap
 from ..kernels.pieces import in_pieces
-from ..layers import Activation, Convolution, Head
+from ..layers import Activation, Convolution, Head, Xnor
 from ..layers.activation import per_channel
 from ..network import Array, Network, Operation, Shape
 from .convolution import FixedConvolution
+from .description import with_dialect
 from .filters import check_weights, fused_parameters
 
 __all__ = ["LIGHT_INT8", "LightConvolution", "light_int8"]
@@ -84,21 +85,26 @@ def light_int8(network: Network) -> Network:
     for layer in network.layers:
         operation = layer.operation
         if operation.kind == "convolutional":
-            multiplier = next(multipliers, DEFAULT_INPUT_MULTIPLIER)
-        if isinstance(operation, Convolution) and operation.flatten_axis is None:
-            if layer.index == 0 or operation.activation.name == "linear":
-                operation = replace(operation, order="gemm", fuse_norm=True)
-            elif not 0 < multiplier < np.inf:
-                raise Macc9Error(
-                    f"{network.source}: layer {layer.label}: expected an input_calibration above 0, "
-                    f"found {multiplier:g}"
-                )
-            else:
-                operation = _in_int8(operation, multiplier)
+            with errors_at(f"{network.source}: layer {layer.label}"):
+                operation = _convolution(operation, layer.index, next(multipliers, DEFAULT_INPUT_MULTIPLIER))
         if isinstance(operation, Head) and operation.suppression:
             operation = replace(operation, suppression=replace(operation.suppression, limit=NMS_LIMIT))
         layers.append(replace(layer, operation=operation))
-    return replace(network, layers=tuple(layers), arithmetic=f"{LIGHT_INT8}, with float32 between layers")
+    arithmetic = with_dialect(f"{LIGHT_INT8}, with float32 between layers", network)
+    return replace(network, layers=tuple(layers), arithmetic=arithmetic)
+
+
+def _convolution(operation: Operation, index: int, input_multiplier: float) -> Operation:
+    """The program's INT8 code never looks at ``xnor``, so only a layer that stays in float is binary."""
+    plain = operation.convolution if isinstance(operation, Xnor) else operation
+    if not isinstance(plain, Convolution):
+        return operation
+    if index == 0 or plain.activation.name == "linear":
+        plain = replace(plain, order="gemm", fuse_norm=True)
+        return replace(operation, convolution=plain) if isinstance(operation, Xnor) else plain
+    if not 0 < input_multiplier < np.inf:
+        raise Macc9Error(f"expected an input_calibration above 0, found {input_multiplier:g}")
+    return _in_int8(plain, input_multiplier)
 
 
 def _in_int8(layer: Convolution, input_multiplier: float) -> LightConvolution:

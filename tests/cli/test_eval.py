@@ -39,9 +39,10 @@ def test_float_stands_beside_fixed(scenes):
     assert table[-1].startswith("AP50 ")
 
 
-def test_a_stored_model_scores_as_the_one_made_on_the_way(scenes, tmp_path):
+@pytest.mark.parametrize("reading", [[], ["--resize", "letterbox"], ["--dialect", "alexeyab"]], ids=str)
+def test_a_stored_model_scores_as_the_one_made_on_the_way(scenes, tmp_path, reading):
     options, data = (
-        ["--format", "int6", "--calibrate", scenes / "other"],
+        ["--format", "int6", "--calibrate", scenes / "other", *reading],
         ["--data", scenes / "scored", "--json"],
     )
     macc9("quantize", *MODEL, *options, "-o", tmp_path / "a.m9")
@@ -55,11 +56,14 @@ def test_a_data_file_names_the_list(scenes, tmp_path):
     assert macc9("eval", *MODEL, "--data", tmp_path / "obj.data", "--json").json["images"] == 1
 
 
-def test_the_scored_images_never_calibrate_unasked(scenes):
+def test_the_scored_images_never_calibrate_unasked(scenes, tmp_path):
     command = ["eval", *MODEL, "--data", scenes / "scored", "--format", "int8"]
     refused = macc9(*command)
     assert refused.status == 2 and "expected --calibrate IMAGES" in refused.stderr
     assert "flatters the result" in macc9(*command, "--calibrate", scenes / "scored/a.png").stderr
+    for image, flatters in (("scored/b.png", True), ("other/c.png", False)):
+        (tmp_path / "list.txt").write_text(f"{scenes / image}\n")
+        assert ("flatters" in macc9(*command, "--calibrate", tmp_path / "list.txt").stderr) == flatters
 
 
 @pytest.mark.parametrize(

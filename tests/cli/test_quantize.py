@@ -60,6 +60,25 @@ def test_yolo2_lights_int8_with_or_without_a_file():
         assert_same(layers(*model, "-i", INPUT), expected)
 
 
+def test_yolo2_lights_int8_has_that_programs_reorg():
+    light = [*case_arguments("yolov2-mini-light"), "--format", "yolo2_light-int8"]
+    implied = layers(*light)
+    assert_same(implied, layers(*light, "--dialect", "yolo2_light"))
+    last = max(implied)
+    assert not np.array_equal(implied[last], layers(*light, "--dialect", "alexeyab")[last])
+
+
+def test_the_dialect_is_printed_and_kept():
+    outcome = macc9("quantize", *case_arguments("yolov2-mini"), "--format", "int8", "-o", "a.m9")
+    assert "dialect darknet" in outcome.stderr and "dialect darknet" in macc9("info", "a.m9").stderr
+
+
+@pytest.mark.parametrize("name", ["int8.weights", "int8.CFG"])
+def test_a_name_that_could_not_be_opened_again_is_refused(tmp_path, name):
+    outcome = macc9("quantize", *MODEL, *INT8, "-o", name)
+    assert outcome.status == 2 and "such as int8.m9" in outcome.stderr and not (tmp_path / name).exists()
+
+
 def test_the_report():
     outcome = macc9("quantize", *MODEL, *INT8, "-o", "a.m9", "--json")
     exact, fixed = layers(*RUN)["layer_02"], layers("a.m9", "-i", INPUT)["layer_02"]

@@ -91,7 +91,7 @@ def test_the_leaky_slope_is_exactly_as_stated(tmp_path, text, requantize):
     fixed = quantize(network, Settings(leaky_slope=parse_slope(text), requantize=requantize), [x])
     step = fixed.layers[0].operation.requantizer
     assert set(map(Fraction, step.negative.tolist(), step.positive.tolist())) == {Fraction(text)}
-    assert fixed.arithmetic.endswith(f"leaky slope {Fraction(text)}")
+    assert f", leaky slope {Fraction(text)}, " in fixed.arithmetic
     assert step.positive.max() < 1 << 15
 
 
@@ -184,6 +184,9 @@ def test_overrides(tmp_path):
         ("9=int8", "numbers from 0 to 0"),
         ("conv1=int8", "found 'conv1'"),
         ("0", "LAYERS=FORMAT"),
+        ("0:weight=int4", "data, weights or acc after the colon"),
+        ("input=float32", "an input and not a layer"),
+        ("input:weights=int4", "an input and not a layer"),
         ("0=int", "unknown format"),
         ("0=ap_fixed<8,3>", "same family"),
     ],
@@ -192,6 +195,12 @@ def test_bad_overrides(tmp_path, override, message):
     network, x = seeded_network(tmp_path, CONV)
     with pytest.raises(Macc9Error, match=f"layer override .*{message}"):
         quantize(network, Settings(overrides=(override,)), [x])
+
+
+def test_a_later_override_brings_a_layer_back_from_float(tmp_path):
+    network, x = seeded_network(tmp_path, CONV)
+    fixed = quantize(network, Settings(overrides=("0=float32", "0:weights=int4")), [x])
+    assert fixed.layers[0].operation.arithmetic.weights.bits == 4
 
 
 def test_an_ap_fixed_override_of_the_output_leaves_the_accumulators_alone(tmp_path):

@@ -180,17 +180,18 @@ def test_caffes_own_layers_follow_the_page(tmp_path, settings):
 
 
 @pytest.mark.parametrize("gain", [1, 4000], ids=["ordinary", "wrapping"])
-@pytest.mark.parametrize("activation", ["leaky", "logistic"])
+@pytest.mark.parametrize("activation", ["leaky", "logistic", "leaky xnor=1"])
 def test_yolo2_lights_int8_follows_the_page(tmp_path, activation, gain):
     layers = f"[conv] filters=3 size=1 activation=leaky [conv] filters=2 size=3 pad=1 activation={activation}"
     network, x = seeded_network(tmp_path, "input_calibration=127,24.5 " + layers, (3, 4, 4))
     first, second = run(light_int8(network), x * gain).values()
     real, mi = network.layers[1].operation, 24.5
+    real = getattr(real, "convolution", real)
     mw = page.light_weight_multiplier(real.weights.ravel().tolist())
     weights = [page.each(lambda _, w: page.light_weight(w, mw), one) for one in real.weights.tolist()]
     codes = page.each(lambda _, value: page.light_input(value, mi), first.tolist())
     totals = page.sums(codes, weights, [0, 0], real.window, (4, 4), parse_format("int64"), 0, 0)
-    bias, is_leaky = real.bias.tolist(), activation == "leaky"
+    bias, is_leaky = real.bias.tolist(), "leaky" in activation
     assert second.tolist() == page.each(lambda f, t: page.light_output(t, mi, mw, bias[f], is_leaky), totals)
 
 
