@@ -54,12 +54,9 @@ class BeatQueue(wiring.Component):
     o : Out(BEATS)
     """
 
-    i: In(BEATS)
-    o: Out(BEATS)
-
     def __init__(self, depth: int) -> None:
         self._depth = depth
-        super().__init__()
+        super().__init__({"i": In(BEATS), "o": Out(BEATS)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -39,11 +39,10 @@ class Splitter(wiring.Component):
         A run does not lie inside the window. None of it is given, nor anything after it.
     """
 
-    window: In(WINDOW)
-    i: In(TRANSFERS)
-    o: Out(BURSTS)
-    idle: Out(1)
-    outside: Out(1)
+    def __init__(self) -> None:
+        super().__init__(
+            {"window": In(WINDOW), "i": In(TRANSFERS), "o": Out(BURSTS), "idle": Out(1), "outside": Out(1)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

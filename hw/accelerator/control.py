@@ -29,13 +29,18 @@ class RegisterPort(wiring.Component):
         The register at ``read_address``.
     """
 
-    bus: In(AXI4_LITE)
-    write: Out(1)
-    write_address: Out(8)
-    data: Out(32)
-    strobes: Out(4)
-    read_address: Out(8)
-    value: In(32)
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "bus": In(AXI4_LITE),
+                "write": Out(1),
+                "write_address": Out(8),
+                "data": Out(32),
+                "strobes": Out(4),
+                "read_address": Out(8),
+                "value": In(32),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -78,24 +83,26 @@ class Controller(wiring.Component):
     position, layer : In(32)
     """
 
-    bus: In(AXI4_LITE)
-    irq: Out(1)
-    readable: Out(WINDOW)
-    writable: Out(WINDOW)
-    program: Out(TRANSFERS)
-    clear: Out(1, init=1)
-    halt: Out(1)
-    finished: In(1)
-    quiet: In(1)
-    read_moved: In(1)
-    write_moved: In(1)
-    faults: In(len(ErrorCode))
-    position: In(32)
-    layer: In(32)
-
     def __init__(self, config: AcceleratorConfig) -> None:
         self._config = config
-        super().__init__()
+        super().__init__(
+            {
+                "bus": In(AXI4_LITE),
+                "irq": Out(1),
+                "readable": Out(WINDOW),
+                "writable": Out(WINDOW),
+                "program": Out(TRANSFERS),
+                "clear": Out(1, init=1),
+                "halt": Out(1),
+                "finished": In(1),
+                "quiet": In(1),
+                "read_moved": In(1),
+                "write_moved": In(1),
+                "faults": In(len(ErrorCode)),
+                "position": In(32),
+                "layer": In(32),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -32,12 +32,17 @@ class Reader(wiring.Component):
     outside : Out(1)
     """
 
-    window: In(WINDOW)
-    transfers: In(TRANSFERS)
-    port: Out(CLIENT)
-    o: Out(BEATS)
-    idle: Out(1)
-    outside: Out(1)
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "window": In(WINDOW),
+                "transfers": In(TRANSFERS),
+                "port": Out(CLIENT),
+                "o": Out(BEATS),
+                "idle": Out(1),
+                "outside": Out(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -38,16 +38,21 @@ class Writer(wiring.Component):
         A beat has left; a response was an error; a transfer does not lie inside the window.
     """
 
-    window: In(WINDOW)
-    transfers: In(TRANSFERS)
-    i: In(BEATS)
-    bus: Out(WRITE_CHANNELS)
-    halt: In(1)
-    quiet: Out(1)
-    idle: Out(1)
-    moved: Out(1)
-    failed: Out(1)
-    outside: Out(1)
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "window": In(WINDOW),
+                "transfers": In(TRANSFERS),
+                "i": In(BEATS),
+                "bus": Out(WRITE_CHANNELS),
+                "halt": In(1),
+                "quiet": Out(1),
+                "idle": Out(1),
+                "moved": Out(1),
+                "failed": Out(1),
+                "outside": Out(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
