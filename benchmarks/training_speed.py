@@ -16,8 +16,8 @@ from macc9.golden.darknet.cfg import Option, read_sections
 from macc9.golden.demo import write_files
 from macc9.golden.network import run_layers
 from macc9.golden.seeding import seeded_weights
-from macc9.golden.training.darknet_recipe import read_recipe
-from macc9.golden.training.trainer import State, Trainer
+from macc9.golden.training.darknet.recipe import read_recipe
+from macc9.golden.training.descent.trainer import State, Trainer
 
 DEMO = ROOT / "golden/demo/shapes.cfg"
 BOXES = np.array([[0.3, 0.4, 0.2, 0.3, 0], [0.7, 0.6, 0.3, 0.2, 0], [0.5, 0.2, 0.1, 0.1, 0]], np.float32)

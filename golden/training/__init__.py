@@ -1,7 +1,7 @@
 """Training and fine-tuning small networks on a CPU; see docs/training.md."""
 
+from .descent.trainer import DivergenceError
+from .loop import Monitor, TrainingResult, train
 from .options import TrainingOptions
-from .session import Monitor, TrainingResult, train
-from .trainer import DivergenceError
 
 __all__ = ["DivergenceError", "Monitor", "TrainingOptions", "TrainingResult", "train"]

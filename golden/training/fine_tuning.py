@@ -15,13 +15,13 @@ from ..quantization import Plan, Settings, calibrate, save_quantized
 from ..quantization.filters import fused_parameters
 from ..quantization.observing import Progress
 from ..quantization.samples import calibration_inputs
+from .descent.recipe import LEARNED, Parameter
+from .descent.rules import CorrectedAdam
+from .descent.schedules import cosine
+from .descent.straight_through import straight_through
+from .descent.trainer import State, Trainer
 from .job import Job
 from .options import TrainingOptions
-from .recipe import LEARNED, Parameter
-from .rules import CorrectedAdam
-from .schedules import cosine
-from .straight_through import straight_through
-from .trainer import State, Trainer
 
 DEFAULT_STEPS = 200
 DEFAULT_RATE = 0.01

@@ -9,11 +9,11 @@ from ..errors import Macc9Error
 from ..evaluation.classes import with_class_names
 from ..images.preprocessing import with_preprocessing
 from ..network import Network
+from .descent.trainer import Step, Trainer
 from .log import Log
-from .losses import Loss
+from .losses.values import Loss
 from .options import TrainingOptions
-from .sources import class_names
-from .trainer import Step, Trainer
+from .samples.sources import class_names
 
 KEPT_AVERAGE = 0.9
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..errors import Macc9Error
 from ..files import StrPath, atomic_path
 from ..network import Array
-from .archives import DAMAGE
+from .descent.recipe import Key
+from .descent.trainer import State, Trainer
 from .log import Log
-from .recipe import Key
-from .trainer import State, Trainer
+from .samples.archives import DAMAGE
 
 VERSION = 1
 SUFFIX = ".snapshot"

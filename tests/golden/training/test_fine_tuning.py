@@ -9,7 +9,7 @@ from macc9.golden.formats import Encoding, parse_arithmetic
 from macc9.golden.layers import Activation
 from macc9.golden.network import Input, Layer
 from macc9.golden.network.operation import Training
-from macc9.golden.training.straight_through import StraightThrough
+from macc9.golden.training.descent.straight_through import StraightThrough
 from support.command import macc9
 from support.training import CAFFE_DATA, SOLVERS, refusal, small_cfg, small_data, train
 

@@ -9,9 +9,9 @@ import pytest
 from macc9.golden.caffe import blob_values, messages, read_binary_message, read_caffemodel
 from macc9.golden.darknet.cfg import Option, Section
 from macc9.golden.darknet.weights import NEW_HEADER, read_header
-from macc9.golden.training.caffe_recipe import read_schedule
-from macc9.golden.training.schedules import darknet_schedule
-from macc9.golden.training.solver import Solver
+from macc9.golden.training.caffe.recipe import read_schedule
+from macc9.golden.training.caffe.solver import Solver
+from macc9.golden.training.descent.schedules import darknet_schedule
 from support.paths import DATA
 from support.training import CAFFE_DATA, SOLVERS, case_file, darknet_case, train
 

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..caffe import Blob, Definition
-from ..caffe.context import Context
-from ..caffe.layer_types import OPERATIONS
-from ..caffe.schema import Message
-from ..errors import Macc9Error, errors_at, shorten
-from ..layers import Softmax, SoftmaxLoss
-from ..layers.scoring import Judge
-from ..network import Network, Tensor
-from .losses import Euclidean, LabelLoss, Loss
-from .recipe import Parameter, Recipe, Schedule
-from .rules import AdaDelta, AdaGrad, Adam, Nesterov, RmsProp, Rule, Sgd
-from .schedules import caffe_policies
+from ...caffe import Blob, Definition
+from ...caffe.context import Context
+from ...caffe.layer_types import OPERATIONS
+from ...caffe.schema import Message
+from ...errors import Macc9Error, errors_at, shorten
+from ...layers import Softmax, SoftmaxLoss
+from ...layers.scoring import Judge
+from ...network import Network, Tensor
+from ..descent.recipe import Parameter, Recipe, Schedule
+from ..descent.rules import AdaDelta, AdaGrad, Adam, Nesterov, RmsProp, Rule, Sgd
+from ..descent.schedules import caffe_policies
+from ..losses.values import Euclidean, LabelLoss, Loss
 from .solver import Solver
 
 RULES: dict[str, type[Rule]] = {

@@ -10,10 +10,10 @@ from tokenize import TokenError
 
 import numpy as np
 
-from ..errors import Macc9Error, errors_at
-from ..images import prepare_picture
-from ..network import Array, Input, format_shape
-from .losses import Loss
+from ...errors import Macc9Error, errors_at
+from ...images import prepare_picture
+from ...network import Array, Input, format_shape
+from ..losses.values import Loss
 
 Keys = tuple[str, str]
 

@@ -5,17 +5,17 @@ from pathlib import Path
 
 from PIL import Image
 
-from ..errors import Macc9Error, shorten
-from ..evaluation.datasets import find_images
-from ..files import StrPath
-from ..images import read_picture
-from ..network import Network, Shape
+from ...errors import Macc9Error, shorten
+from ...evaluation.datasets import find_images
+from ...files import StrPath
+from ...images import read_picture
+from ...network import Network, Shape
+from ..descent.trainer import Source
+from ..losses.boxes import BoxLoss
+from ..losses.values import Loss
 from .archives import TEST_KEYS, TRAINING_KEYS, Archive, Keys, Member, find_keys, open_archive
 from .augmentation import Augmentation
-from .box_losses import BoxLoss
-from .losses import Loss
 from .pictures import Pictures, folder_classes
-from .trainer import Source
 
 
 def _is_archive(data: StrPath) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .losses import Loss
+from ..losses.values import Loss
 from .rules import Rule
 
 LEARNED = ("weights", "bias", "scale")

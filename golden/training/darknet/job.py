@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ..darknet import read_darknet
-from ..darknet.cfg import Section, read_sections
-from ..darknet.weights import read_header, read_weights, weights_bytes, write_weights
-from ..errors import Macc9Error, warn
-from ..network import Network
-from .augmentation import Augmentation
-from .darknet_recipe import initial_weights, read_augmentation, read_recipe
-from .job import Job, as_chosen, planned_end
-from .options import TrainingOptions
-from .snapshots import read_snapshot, snapshot_path
-from .sources import open_source
-from .streams import Stream, random_stream
-from .trainer import State, Trainer
+from ...darknet import read_darknet
+from ...darknet.cfg import Section, read_sections
+from ...darknet.weights import read_header, read_weights, weights_bytes, write_weights
+from ...errors import Macc9Error, warn
+from ...network import Network
+from ..descent.trainer import State, Trainer
+from ..job import Job, as_chosen, planned_end
+from ..options import TrainingOptions
+from ..samples.augmentation import Augmentation
+from ..samples.sources import open_source
+from ..snapshots import read_snapshot, snapshot_path
+from ..streams import Stream, random_stream
+from .recipe import initial_weights, read_augmentation, read_recipe
 
 
 @dataclass(kw_only=True, eq=False)

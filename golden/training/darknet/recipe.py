@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ..darknet.cfg import Section
-from ..errors import Macc9Error, warn
-from ..layers import GridDetection, Region, Softmax, Yolo
-from ..network import Array, Layer, Network
-from ..network.parameters import parameters, with_weights
-from .augmentation import Augmentation
-from .box_losses import GridLoss, RegionLoss, YoloLoss
-from .losses import CrossEntropy, Distance, Loss
-from .recipe import LEARNED, Parameter, Recipe
-from .rules import CorrectedAdam, Momentum, Rule
-from .schedules import darknet_schedule
+from ...darknet.cfg import Section
+from ...errors import Macc9Error, warn
+from ...layers import GridDetection, Region, Softmax, Yolo
+from ...network import Array, Layer, Network
+from ...network.parameters import parameters, with_weights
+from ..descent.recipe import LEARNED, Parameter, Recipe
+from ..descent.rules import CorrectedAdam, Momentum, Rule
+from ..descent.schedules import darknet_schedule
+from ..losses.boxes import GridLoss, RegionLoss, YoloLoss
+from ..losses.values import CrossEntropy, Distance, Loss
+from ..samples.augmentation import Augmentation
 
 MAX_BATCH = 1 << 16
 DISTANCES: dict[str, Any] = {"sse": "sse", "l1": "l1", "smooth": "smooth"}

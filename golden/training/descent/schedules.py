@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..darknet.cfg import Section
-from ..errors import shorten, warn
+from ...darknet.cfg import Section
+from ...errors import shorten, warn
+from ..streams import Stream, random_stream
 from .recipe import Schedule
-from .streams import Stream, random_stream
 
 
 def _power(base: float, exponent: float) -> float:

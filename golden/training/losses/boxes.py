@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..detection.boxes import iou, to_corners
-from ..errors import Macc9Error
-from ..layers import GridDetection, Head, Region, Yolo
-from ..layers.heads import CLASSES, OBJECTNESS, WIDTH, AnchorHead
-from ..network import Array, format_shape
-from .losses import Loss, Score, check_classes
+from ...detection.boxes import iou, to_corners
+from ...errors import Macc9Error
+from ...layers import GridDetection, Head, Region, Yolo
+from ...layers.heads import CLASSES, OBJECTNESS, WIDTH, AnchorHead
+from ...network import Array, format_shape
+from .values import Loss, Score, check_classes
 
 BOX = slice(0, 4)
 CLASS = 4

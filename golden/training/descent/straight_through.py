@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..formats import Encoding
-from ..network import Array, Layer, Network, Operation, Tensor
-from ..network.operation import Gradients, Trace, Training
-from ..quantization import FixedConvolution
+from ...formats import Encoding
+from ...network import Array, Layer, Network, Operation, Tensor
+from ...network.operation import Gradients, Trace, Training
+from ...quantization import FixedConvolution
 
 
 def _not_pushing_out(gradient: Array, values: Array, encoding: Encoding) -> Array:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import Macc9Error, errors_at
-from ..evaluation.datasets import read_classified_images, read_labelled_images
-from ..images import prepare_picture, read_picture
-from ..network import Array, Input, format_shape
+from ...errors import Macc9Error, errors_at
+from ...evaluation.datasets import read_classified_images, read_labelled_images
+from ...images import prepare_picture, read_picture
+from ...network import Array, Input, format_shape
+from ..losses.boxes import BoxLoss
+from ..losses.values import Loss
+from ..streams import Stream, random_stream
 from .archives import stack_truth
 from .augmentation import Augmentation
-from .box_losses import BoxLoss
-from .losses import Loss
-from .streams import Stream, random_stream
 
 CLASS_LAST = [1, 2, 3, 4, 0]
 NO_BOXES = np.empty((0, 5), np.float32)

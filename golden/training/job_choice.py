@@ -5,12 +5,12 @@ from pathlib import Path
 from ..errors import Macc9Error
 from ..loading import model_kind
 from ..quantization.observing import Progress
-from .darknet_job import darknet_job
+from .caffe.solver import is_solver
+from .darknet.job import darknet_job
 from .fine_tuning import fine_tuning_job
 from .job import Job
 from .options import TrainingOptions
 from .snapshots import SUFFIX
-from .solver import is_solver
 
 KINDS = {".weights": "Darknet", ".caffemodel": "Caffe", ".solverstate": "Caffe", ".m9": "quantised"}
 
@@ -35,7 +35,7 @@ def open_job(model: Path, weights: Path | None, options: TrainingOptions, progre
     if options.output is not None:
         _check_suffix(Path(options.output), kind if settings is None else "quantised", "output")
     if kind == "Caffe":
-        from .caffe_job import caffe_job
+        from .caffe.job import caffe_job
 
         job: Job = caffe_job(model, weights, options)
     else:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..network import Array
+from ...network import Array
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ..caffe import Definition, blob_message, blob_values, messages, read_binary_message, write_caffemodel
-from ..caffe.binary import Arrays
-from ..caffe.blobs import by_layer
-from ..caffe.schema import Message
-from ..errors import Macc9Error, errors_at, shorten
-from ..files import atomic_path
-from ..network import Array, Network
-from .caffe_recipe import sharing_groups
+from ...caffe import Definition, blob_message, blob_values, messages, read_binary_message, write_caffemodel
+from ...caffe.binary import Arrays
+from ...caffe.blobs import by_layer
+from ...caffe.schema import Message
+from ...errors import Macc9Error, errors_at, shorten
+from ...files import atomic_path
+from ...network import Array, Network
+from ..descent.schedules import multistep_count
+from ..descent.trainer import State, Trainer
 from .fillers import fill
-from .schedules import multistep_count
+from .recipe import sharing_groups
 from .solver import find_named
-from .trainer import State, Trainer
 
 
 def filled(definition: Definition, arrays: Arrays, random: np.random.Generator) -> Network:

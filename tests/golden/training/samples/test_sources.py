@@ -12,9 +12,9 @@ from macc9.golden import load, read_input
 from macc9.golden.darknet.cfg import read_sections
 from macc9.golden.demo import write_files
 from macc9.golden.network import Input, Preprocessing
-from macc9.golden.training.augmentation import Augmentation
-from macc9.golden.training.darknet_recipe import read_recipe
-from macc9.golden.training.sources import open_source
+from macc9.golden.training.darknet.recipe import read_recipe
+from macc9.golden.training.samples.augmentation import Augmentation
+from macc9.golden.training.samples.sources import open_source
 from support.paths import DATA
 from support.training import refusal, small_cfg, small_data, train
 

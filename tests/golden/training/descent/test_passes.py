@@ -9,9 +9,9 @@ import pytest
 from macc9.golden import load
 from macc9.golden.darknet.cfg import read_sections
 from macc9.golden.seeding import seeded_weights
-from macc9.golden.training.darknet_recipe import read_recipe
-from macc9.golden.training.passes import Pass
-from macc9.golden.training.trainer import State
+from macc9.golden.training.darknet.recipe import read_recipe
+from macc9.golden.training.descent.passes import Pass
+from macc9.golden.training.descent.trainer import State
 from support.gradients import slope_error
 from support.training import small_cfg
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from ..network import Array, Input
+from ...network import Array, Input
 
 GREY = 128
 LEAST_BOX = 0.001
@@ -71,8 +71,8 @@ class Augmentation:
             return pixels
         if len(pixels) < 3:
             return np.minimum(pixels * np.float32(exposure) + 0.5, 255).astype(np.uint8)
-        from ..kernels.native.compiling import call
-        from ..kernels.native.training import recolour
+        from ...kernels.native.compiling import call
+        from ...kernels.native.training import recolour
 
         pixels = np.array(pixels, order="C")
         call(recolour, *(plane.reshape(-1) for plane in pixels[:3]), turn % 1, saturation, exposure)

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from ..errors import Macc9Error
-from ..layers import Softmax, SoftmaxLoss
-from ..layers.scoring import Judge
-from ..network import Array, Shape, format_shape
+from ...errors import Macc9Error
+from ...layers import Softmax, SoftmaxLoss
+from ...layers.scoring import Judge
+from ...network import Array, Shape, format_shape
 
 
 @dataclass(frozen=True)

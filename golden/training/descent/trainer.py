@@ -7,13 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
-from ..errors import Macc9Error
-from ..network import Array, Network
-from ..network.parameters import parameters, with_weights
-from .losses import Score
+from ...errors import Macc9Error
+from ...network import Array, Network
+from ...network.parameters import parameters, with_weights
+from ..losses.values import Score
+from ..streams import Stream, random_stream
 from .passes import Pass
 from .recipe import Key, Parameter, Recipe
-from .streams import Stream, random_stream
 
 DIVERGED_RATIO = 1000
 # Updates go a block at a time, so that their temporaries stay in cache.

@@ -6,25 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from ..caffe import Definition, read_caffemodel, read_training_net, write_caffemodel
-from ..caffe.binary import Arrays
-from ..caffe.fusing import fuse
-from ..caffe.reader import inline_arrays
-from ..errors import Macc9Error, errors_at, shorten, warn
-from ..images.preprocessing import with_preprocessing
-from ..network import Network, Shape, run_layers
-from .augmentation import Augmentation
-from .caffe_recipe import read_losses, read_recipe
-from .caffe_state import filled, layer_blobs, read_solver_state, restore_history, write_solver_snapshot
-from .job import Job, as_chosen, planned_end
-from .log import Log
-from .losses import Loss
-from .options import TrainingOptions
-from .passes import layers_before, score_all
+from ...caffe import Definition, read_caffemodel, read_training_net, write_caffemodel
+from ...caffe.binary import Arrays
+from ...caffe.fusing import fuse
+from ...caffe.reader import inline_arrays
+from ...errors import Macc9Error, errors_at, shorten, warn
+from ...images.preprocessing import with_preprocessing
+from ...network import Network, Shape, run_layers
+from ..descent.passes import layers_before, score_all
+from ..descent.trainer import Source, State, Step, Trainer
+from ..job import Job, as_chosen, planned_end
+from ..log import Log
+from ..losses.values import Loss
+from ..options import TrainingOptions
+from ..samples.augmentation import Augmentation
+from ..samples.sources import has_test_samples, open_source, sample_shape
+from ..streams import Stream, random_stream
+from .recipe import read_losses, read_recipe
 from .solver import Net, Solver, read_solver
-from .sources import has_test_samples, open_source, sample_shape
-from .streams import Stream, random_stream
-from .trainer import Source, State, Step, Trainer
+from .state import filled, layer_blobs, read_solver_state, restore_history, write_solver_snapshot
 
 
 @dataclass(frozen=True)

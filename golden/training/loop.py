@@ -12,12 +12,12 @@ from typing import TypeVar
 from ..detection.names import data_entry
 from ..errors import Macc9Error, warn
 from ..files import StrPath
+from .descent.trainer import DivergenceError
 from .job import Job
-from .jobs import open_job
+from .job_choice import open_job
 from .log import Log, draw_curve, write_table
 from .options import TrainingOptions
 from .snapshots import Snapshot, read_snapshot, snapshot_path, write_snapshot
-from .trainer import DivergenceError
 
 Item = TypeVar("Item")
 

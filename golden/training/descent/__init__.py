@@ -1,0 +1,1 @@
+"""Gradient descent on any network: the passes, the update rules and the rate's schedules."""

@@ -1,0 +1,1 @@
+"""What a network's outputs cost, and the gradient of that."""
