@@ -5,6 +5,7 @@ import re
 from amaranth import ClockDomain, Value
 from amaranth.back import verilog
 from amaranth.hdl import Fragment
+from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
 from ..golden.errors import Macc9Error
@@ -12,6 +13,7 @@ from .library import Library, port_names
 
 __all__ = ["check_module_name", "port_names", "to_verilog"]
 
+_DIRECTIONS = {wiring.In: PortDirection.Input, wiring.Out: PortDirection.Output}
 _MODULE = re.compile(r"^module (\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 _INSTANCE = re.compile(r"^  (\\\S+) (?= \S+ +\($)", re.MULTILINE)
 _BUFFER = re.compile(r"(\(\* no_rw_check .*\n.*\n)  initial begin\n(?:    .*\n)*  end\n")
@@ -48,10 +50,11 @@ def to_verilog(component: wiring.Component, *, name: str) -> str:
     return header + waivers + "\n".join(_share_modules(modules, name))
 
 
-def _convert(fragment: Fragment, component: wiring.Component, name: str, **more: Value) -> dict[str, str]:
+def _convert(fragment: Fragment, component: wiring.Component, name: str, **inputs: Value) -> dict[str, str]:
     """The modules of ``fragment``, by their names as Yosys writes them."""
-    ports = more | {port: value for port, (_, value) in port_names(component).items()}
-    listed = [(port, value, None) for port, value in ports.items()]
+    ports = {port: (wiring.In, value) for port, value in inputs.items()} | port_names(component)
+    # Left to guess, Amaranth makes an input of an output that nothing drives.
+    listed = [(port, value, _DIRECTIONS[flow]) for port, (flow, value) in ports.items()]
     text, _ = verilog.convert_fragment(fragment, listed, name, emit_src=False, strip_internal_attrs=True)
     modules = {found[1]: _mend(found[0]) for found in _MODULE.finditer(text)}
     top = f"\\{name}" if "." in name else name

@@ -20,6 +20,7 @@ class Compare(wiring.Component):
     a: wiring.In(signed(8))
     b: wiring.In(signed(8))
     greater: wiring.Out(2)
+    unused: wiring.Out(1)
 
     def elaborate(self, platform):
         m = Module()
@@ -33,3 +34,9 @@ def test_an_unsigned_operation_on_signed_signals_stays_unsigned(tmp_path):
     (tmp_path / "bench.v").write_text(to_verilog(Compare(), name="compare") + BENCH)
     subprocess.run(["iverilog", "bench.v"], cwd=tmp_path, check=True)
     assert subprocess.check_output(["vvp", "a.out"], cwd=tmp_path, text=True) == "10\n"
+
+
+def test_an_output_that_nothing_drives_is_a_constant_output():
+    text = to_verilog(Compare(), name="compare")
+    assert "  output unused;" in text
+    assert "  assign unused = 1'h0;" in text
