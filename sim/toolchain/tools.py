@@ -104,6 +104,7 @@ def _install(prefix: Path) -> None:
         )
         await rattler.install(records, prefix, cache_dir=downloads, show_progress=sys.stderr.isatty())
         shutil.rmtree(downloads)
+        _escape_in_specs(prefix)
 
     # A notebook's thread already runs an event loop, so ours gets its own.
     pool = ThreadPoolExecutor(1)
@@ -120,6 +121,13 @@ def _install(prefix: Path) -> None:
         loop.call_soon_threadsafe(task.cancel)
         pool.shutdown()
         loop.close()
+
+
+def _escape_in_specs(prefix: Path) -> None:
+    """Conda writes its folder into GCC's link command as it is, where a space would cut it in two."""
+    plain = os.fsencode(prefix)
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        specs.write_bytes(specs.read_bytes().replace(plain, plain.replace(b" ", rb"\ ")))
 
 
 def find_icarus() -> Tool | None:
