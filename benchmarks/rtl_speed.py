@@ -2,7 +2,7 @@
 
 All three run the same Verilog, and must give the same output. The bare loop is compiled with our options,
 and the Python bench with those of cocotb's runner. Rates are clocks a CPU second. Ours includes writing the
-stimulus and starting cocotb.
+stimulus and starting cocotb. The Python bench runs only the layer's first job, so its start is left out.
 """
 
 import os
@@ -90,10 +90,8 @@ def python_rate(stimulus: Stimulus, folder: Path) -> tuple[float, bytes]:
     program = compiled(stimulus.config, USUAL, verilator.COCOTB_MAIN)
     built = Build(program, "engine", Simulator(), require_verilator())
     write_streams(stimulus, folder)
-    start = cpu_seconds()
     built.run("rtl.python_bench", folder=folder, env={"OUTPUT_BEATS": str(stimulus.output_beats)})
-    rate = int((folder / "clocks.txt").read_text()) / (cpu_seconds() - start)
-    return rate, stimulus.store((folder / "o.stream").read_bytes())
+    return float((folder / "rate.txt").read_text()), stimulus.store((folder / "o.stream").read_bytes())
 
 
 def compare(name: str, network, inputs, folder: Path) -> list[Row]:
@@ -117,7 +115,7 @@ def compare(name: str, network, inputs, folder: Path) -> list[Row]:
         ),
         (
             work,
-            f"Python drives each clock, usual flags: {python / 1e3:,.1f} k",
+            f"Python drives each clock of its first job, usual flags: {python / 1e3:,.1f} k",
             f"{ours / python:.0f} x",
             "at least 15 x",
         ),

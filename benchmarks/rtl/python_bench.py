@@ -1,6 +1,7 @@
 """The usual cocotb bench: a coroutine for each stream, which wakes at every clock."""
 
 import os
+import time
 from pathlib import Path
 
 import cocotb
@@ -28,10 +29,11 @@ async def run_streams(dut):
     for name in ("jobs", "i", "weights"):
         cocotb.start_soon(send(dut, name))
     beats, expected, clocks = [], int(os.environ["OUTPUT_BEATS"]), 0
+    start = time.process_time()
     while len(beats) < expected:
         await RisingEdge(dut.clk)
         clocks += 1
         if dut.o_valid.value:
             beats.append(dut.o_payload.value.to_bytes(byteorder="little"))
+    Path("rate.txt").write_text(str(clocks / (time.process_time() - start)))
     Path("o.stream").write_bytes(b"".join(beats))
-    Path("clocks.txt").write_text(str(clocks))
