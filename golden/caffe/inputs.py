@@ -52,7 +52,8 @@ def data_input(layer: Message, origin: str, sample_shape: Shape | None) -> Input
         raise Macc9Error("expected a top, found none")
     steps, memory = layer.transform_param, layer.memory_data_param
     crop = (steps.crop_size,) * 2
-    batch = memory.batch_size or layer.data_param.batch_size or 1
+    sources = memory, layer.data_param, layer.hdf5_data_param, layer.image_data_param
+    batch = max(source.batch_size for source in sources) or 1
     if layer.type == "MemoryData":
         # Caffe transforms nothing that is handed to this layer as arrays.
         return _input(layer.top[0], (batch, memory.channels, memory.height, memory.width))
