@@ -8,9 +8,11 @@ import click
 from ..model_choice import ModelChoice
 from ..options import FILE, FILE_OR_FOLDER, OUTPUT, json_option, model_options
 from ..output import print_json, say
-from ..quantization_options import chosen, quantization_options
+from ..quantization_options import quantization_options
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from ...golden.quantization import Settings
 
 PREPROCESSING = ("resize", "mean", "scale", "channel_order")
@@ -72,7 +74,7 @@ def command(model: ModelChoice, quiet: bool, as_json: bool, **given: Any) -> Non
     options = TrainingOptions(
         dialect=model.dialect,
         preprocessing={name: getattr(model, name) for name in PREPROCESSING},
-        quantization=_quantization(model, given),
+        quantization=_quantization(model, given, own["layer_file"]),
         calibrate=model.calibrate,
         **own,
     )
@@ -94,7 +96,7 @@ def command(model: ModelChoice, quiet: bool, as_json: bool, **given: Any) -> Non
         )
 
 
-def _quantization(model: ModelChoice, options: dict[str, Any]) -> Settings | None:
+def _quantization(model: ModelChoice, options: dict[str, Any], layer_file: Path | None) -> Settings | None:
     from ...golden import Macc9Error
     from ...golden.errors import warn
 
@@ -104,9 +106,9 @@ def _quantization(model: ModelChoice, options: dict[str, Any]) -> Settings | Non
         raise Macc9Error("expected an intN or ap_fixed format to fine-tune in, found yolo2_light-int8")
     choices = {name: value for name, value in options.items() if value not in (None, ())}
     if not model.names_a_format:
-        if choices or model.calibrate or model.leaky_slope:
+        if choices or layer_file or model.calibrate or model.leaky_slope:
             raise Macc9Error(
                 "expected --format, such as --format int8, with options of quantisation; found none"
             )
         return None
-    return model.settings(**(chosen(choices, model, model.read()) if "layer_file" in choices else choices))
+    return model.settings(**choices)

@@ -15,6 +15,7 @@ from ..quantization import Plan, Settings, calibrate, save_quantized
 from ..quantization.filters import fused_parameters
 from ..quantization.observing import Progress
 from ..quantization.samples import calibration_inputs
+from ..quantization.settings import read_overrides
 from .descent.recipe import LEARNED, Parameter
 from .descent.rules import CorrectedAdam
 from .descent.schedules import cosine
@@ -95,6 +96,11 @@ def fine_tuning_job(
     network = with_batch(network, np.zeros(network.inputs[0].shape[1:], np.float32))
     if lost := [loss.name for loss in old.recipe.losses if loss.source not in network.tensors]:
         raise Macc9Error(f"{network.source}: expected {lost[0]} to read a blob that is not fused away")
+    model_files = list(job.model_files)
+    if options.layer_file is not None:
+        overrides = read_overrides(options.layer_file, network, settings) + settings.overrides
+        settings = replace(settings, overrides=overrides)
+        model_files.append(Path(options.layer_file))
     plan = calibrate(network, settings, _samples(network, old, settings, options), progress)
     rate = DEFAULT_RATE if options.rate is None else options.rate
     steps = options.steps or DEFAULT_STEPS
@@ -115,4 +121,6 @@ def fine_tuning_job(
         prepare=lambda current: straight_through(current, plan.apply(current)),
     )
     output = Path(options.output or f"{job.model_files[0].stem}_final.m9")
-    return FineTuningJob(trainer=trainer, output=output, model_files=job.model_files, plan=plan)
+    return FineTuningJob(
+        trainer=trainer, output=output, model_files=model_files, weights=job.weights, plan=plan
+    )

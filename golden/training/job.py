@@ -11,7 +11,7 @@ from ..images.preprocessing import with_preprocessing
 from ..network import Network
 from .descent.trainer import Step, Trainer
 from .log import Log
-from .losses.values import Loss
+from .losses.loss import Loss
 from .options import TrainingOptions
 from .samples.sources import class_names
 
@@ -20,11 +20,15 @@ KEPT_AVERAGE = 0.9
 
 @dataclass(kw_only=True, eq=False)
 class Job(ABC):
-    """``trainer`` is at the start of the run. ``model_files`` are the text files that describe it."""
+    """``trainer`` is at the start of the run. ``model_files`` are the text files that describe it.
+
+    ``weights`` is the file that its first weights came from.
+    """
 
     trainer: Trainer
     output: Path
     model_files: Sequence[Path]
+    weights: Path | None
 
     @abstractmethod
     def last_step(self, first: int, steps: int | None) -> int:
@@ -44,6 +48,14 @@ class Job(ABC):
     def write_extras(self, *, leaving: bool) -> list[Path]:
         """Write the program's own snapshot files, if they are due at this step."""
         return []
+
+    def may_replace(self, path: Path, last: int) -> bool:
+        """Whether :meth:`write_extras` could write ``path`` by step ``last``."""
+        return False
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.weights is not None and self.weights.resolve() == self.output.resolve()
 
     @property
     def snapshot_is_due(self) -> bool:

@@ -1,9 +1,10 @@
 """Which job a model's files ask for."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import Macc9Error
-from ..loading import model_kind
+from ..loading import MODEL_SUFFIXES, model_kind
 from ..quantization.observing import Progress
 from .caffe.solver import is_solver
 from .darknet.job import darknet_job
@@ -12,13 +13,17 @@ from .job import Job
 from .options import TrainingOptions
 from .snapshots import SUFFIX
 
-KINDS = {".weights": "Darknet", ".caffemodel": "Caffe", ".solverstate": "Caffe", ".m9": "quantised"}
+OUTPUTS = {"Darknet": ".weights", "Caffe": ".caffemodel", "quantised": ".m9"}
+STARTS = {"Darknet": (".weights",), "Caffe": (".caffemodel", ".solverstate")}
+KNOWN_SUFFIXES = {*MODEL_SUFFIXES, *OUTPUTS.values(), ".solverstate", ".npz", SUFFIX}
 
 
-def _check_suffix(path: Path, kind: str, what: str) -> None:
-    if KINDS.get(path.suffix.lower(), kind) != kind or path.suffix.lower() == SUFFIX:
-        suffixes = " or ".join(suffix for suffix, own in KINDS.items() if own == kind)
-        raise Macc9Error(f"{path}: expected {suffixes} as the {what} of this run, found {path.suffix}")
+def _check_suffix(path: Path, expected: Sequence[str], what: str) -> None:
+    """Any name will do, but one that promises another kind of file."""
+    if path.suffix.lower() in KNOWN_SUFFIXES.difference(expected):
+        raise Macc9Error(
+            f"{path}: expected {' or '.join(expected)} as the {what} of this run, found {path.suffix}"
+        )
 
 
 def open_job(model: Path, weights: Path | None, options: TrainingOptions, progress: Progress) -> Job:
@@ -29,11 +34,11 @@ def open_job(model: Path, weights: Path | None, options: TrainingOptions, progre
         )
     kind = "Caffe" if is_solver(model) else kind
     if weights is not None:
-        _check_suffix(weights, kind, "starting weights")
+        _check_suffix(weights, STARTS[kind], "starting weights")
     elif settings is not None:
         raise Macc9Error(f"{model}: expected trained WEIGHTS to fine-tune in {settings.format}, found none")
     if options.output is not None:
-        _check_suffix(Path(options.output), kind if settings is None else "quantised", "output")
+        _check_suffix(Path(options.output), [OUTPUTS[kind if settings is None else "quantised"]], "output")
     if kind == "Caffe":
         from .caffe.job import caffe_job
 

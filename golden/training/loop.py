@@ -54,13 +54,19 @@ class TrainingResult:
 
 
 def _command_hash(job: Job, options: TrainingOptions) -> str:
-    """Equal for two runs that would end with the same weights, as far as the data's name tells."""
+    """Equal for two runs that take the same path, as far as the data's name tells."""
     same = replace(options, data=Path(options.data).resolve(), output=None, resume=None, snapshot_every=None)
-    digest = hashlib.sha256(repr((same, job.trainer.state.seen)).encode())
+    # Steps set only the end, but they shape fine-tuning's rate, and in place they may mean "so many more".
+    if options.quantization is None and not job.is_in_place:
+        same = replace(same, steps=None)
+    digest, state = hashlib.sha256(repr(same).encode()), job.trainer.state
     for path in job.model_files:
         digest.update(path.read_bytes())
-    for array in job.trainer.state.arrays.values():
-        digest.update(array.tobytes())
+    # A run in place has replaced the weights that it started from.
+    if not job.is_in_place:
+        digest.update(str(state.seen).encode())
+        for array in state.arrays.values():
+            digest.update(array.tobytes())
     return digest.hexdigest()
 
 
@@ -75,7 +81,7 @@ class _Run:
     saved_time: float = field(default_factory=time.monotonic)
     files: list[Path] = field(default_factory=list)
 
-    def resume(self, weights: StrPath | None) -> None:
+    def resume(self) -> None:
         path, trainer, insist = snapshot_path(self.job.output), self.job.trainer, self.options.resume
         if insist is False or not (insist or path.is_file()):
             return
@@ -83,8 +89,7 @@ class _Run:
             raise Macc9Error(f"{path}: expected a snapshot to resume from, found no such file")
         snapshot = read_snapshot(path)
         if not (insist or snapshot.command == self.command):
-            in_place = weights is not None and Path(weights).resolve() == self.job.output.resolve()
-            if snapshot.command == FINISHED or in_place:
+            if snapshot.command == FINISHED or self.job.is_in_place:
                 return
             raise Macc9Error(
                 f"{path}: expected --resume to go on from it or --restart to discard it, since it holds "
@@ -92,6 +97,11 @@ class _Run:
             )
         if not snapshot.fits(trainer):
             raise Macc9Error(f"{path}: expected a snapshot of this network and update rule, found another's")
+        made, asked = len(snapshot.log.loss), self.options.steps
+        if asked is not None and asked < made:
+            raise Macc9Error(
+                f"{path}: expected --steps of at least the {made} that it holds, or --restart; found {asked}"
+            )
         trainer.state.restore(snapshot.state)
         self.log, self.saved_step = snapshot.log, trainer.finished
         self.monitor.note(f"Resuming after step {trainer.finished}, from {path}; --restart starts again.")
@@ -156,19 +166,16 @@ class _Run:
         draw_curve(self.files[-1], self.log)
 
 
-def _check_output(job: Job, weights: StrPath | None, data: StrPath) -> None:
+def _check_output(job: Job, data: StrPath) -> None:
     """Before hours are spent. Only weights that a run of ours wrote may be trained in place."""
-    output = job.output
-    inputs = [
-        *job.model_files,
-        data,
-        *([weights] if weights and not snapshot_path(weights).is_file() else []),
-    ]
+    output, inputs = job.output, [*job.model_files, data]
+    if job.weights is not None and not snapshot_path(job.weights).is_file():
+        inputs.append(job.weights)
     if output.exists() and (not output.is_file() or any(map(output.samefile, inputs))):
         found = "that of an input" if output.is_file() else "that of a folder or device"
         raise Macc9Error(f"{output}: expected a name for the new weights, found {found}")
-    output.parent.mkdir(parents=True, exist_ok=True)
     try:
+        output.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=output.parent).close()
     except OSError as error:
         raise Macc9Error(f"{output}: expected a folder that can be written ({error.strerror})") from None
@@ -204,11 +211,13 @@ def train(
     """
     monitor, options = monitor or Monitor(), _through_data_file(options)
     job = open_job(Path(model), None if weights is None else Path(weights), options, monitor.calibrating)
-    _check_output(job, weights, options.data)
+    _check_output(job, options.data)
     trainer = job.trainer
     run = _Run(job, options, monitor, Log(trainer.finished), _command_hash(job, options))
-    run.resume(weights)
+    run.resume()
     last = job.last_step(run.log.first_step, options.steps)
+    if job.weights is not None and job.may_replace(job.weights, last):
+        raise Macc9Error(f"{job.weights}: expected another -o, since a snapshot of this run would replace it")
     if last > trainer.finished:
         _announce(job, last, monitor)
     try:

@@ -19,6 +19,7 @@ class TrainingOptions:
     ``resume`` is True to insist on the snapshot of ``output``, and False to ignore it.
     ``preprocessing`` may set ``resize``, ``mean``, ``scale`` and ``channel_order``.
     With ``quantization``, the run fine-tunes in that arithmetic and writes an ``.m9``.
+    Its own overrides win over those in ``layer_file``.
     """
 
     data: StrPath
@@ -36,6 +37,7 @@ class TrainingOptions:
     preprocessing: Mapping[str, Any] = field(default_factory=dict)
     quantization: Settings | None = None
     calibrate: StrPath | None = None
+    layer_file: StrPath | None = None
 
     def __post_init__(self) -> None:
         for name, least in LEAST.items():

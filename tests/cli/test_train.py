@@ -71,7 +71,7 @@ def test_no_input_is_overwritten():
     start = small_cfg(), "--data", small_data(), "--steps", 1
     Path("theirs.weights").write_bytes(Path(train(*start)["output"]).read_bytes())
     assert "found that of an input" in refusal(*start, "theirs.weights", "-o", "theirs.weights")
-    assert "found that of an input" in refusal(*start, "-o", "small.cfg")
+    assert "expected .weights as the output" in refusal(*start, "-o", "small.cfg")
     assert "found that of a folder" in refusal(*start, "-o", ".")
 
 
@@ -83,5 +83,6 @@ def test_options_that_do_not_fit_the_model():
     assert "expected .weights as the starting weights" in refusal(*darknet, SOLVERS / "bn_init.caffemodel")
     assert "a cfg has no test net" in refusal(*darknet, "--test-data", "small.npz")
     assert "rate: expected a finite number" in refusal(*darknet, "--rate", "nan")
+    assert "expected .caffemodel as the output" in refusal(*caffe, "-o", "a.solverstate")
     assert "expected no dialect" in refusal(*caffe, "--dialect", "darknet")
     assert "expected test_iter and test_interval" in refusal(*caffe, "--test-data", CAFFE_DATA)

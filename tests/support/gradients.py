@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from macc9.golden.layers.scoring import Judge
 from macc9.golden.network.operation import Training
 from macc9.golden.network.parameters import parameters, with_parameters
 
@@ -10,11 +11,11 @@ PROBES = 12
 MEASURED = ("mean", "variance", "factor")
 
 
-def slope_error(function, array, gradient):
+def slope_error(function, array, gradient, probes=PROBES):
     """The worst error at some entries of ``array``, as a share of the largest derivative."""
     assert gradient.shape == array.shape
     assert gradient.dtype == np.float32
-    places = np.random.default_rng(2).permutation(array.size)[:PROBES]
+    places = np.random.default_rng(2).permutation(array.size)[:probes]
     places, slopes = [np.abs(gradient).argmax(), *places], []
     for place in places:
         nudge = np.zeros(array.shape, np.float32)
@@ -57,4 +58,6 @@ def gradient_errors(operation, *inputs):
 
 def assert_gradients(operation, *inputs):
     errors = gradient_errors(operation, *inputs)
+    differentiable = 1 if isinstance(operation, Judge) else len(inputs)
+    assert errors.keys() >= set(range(differentiable))
     assert max(errors.values()) < 2e-3, errors

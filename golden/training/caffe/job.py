@@ -17,14 +17,21 @@ from ..descent.passes import layers_before, score_all
 from ..descent.trainer import Source, State, Step, Trainer
 from ..job import Job, as_chosen, planned_end
 from ..log import Log
-from ..losses.values import Loss
+from ..losses.loss import Loss
 from ..options import TrainingOptions
 from ..samples.augmentation import Augmentation
 from ..samples.sources import has_test_samples, open_source, sample_shape
 from ..streams import Stream, random_stream
 from .recipe import read_losses, read_recipe
 from .solver import Net, Solver, read_solver
-from .state import filled, layer_blobs, read_solver_state, restore_history, write_solver_snapshot
+from .state import (
+    filled,
+    layer_blobs,
+    numbered_files,
+    read_solver_state,
+    restore_history,
+    write_solver_snapshot,
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,11 @@ class CaffeJob(Job):
         if not (self.snapshot_is_due or (leaving and settings.snapshot_after_train)):
             return []
         return write_solver_snapshot(self.prefix, settings, self.definition, self.trainer)
+
+    def may_replace(self, path: Path, last: int) -> bool:
+        digits = path.stem.rpartition("_")[2]
+        is_ahead = digits.isdecimal() and self.trainer.finished < int(digits) <= last
+        return is_ahead and numbered_files(self.prefix, int(digits))[0].resolve() == path.resolve()
 
     def test(self, *, at_end: bool) -> list[dict[str, float]]:
         settings, iteration, state = self.solver.settings, self.trainer.finished, self.trainer.state
@@ -155,7 +167,7 @@ def _test_nets(solver: Solver, shape: Shape, trained: Network, options: Training
         network = with_preprocessing(definition.network, **options.preprocessing)
         network = replace(network, class_names=trained.class_names)
         centre = replace(_augmentation(definition, shape), flip=False, centred=True)
-        source = open_source(data, network, losses[0], centre, 0, testing=True)
+        source = open_source(data, network, losses, centre, 0, testing=True)
         tests.append(TestNet(definition, losses, source, batches))
     return tests
 
@@ -177,7 +189,7 @@ def caffe_job(path: Path, weights: Path | None, options: TrainingOptions) -> Caf
     augmentation = _augmentation(definition, shape)
     if not options.augment:
         augmentation = replace(augmentation, flip=False, centred=True)
-    source = open_source(options.data, network, recipe.losses[0], augmentation, seed)
+    source = open_source(options.data, network, recipe.losses, augmentation, seed)
     trainer = Trainer(network, recipe, source, State.of(network), seed=seed)
     if saved is not None and not options.clear:
         with errors_at(weights):
@@ -189,6 +201,7 @@ def caffe_job(path: Path, weights: Path | None, options: TrainingOptions) -> Caf
         trainer=trainer,
         output=output,
         model_files=[path, Path(solver.train.file.path)],
+        weights=model,
         solver=solver,
         definition=definition,
         tests=_test_nets(solver, shape, network, options),

@@ -14,7 +14,8 @@ from ...network import Network, Tensor
 from ..descent.recipe import Parameter, Recipe, Schedule
 from ..descent.rules import AdaDelta, AdaGrad, Adam, Nesterov, RmsProp, Rule, Sgd
 from ..descent.schedules import caffe_policies
-from ..losses.values import Euclidean, LabelLoss, Loss
+from ..losses.loss import Loss
+from ..losses.values import Euclidean, LabelLoss
 from .solver import Solver
 
 RULES: dict[str, type[Rule]] = {
@@ -26,6 +27,7 @@ RULES: dict[str, type[Rule]] = {
     "adam": Adam,
 }
 LOSS_TYPES = ("SoftmaxWithLoss", "EuclideanLoss", "Accuracy")
+RESHAPING_TYPES = ("Reshape", "Flatten", "Split")
 
 
 def _loss(layer: Message, tensor: str, network: Network) -> Loss:
@@ -56,12 +58,28 @@ def _closing_softmax(network: Network) -> tuple[Loss, ...]:
     return (LabelLoss(judge=judge, name="loss", source=source.name, shape=source.shape[1:]),)
 
 
+def _label_origin(judge: Message, layers: Sequence[Message]) -> str:
+    """The data's blob that reaches ``judge`` as its labels."""
+    blob: str = judge.bottom[1]
+    for layer in reversed(layers):
+        if blob in layer.top and layer.bottom:
+            if layer.type not in RESHAPING_TYPES:
+                found = f"{shorten(layer.type)} layer {shorten(layer.name, 80)}"
+                raise Macc9Error(f"expected labels as the data holds them, found them changed by the {found}")
+            blob = layer.bottom[0]
+    return blob
+
+
 def read_losses(definition: Definition) -> tuple[Loss, ...]:
     """Losses and accuracies, in the order of the file."""
-    network, losses = definition.network, []
+    network, losses, labels = definition.network, [], set()
     for loss in definition.losses:
         with errors_at(f"{network.source}: layer {shorten(loss.message.name, 80)}"):
             losses.append(_loss(loss.message, loss.tensor, network))
+            labels.add(_label_origin(loss.message, definition.message.layer))
+    if len(labels) > 1:
+        names = ", ".join(map(shorten, sorted(labels)))
+        raise Macc9Error(f"{network.source}: expected one blob of labels for all losses, found {names}")
     if not (found := tuple(losses) or _closing_softmax(network)):
         raise Macc9Error(
             f"{network.source}: expected a loss ({', '.join(LOSS_TYPES)}) or a last Softmax, found none"

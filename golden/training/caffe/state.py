@@ -46,13 +46,15 @@ def _drops_made(settings: Message, iteration: int) -> int:
     return multistep_count(settings.stepvalue, iteration) if policy == "multistep" else 0
 
 
+def numbered_files(prefix: str, iteration: int) -> list[Path]:
+    return [Path(f"{prefix}_iter_{iteration}.{kind}") for kind in ("caffemodel", "solverstate")]
+
+
 def write_solver_snapshot(
     prefix: str, settings: Message, definition: Definition, trainer: Trainer
 ) -> list[Path]:
     """The caffemodel goes first, so that no state ever names a missing one."""
-    model, state = (
-        Path(f"{prefix}_iter_{trainer.finished}.{kind}") for kind in ("caffemodel", "solverstate")
-    )
+    model, state = numbered_files(prefix, trainer.finished)
     write_caffemodel(model, definition.message, layer_blobs(definition, trainer.state))
     history = [
         blob_message(owner.to_caffe(trainer.state.history[owner.tensor, owner.path][row]))

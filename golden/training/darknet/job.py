@@ -63,10 +63,10 @@ def darknet_job(cfg: Path, weights: Path | None, options: TrainingOptions) -> Da
     recipe = read_recipe(network, sections, options.rate)
     network = as_chosen(network, recipe.losses[0], options)
     augmentation = read_augmentation(sections) if options.augment else Augmentation()
-    source = open_source(options.data, network, recipe.losses[0], augmentation, seed)
+    source = open_source(options.data, network, recipe.losses, augmentation, seed)
     trainer = Trainer(network, recipe, source, State.of(network), seed=seed)
     if weights is not None and not options.clear:
         trainer.state.seen = read_header(weights).seen
         _carry_on(trainer, weights)
     output = Path(options.output or f"{cfg.stem}_final.weights")
-    return DarknetJob(trainer=trainer, output=output, model_files=[cfg], net=sections[0])
+    return DarknetJob(trainer=trainer, output=output, model_files=[cfg], weights=weights, net=sections[0])

@@ -15,7 +15,8 @@ from ..descent.recipe import LEARNED, Parameter, Recipe
 from ..descent.rules import CorrectedAdam, Momentum, Rule
 from ..descent.schedules import darknet_schedule
 from ..losses.boxes import GridLoss, RegionLoss, YoloLoss
-from ..losses.values import CrossEntropy, Distance, Loss
+from ..losses.loss import Loss
+from ..losses.values import CrossEntropy, Distance
 from ..samples.augmentation import Augmentation
 
 MAX_BATCH = 1 << 16

@@ -8,7 +8,7 @@ import numpy as np
 from ...errors import errors_at
 from ...network import Array, Layer, Network, Tensor
 from ...network.operation import Trace, Training
-from ..losses.values import Loss, Score
+from ..losses.loss import Loss, Score
 from .recipe import Key, Recipe
 from .straight_through import StraightThrough
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..losses.values import Loss
+from ..losses.loss import Loss
 from .rules import Rule
 
 LEARNED = ("weights", "bias", "scale")

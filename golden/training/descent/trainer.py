@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import Macc9Error
 from ...network import Array, Network
 from ...network.parameters import parameters, with_weights
-from ..losses.values import Score
+from ..losses.loss import Score
 from ..streams import Stream, random_stream
 from .passes import Pass
 from .recipe import Key, Parameter, Recipe

@@ -14,11 +14,12 @@ from ...errors import Macc9Error
 from ...layers import GridDetection, Head, Region, Yolo
 from ...layers.heads import CLASSES, OBJECTNESS, WIDTH, AnchorHead
 from ...network import Array, format_shape
-from .values import Loss, Score, check_classes
+from .loss import Loss, Score, check_classes
 
 BOX = slice(0, 4)
 CLASS = 4
 PRIOR_IMAGES, PRIOR_SCALE = 12_800, 0.01
+LARGEST_SIDE = 2
 LEAST_GRID_BOX = 0.005
 SMALL_FORCED_AREA = 0.1
 
@@ -66,6 +67,10 @@ class AnchorLoss(BoxLoss):
     head: AnchorHead
     ignore_above: float = 0.5
 
+    @property
+    def truth_form(self) -> str:
+        return "boxes"
+
     def from_boxes(self, boxes: Array) -> Array:
         return boxes
 
@@ -77,7 +82,8 @@ class AnchorLoss(BoxLoss):
         rows = truth.reshape(-1, 5)
         rows = rows[np.logical_and.accumulate(rows[:, 0] != 0)]
         check_classes(rows[:, CLASS], self.classes)
-        wrong = ((rows[:, :2] < 0) | (rows[:, :2] > 1) | (rows[:, 2:4] <= 0) | (rows[:, 2:4] > 2)).any(axis=1)
+        centres, sides = rows[:, :2], rows[:, 2:4]
+        wrong = ((centres < 0) | (centres > 1) | (sides <= 0) | (sides > LARGEST_SIDE)).any(axis=1)
         if wrong.any():
             found = " ".join(f"{value:g}" for value in rows[wrong][0, BOX])
             raise Macc9Error(f"expected x, y, width and height as fractions of the image, found {found}")
@@ -233,6 +239,10 @@ class GridLoss(BoxLoss):
     head: GridDetection
     forced: bool = False
 
+    @property
+    def truth_form(self) -> str:
+        return f"{self.head.side**2} cells of a flag, {self.classes} classes and a box"
+
     def from_boxes(self, boxes: Array) -> Array:
         side = self.head.side
         cells = np.zeros((side, side, self.classes + 5), np.float32)
@@ -247,12 +257,10 @@ class GridLoss(BoxLoss):
     def checked(self, truth: Array) -> Array:
         cells, values = self.head.side**2, self.classes + 5
         if truth.size != cells * values:
-            raise Macc9Error(
-                f"expected {cells} cells of a flag, {self.classes} classes and a box ({cells}x{values}), "
-                f"found {format_shape(truth.shape)}"
-            )
-        if truth.min() < 0:
-            raise Macc9Error(f"expected no negative value, found {truth.min():g}")
+            found = format_shape(truth.shape)
+            raise Macc9Error(f"expected {self.truth_form} ({cells}x{values}), found {found}")
+        if (wrong := truth[(truth < 0) | (truth > LARGEST_SIDE)]).size:
+            raise Macc9Error(f"expected flags, one-hot classes and boxes as fractions, found {wrong[0]:g}")
         return truth.reshape(cells, values)
 
     def score(self, x: Array, truth: Array, seen: int) -> Score:

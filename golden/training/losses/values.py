@@ -1,7 +1,6 @@
-"""What a loss is, and the losses of classifiers and regressors."""
+"""The losses of classifiers and regressors."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,54 +9,8 @@ import numpy as np
 from ...errors import Macc9Error
 from ...layers import Softmax, SoftmaxLoss
 from ...layers.scoring import Judge
-from ...network import Array, Shape, format_shape
-
-
-@dataclass(frozen=True)
-class Score:
-    """One mini-batch's ``cost``, its ``gradient`` at the loss's source, and a line for the log.
-
-    A cost with a ceiling hides divergence, so such a loss also gives the ``uncapped`` one.
-    """
-
-    cost: float
-    gradient: Array | None = None
-    summary: str = ""
-    uncapped: float | None = None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Loss(ABC):
-    """Compares the tensor ``source``, of ``shape`` for one image, with the truth.
-
-    ``weight`` scales its cost and gradient. With a weight of 0 it only measures.
-    """
-
-    name: str
-    source: str
-    shape: Shape
-    weight: float = 1.0
-
-    @property
-    def classes(self) -> int:
-        return math.prod(self.shape)
-
-    @abstractmethod
-    def score(self, x: Array, truth: Array, seen: int) -> Score:
-        """``seen`` counts the images so far, these included."""
-
-    @abstractmethod
-    def checked(self, truth: Array) -> Array:
-        """One image's truth from a file, in the form that :meth:`score` takes; or an error."""
-
-    def from_class(self, label: int) -> Array:
-        return self.checked(np.array(label, np.float32))
-
-
-def check_classes(labels: Array, classes: int) -> None:
-    wrong = labels[(labels < 0) | (labels >= classes) | (labels % 1 != 0)]
-    if wrong.size:
-        raise Macc9Error(f"expected a class from 0 to {classes - 1}, found {wrong[0]:g}")
+from ...network import Array, format_shape
+from .loss import Loss, Score, check_classes
 
 
 def _surprise(x: Array, axis: int) -> Array:
@@ -69,6 +22,10 @@ def _surprise(x: Array, axis: int) -> Array:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ValueLoss(Loss):
     """A loss whose truth has a value for each output. A lone class number stands for its one-hot row."""
+
+    @property
+    def truth_form(self) -> str:
+        return f"{self.classes} number(s)"
 
     def checked(self, truth: Array) -> Array:
         if truth.size == self.classes:
@@ -84,6 +41,12 @@ class CrossEntropy(ValueLoss):
     """Darknet's ``[softmax]``: summed over images, and blind to the temperature on the way back."""
 
     softmax: Softmax
+
+    def checked(self, truth: Array) -> Array:
+        shares = super().checked(truth)
+        if (wrong := shares[(shares < 0) | (shares > 1)]).size:
+            raise Macc9Error(f"expected a share from 0 to 1 for each class, found {wrong[0]:g}")
+        return shares
 
     def score(self, x: Array, truth: Array, seen: int) -> Score:
         runs = x.reshape(len(x), self.softmax.groups, -1) / np.float32(self.softmax.temperature)
@@ -130,10 +93,18 @@ class LabelLoss(Loss):
     def classes(self) -> int:
         return self.shape[self.judge.axis - 1]
 
+    @property
+    def _positions(self) -> int:
+        return math.prod(self.shape) // self.classes
+
+    @property
+    def truth_form(self) -> str:
+        return f"{self._positions} number(s)"
+
     def checked(self, truth: Array) -> Array:
-        labels, count = truth.ravel(), math.prod(self.shape) // self.classes
-        if len(labels) != count:
-            raise Macc9Error(f"expected {count} class number(s), found {format_shape(truth.shape)}")
+        labels = truth.ravel()
+        if len(labels) != self._positions:
+            raise Macc9Error(f"expected {self._positions} class number(s), found {format_shape(truth.shape)}")
         check_classes(labels[labels != self.judge.ignore_label], self.classes)
         return labels
 

@@ -13,7 +13,7 @@ import numpy as np
 from ...errors import Macc9Error, errors_at
 from ...images import prepare_picture
 from ...network import Array, Input, format_shape
-from ..losses.values import Loss
+from ..losses.loss import Loss
 
 Keys = tuple[str, str]
 

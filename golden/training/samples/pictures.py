@@ -10,7 +10,7 @@ from ...evaluation.datasets import read_classified_images, read_labelled_images
 from ...images import prepare_picture, read_picture
 from ...network import Array, Input, format_shape
 from ..losses.boxes import BoxLoss
-from ..losses.values import Loss
+from ..losses.loss import Loss
 from ..streams import Stream, random_stream
 from .archives import stack_truth
 from .augmentation import Augmentation

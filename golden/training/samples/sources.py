@@ -5,14 +5,14 @@ from pathlib import Path
 
 from PIL import Image
 
-from ...errors import Macc9Error, shorten
+from ...errors import Macc9Error, errors_at, shorten
 from ...evaluation.datasets import find_images
 from ...files import StrPath
 from ...images import read_picture
 from ...network import Network, Shape
 from ..descent.trainer import Source
 from ..losses.boxes import BoxLoss
-from ..losses.values import Loss
+from ..losses.loss import Loss, strictest
 from .archives import TEST_KEYS, TRAINING_KEYS, Archive, Keys, Member, find_keys, open_archive
 from .augmentation import Augmentation
 from .pictures import Pictures, folder_classes
@@ -59,12 +59,14 @@ def class_names(data: StrPath, network: Network, loss: Loss) -> tuple[str, ...]:
 def open_source(
     data: StrPath,
     network: Network,
-    loss: Loss,
+    losses: Sequence[Loss],
     augmentation: Augmentation,
     seed: int,
     *,
     testing: bool = False,
 ) -> Source:
+    with errors_at(network.source):
+        loss = strictest(losses)
     if not _is_archive(data):
         return Pictures(Path(data), network.inputs[0], loss, network.class_names, augmentation, seed)
     keys = _keys(data, (*TEST_KEYS, *TRAINING_KEYS) if testing else TRAINING_KEYS)

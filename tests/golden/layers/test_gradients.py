@@ -45,6 +45,14 @@ CASES = {
         array(2, 1, 3, 3),
     ),
     "curved": (convolution((3, 4, 3, 3), SAME, activation=TANH), X),
+    "learned slopes": (
+        layers.Convolution(
+            np.full((2, 1, 1, 1), 0.8, np.float32),
+            np.zeros(2, np.float32),
+            activation=layers.Activation("prelu", np.float32([0.2, -0.5])),
+        ),
+        LEVELS.reshape(1, 1, 3, 3),
+    ),
     "strided groups": (convolution((6, 2, 3, 2), Window((3, 2), (2, 1), (1, 0), (0, 1)), 2), X),
     "depthwise": (convolution((4, 1, 3, 3), SAME, 4), X),
     "dilated": (convolution((2, 4, 3, 3), Window.square(3, pad=2, dilation=2)), X),

@@ -1,5 +1,7 @@
 """Fine-tuning in the hardware's arithmetic."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -78,6 +80,15 @@ def test_a_frozen_layer_keeps_its_codes():
     assert same == [True, False]
 
 
+def test_a_solvers_layers_take_overrides():
+    Path("layers.txt").write_text("conv1=int5\nconv2=int6\n")
+    model = SOLVERS / "sgd-plain/solver.prototxt", SOLVERS / "plain_init.caffemodel", "--data", CAFFE_DATA
+    formats = "--format", "int8", "--layer-file", "layers.txt", "--layer", "conv2=int4"
+    first, _, second, *_ = load(train(*model, *formats, "--steps", 1)["output"]).layers
+    assert [layer.encoding.format.highest for layer in (first, second)] == [15, 7]
+    assert "expected --format" in refusal(*model, "--layer-file", "layers.txt")
+
+
 def test_a_target_between_two_codes_is_not_chased_across_their_edge():
     cfg = small_cfg("batch=10", layers="[connected]\noutput=1\nactivation=linear\n[cost]")
     np.savez("level.npz", images=np.load(small_data())["images"], truth=np.full(10, 0.2))
@@ -101,6 +112,7 @@ def test_what_it_refuses(model):
     assert "expected trained WEIGHTS" in refusal(model[0], *data, "--format", "int8")
     assert "expected .m9 as the output" in refusal(*model, *data, "--format", "int8", "-o", "a.weights")
     assert "expected .weights as the output" in refusal(*model, *data, "-o", "a.m9")
+    assert "expected .m9 as the output" in refusal(*model, *data, "--format", "int8", "-o", "a.cfg")
     assert "expected --format" in refusal(*model, *data, "--symmetric")
     assert "found yolo2_light-int8" in refusal(*model, *data, "--format", "yolo2_light-int8")
     quantized = train(*model, *data, "--format", "int8", "--steps", 1)["output"]

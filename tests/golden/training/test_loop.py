@@ -91,6 +91,23 @@ def test_weights_go_on_with_the_momentum_of_their_snapshot(options, output):
     assert rest.output.read_bytes() == whole.output.read_bytes()
 
 
+def test_the_same_command_resumes_a_run_in_place(options):
+    train(small_cfg(), None, options)
+    whole = train("small.cfg", "out.weights", replace(options, output="whole.weights"))
+    train("small.cfg", "out.weights", options, Stopper(2))
+    assert train("small.cfg", "out.weights", options).output.read_bytes() == whole.output.read_bytes()
+
+
+def test_an_unfinished_run_may_get_another_end(options):
+    whole = train(small_cfg(), None, replace(options, output="whole.weights"))
+    train("small.cfg", None, replace(options, steps=1000), Stopper(3))
+    with pytest.raises(Macc9Error, match="at least the 3 that it holds, or --restart; found 2"):
+        train("small.cfg", None, replace(options, steps=2))
+    watcher = Stopper(None)
+    assert train("small.cfg", None, options, watcher).output.read_bytes() == whole.output.read_bytes()
+    assert watcher.notes[0].startswith("Resuming after step 3")
+
+
 def test_the_snapshot_of_other_weights_is_passed_over(options):
     train(small_cfg(), None, options)
     train("small.cfg", None, replace(options, seed=1, output="other.weights"))

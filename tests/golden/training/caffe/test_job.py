@@ -48,6 +48,34 @@ def test_a_moved_solverstate_goes_on_from_its_place_in_the_data_to_max_iter():
     assert found["loss"] == pytest.approx(PLAIN_LOSSES[2:4], rel=1e-4)
 
 
+def test_no_snapshot_replaces_the_starting_weights():
+    data = "--data", CAFFE_DATA
+    train(solver(), START, *data, "-o", "a.caffemodel")
+    message = refusal("solver.prototxt", "a_iter_4.caffemodel", *data, "-o", "a.caffemodel")
+    assert "a snapshot of this run would replace it" in message
+    more = "solver.prototxt", "a_iter_4.solverstate", *data, "--steps", 1
+    assert "found that of an input" in refusal(*more, "-o", "a_iter_4.caffemodel")
+    assert train(*more, "-o", "a.caffemodel")["first_step"] == 4
+
+
+def with_second_loss(layer, kind="SoftmaxWithLoss", labels="other"):
+    return PLAIN + f'{layer}\nlayer {{ name: "second" type: "{kind}" bottom: "ip" bottom: "{labels}" }}'
+
+
+def test_labels_may_be_reshaped():
+    net = with_second_loss('layer { type: "Flatten" bottom: "label" top: "other" }')
+    found = train(solver(net=net), START, "--data", CAFFE_DATA, "--steps", 1)
+    assert found["loss"] == pytest.approx([2 * PLAIN_LOSSES[0]], rel=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "key"), [("HDF5Data", "hdf5_data"), ("ImageData", "image_data")])
+def test_each_data_layer_sets_the_batch(kind, key):
+    net = f'layer {{ type: "{kind}" top: "data" top: "label" {key}_param {{ source: "a" batch_size: 8 }} }}\n'
+    net += PLAIN[PLAIN.index('layer {\n  name: "conv1"') :]
+    found = train(solver(net=net), START, "--data", CAFFE_DATA)
+    assert found["loss"] == pytest.approx(PLAIN_LOSSES[:4], rel=1e-4)
+
+
 def test_a_solverstate_of_another_rule_is_refused():
     state = SOLVERS / "adam/run_iter_30.solverstate"
     message = refusal(solver(), state, "--data", CAFFE_DATA)
@@ -182,8 +210,11 @@ def test_bad_solvers(text, message):
         (INPUT + dense("ip", "data", filler='type: "he"') + softmax("ip"), "layer 'ip': expected a filler"),
         (INPUT + dense("ip", "data", more="loss_weight: 1") + softmax("ip"), "loss_weight only on a loss"),
         (INPUT + dense("ip", "data", 3) + softmax("ip"), "expected a class from 0 to 2, found 3"),
+        (with_second_loss('layer { type: "Power" bottom: "label" top: "other" }'), "changed by the 'Power'"),
+        (with_second_loss("").replace('top: "label"', 'top: "label" top: "other"'), "one blob of labels"),
+        (with_second_loss("", "EuclideanLoss", "label"), "1 number(s) for loss and 4 number(s) for second"),
     ],
-    ids=["loss", "no loss", "filler", "loss_weight", "classes"],
+    ids=["loss", "no loss", "filler", "loss_weight", "classes", "changed labels", "two labels", "two truths"],
 )
 def test_bad_nets(net, message):
     assert message in refusal(solver(net=net), "--data", CAFFE_DATA)

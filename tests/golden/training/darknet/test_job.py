@@ -124,3 +124,26 @@ def test_a_schedule_that_has_ended_is_pointed_out():
     arguments = small_cfg("policy=poly\nmax_batches=2"), "--data", small_data()
     outcome = macc9("train", *arguments, train(*arguments)["output"], "--steps", 2)
     assert "the learning rate is 0 after step 2; --clear" in outcome.stderr
+
+
+def yolo(classes):
+    head = f"[yolo]\nclasses={classes}\nnum=1\nmask=0\nanchors=2,2\n"
+    return f"[convolutional]\nfilters={5 + classes}\nsize=1\nactivation=linear\n{head}"
+
+
+@pytest.mark.parametrize(
+    ("layers", "truth", "message"),
+    [
+        (yolo(2) + "[route]\nlayers=0\n" + yolo(1), [0.5, 0.5, 0.3, 0.3, 1], "a class from 0 to 0, found 1"),
+        (yolo(2) + "[route]\nlayers=0\n[avgpool]\n[softmax]", [0] * 5, "one kind of truth for all losses"),
+        (
+            "[connected]\noutput=6\n[detection]\nclasses=1\ncoords=4\nside=1\nnum=1",
+            [1, 1, 0.5, 0.5, 30, 20],
+            "boxes as fractions, found 30",
+        ),
+    ],
+    ids=["classes", "kinds", "pixels"],
+)
+def test_the_truth_must_suit_every_head(layers, truth, message):
+    np.savez("boxes.npz", images=np.zeros((1, 1, 4, 4)), truth=[truth])
+    assert message in refusal(small_cfg(layers=layers), "--data", "boxes.npz", "--steps", 1)

@@ -23,9 +23,7 @@ DETECTOR = "demo/shapes.cfg"
 
 def source_of(cfg, data, seed=0):
     network = load(cfg)
-    return open_source(
-        data, network, read_recipe(network, read_sections(cfg)).losses[0], Augmentation(), seed
-    )
+    return open_source(data, network, read_recipe(network, read_sections(cfg)).losses, Augmentation(), seed)
 
 
 @pytest.mark.parametrize("resize", ["stretch", "letterbox"])
@@ -119,10 +117,10 @@ def test_bytes_in_an_archive_are_pictures():
 def test_an_archive_is_not_held_in_memory():
     np.savez_compressed("big.npz", images=np.zeros((400, 1, 128, 128), np.float32), labels=np.zeros(400))
     network = load(cfg := small_cfg("width=128\nheight=128"))
-    (loss,) = read_recipe(network, read_sections(cfg)).losses
+    losses = read_recipe(network, read_sections(cfg)).losses
     tracemalloc.start()
     try:
-        source = open_source("big.npz", network, loss, Augmentation(), 0)
+        source = open_source("big.npz", network, losses, Augmentation(), 0)
         for first in range(0, 440, 4):
             source.batch(first, 4)
         assert tracemalloc.get_traced_memory()[1] < 3e6
@@ -141,6 +139,7 @@ IMAGES = np.zeros((2, 1, 4, 4))
         ({"images": IMAGES, "truth": [0]}, "expected truth for 2 images, found 1"),
         ({"images": IMAGES, "truth": [0, 2]}, "truth[1]: expected a class from 0 to 1, found 2"),
         ({"images": IMAGES, "truth": np.zeros((2, 3))}, "truth[0]: expected 2 values or a class, found 3"),
+        ({"images": IMAGES, "truth": [[1, 0], [0, 7]]}, "truth[1]: expected a share from 0 to 1"),
         ({"images": IMAGES + np.nan, "truth": [0, 1]}, "images[0]: expected finite numbers"),
         ({"images": IMAGES, "truth": np.array([{}, {}])}, "expected truth to hold numbers"),
         ({"images": IMAGES[:0], "truth": []}, "expected images to hold numbers for each sample"),
