@@ -56,6 +56,8 @@ class ReportChoice:
     def refuse_overwriting(self, *inputs: Path | None) -> None:
         refuse_overwriting(self.report, *inputs)
         refuse_overwriting(self.junit, *inputs)
+        if self.report and self.junit and self.report.resolve() == self.junit.resolve():
+            raise click.UsageError(f"expected two files for --report and --junit, found {self.report} twice")
 
     def write_junit(self, outcomes: Mapping[str, Outcome]) -> None:
         """If it was asked for."""

@@ -50,13 +50,13 @@ def command(
       macc9 check net.cfg net.weights -i dog.png --dump check.txt --report report.html
     """
     from ...golden.checking.comparison import check_dump
-    from ...golden.dumps import read_dump
+    from ...golden.checking.one_layout import read_in_one_layout
 
     reporting.refuse_overwriting(model.path, model.weights, dump_path, *input_paths)
     network, inputs = model.load(input_paths)
     inquiry = comparison.inquiry(model, network, input_paths)
     with progress("Reading") as update:
-        dump = read_dump(dump_path, network, dump_options, inputs=inputs, on_progress=update)
+        dump = read_in_one_layout(dump_path, network, dump_options, inputs, update)
     with progress("Diagnosing") as update:
         result = check_dump(network, inputs, dump, replace(inquiry, on_progress=update))
     explain = reporting.explain or comparison.place is not None

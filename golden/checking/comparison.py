@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dumps import Dump, read_dump
+from ..dumps import Dump, DumpOptions
 from ..errors import Macc9Error, shorten
 from ..files import StrPath
 from ..network import Inputs, Layer, Network, run_layers
@@ -21,6 +21,7 @@ from .inner_values import with_inner_values
 from .inquiry import Inquiry
 from .measuring.reading import Observed, observe
 from .measuring.tolerance import Tolerance
+from .one_layout import read_in_one_layout
 from .result import Label, Result
 from .wording import notes_on
 
@@ -38,7 +39,9 @@ def check(
     """
     inquiry = Inquiry(Tolerance(atol, rtol, ulp))
     if isinstance(actual, str | os.PathLike):
-        return check_dump(network, inputs, read_dump(actual, network, inputs=inputs), inquiry)
+        return check_dump(
+            network, inputs, read_in_one_layout(actual, network, DumpOptions(), inputs), inquiry
+        )
     if not isinstance(actual, Mapping):
         raise Macc9Error(f"expected outputs by layer, such as {{0: values}}, found {type(actual).__name__}")
     observed = {

@@ -17,6 +17,7 @@ from .diagnosis.tracing import Step
 from .inquiry import Inquiry
 from .measuring.reading import Observed, Reading, observe
 from .measuring.tolerance import Tolerance
+from .one_layout import read_in_one_layout
 from .result import Result
 from .wording import format_names, notes_on
 
@@ -49,12 +50,21 @@ def compare_files(
     options: DumpOptions,
     inquiry: Inquiry,
 ) -> Result:
-    dumps = read_pair(expected, actual, network, options, inputs=inputs, on_progress=inquiry.on_progress)
+    def read(network: Network | None) -> tuple[Dump, Dump]:
+        if network is None:
+            return read_pair(expected, actual, options=options, on_progress=inquiry.on_progress)
+        first, second = (
+            read_in_one_layout(path, network, options, inputs, inquiry.on_progress)
+            for path in (expected, actual)
+        )
+        return first, second
+
+    dumps = read(network)
     if network and inputs is None and (batch := _other_batch(network, dumps)):
         network = with_batch(
             network, {one.name: placeholder((batch, *one.shape[1:])) for one in network.inputs}
         )
-        dumps = read_pair(expected, actual, network, options, on_progress=inquiry.on_progress)
+        dumps = read(network)
     return _either_way(*dumps, inquiry, network, inputs)
 
 

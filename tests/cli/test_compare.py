@@ -79,13 +79,52 @@ def zeroed_line(values):
     ],
 )
 def test_marks_need_no_weights(tmp_path, cause, spoil, options):
-    dump = spoiled(tmp_path, 2, spoil)
-    if options and np.load(dump)["layer_02"].shape != (7, 12, 19):
-        assert macc9("compare", ODD / "expected.npz", dump, *options).status == 0, (
-            "its shape tells its layout"
-        )
-    else:
-        assert named(ODD / "expected.npz", dump, *options) == (2, cause)
+    assert named(ODD / "expected.npz", spoiled(tmp_path, 2, spoil), *options) == (2, cause)
+
+
+def test_shapes_that_all_say_hwc_give_the_layout_of_a_cube_too(tmp_path):
+    layers = np.load(MINI / "expected.npz")
+    assert layers["layer_06"].shape == (8, 8, 8)
+    names = ("layer_00", "layer_04", "layer_06")
+    np.savez(tmp_path / "hwc.npz", **{name: layers[name].transpose(1, 2, 0) for name in names})
+    outcome = macc9("compare", MINI / "expected.npz", tmp_path / "hwc.npz", *MODEL)
+    assert outcome.status == 0 and "HWC order" in outcome.stderr
+
+
+@pytest.mark.parametrize("options", [[], MODEL])
+def test_a_slope_shows_in_four_negative_values(tmp_path, options):
+    right = np.load(MINI / "expected.npz")["layer_00"]
+    assert np.count_nonzero(right < 0) == 4
+    np.savez(tmp_path / "dump.npz", layer_00=np.where(right < 0, right * 1.25, right))
+    assert named(MINI / "expected.npz", tmp_path / "dump.npz", *options) == (0, "activation")
+
+
+def test_a_wider_kernel_has_a_wider_border(tmp_path):
+    def spoil(x):
+        said = x + np.random.default_rng(0).normal(0, 0.3, x.shape)
+        said[:, 2:-2, 2:-2] = x[:, 2:-2, 2:-2]
+        return said
+
+    assert named(ODD / "expected.npz", spoiled(tmp_path, 2, spoil)) == (2, "padding")
+
+
+@pytest.mark.parametrize("folder", [MINI, ODD])
+@pytest.mark.parametrize(("cause", "options"), [("batch-norm", ["--dialect", "alexeyab"]), ("input", [])])
+def test_an_epsilon_and_an_input_range_need_no_model(tmp_path, folder, cause, options):
+    np.save(tmp_path / "x.npy", np.load(folder / "input.npy") * (255 if cause == "input" else 1))
+    files = [folder / "net.cfg", folder / "net.weights", "-i", tmp_path / "x.npy"]
+    assert macc9("golden", *files, *options, "-o", tmp_path / "dump.npz").status == 0
+    assert named(folder / "expected.npz", tmp_path / "dump.npz") == (0, cause)
+
+
+def test_a_map_of_one_pixel_is_not_the_start_of_an_hwc_map(tmp_path):
+    np.savez(tmp_path / "dump.npz", layer_11=np.load(MINI / "expected.npz")["layer_11"][:, :1, :1])
+    assert named(MINI / "expected.npz", tmp_path / "dump.npz") == (11, "pool")
+
+
+def test_two_reports_need_two_files(tmp_path):
+    outcome = macc9("compare", RIGHT, STALE, "--report", tmp_path / "a", "--junit", tmp_path / "a")
+    assert outcome.status == 2 and "two files" in outcome.stderr
 
 
 def test_a_pool_is_recomputed_without_weights(tmp_path):

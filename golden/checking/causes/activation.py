@@ -41,6 +41,7 @@ _SLOPES = {
 _FINE_BITS = 12
 _LEAST_VALUES = 12
 _MOST = 0.5
+_CHANCE = 1e-5
 
 
 def _rectifier(slope: Fraction) -> Activation:
@@ -122,7 +123,9 @@ def one_ratio_for_negatives(evidence: Evidence) -> Finding | None:
 @cause.mark
 def only_negatives(evidence: Evidence) -> Finding | None:
     zero, wrong = evidence.site.zero, evidence.wrong
-    if np.count_nonzero(wrong) < max(_LEAST_VALUES, _MOST * np.count_nonzero(evidence.expected < zero)):
+    count, negative = np.count_nonzero(wrong), evidence.expected < zero
+    is_chance = count < _LEAST_VALUES and (count < 2 or negative.mean() ** count > _CHANCE)
+    if is_chance or count < _MOST * np.count_nonzero(negative):
         return None
     if max(evidence.expected[wrong].max(), evidence.actual[wrong].max()) > zero or not np.any(
         evidence.expected > zero

@@ -29,6 +29,7 @@ class Diagnosis:
 
 def conclude(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis | None:
     """A fault that reproduces the dump, else a mark that does, else whichever comes nearest."""
+    trials = [trial for trial in trials if _fits_a_resized_map(evidence, trial)]
     if trials and evidence.reproduces(trials[0].fit):
         return _reproduced(evidence, trials)
     marks = [finding for cause in CAUSES for mark in cause.marks if (finding := mark(evidence))]
@@ -56,7 +57,18 @@ def unknown(evidence: Evidence, was_cut_short: bool) -> Diagnosis:
     )
     if sum(bool(site.macs) for site in evidence.segment.sites) > 1:
         explanation += " The fault may be in an earlier layer that is not in the dump."
+    if not evidence.site.sources:
+        explanation += " To try faults inside the layer, give --model, --weights and -i."
     return Diagnosis(Finding("unknown", explanation, None), evidence)
+
+
+def _fits_a_resized_map(evidence: Evidence, trial: Trial) -> bool:
+    """A map whose recorded rows and columns are fewer is whole, and no beginning of a larger one."""
+    reading = evidence.reading
+    is_resized = len(reading.given_shape) > 2 and reading.given_shape[-2:] != reading.shape[-2:]
+    if not is_resized or reading.size == reading.expected_size:
+        return True
+    return trial.output is not None and trial.output.size == reading.size
 
 
 def _reproduced(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis:

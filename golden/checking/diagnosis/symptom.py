@@ -11,6 +11,8 @@ from .evidence import Evidence
 
 _MOST_LISTED = 4
 _LEAST_FOR_A_PATTERN = 4
+_WIDEST_RING = 5
+_MOST_OF_A_RING = 0.75
 
 
 def border_of(evidence: Evidence) -> Array | None:
@@ -26,15 +28,23 @@ def border_of(evidence: Evidence) -> Array | None:
         else None
     )
     if window is None or window.output_size(site.inputs[0].shape) != shape[2:]:
-        if site.sources or min(shape[2:]) < 3:
-            return None
-        border = np.ones(shape[2:], bool)
-        border[1:-1, 1:-1] = False
-        return border
+        return None if site.sources or min(shape[2:]) < 3 else _outer_ring(evidence.wrong)
     inside = np.zeros((1, 1, *shape[2:]), int)
     for tap in window.taps(site.inputs[0].shape):
         inside[tap.outputs] += 1
     return inside[0, 0] < window.size[0] * window.size[1]
+
+
+def _outer_ring(wrong: Array) -> Array:
+    """One pixel wide, unless the errors fill just the wider ring that a larger kernel has."""
+    is_wrong = np.asarray(wrong.any(axis=(0, 1)))
+    rows, columns = (np.minimum(np.arange(side), np.arange(side)[::-1]) for side in is_wrong.shape)
+    depth = np.minimum.outer(rows, columns)
+    deepest = depth[is_wrong].max(initial=0)
+    is_filled = (
+        deepest < min(_WIDEST_RING, depth.max()) and is_wrong[depth <= deepest].mean() > _MOST_OF_A_RING
+    )
+    return depth <= (deepest if is_filled else 0)
 
 
 def stream_orders(axes: int) -> dict[tuple[int, ...], str]:
