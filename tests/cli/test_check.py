@@ -195,3 +195,19 @@ def test_a_report_never_replaces_the_dump(tmp_path):
     before = dump.read_bytes()
     assert macc9("check", *ODD, "--dump", dump, "--report", dump).status == 2
     assert dump.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("case", "theirs", "ours"),
+    [
+        ("yolov3-mini", "ap_fixed<16,6>", "ap_fixed<16,6,AP_RND,AP_SAT>"),
+        ("yolov4-mini", "ap_fixed<16,6,AP_RND>", "ap_fixed<16,6>"),
+    ],
+)
+def test_another_rounding_mode_through_shortcuts_and_mish(tmp_path, case, theirs, ours):
+    files = [CASES / case / "net.cfg", CASES / case / "net.weights", "-i", CASES / case / "input.npy"]
+    assert macc9("golden", *files, "--format", theirs, "-o", tmp_path / "check.txt").status == 0
+    outcome = macc9("check", *files, "--format", ours, "--dump", tmp_path / "check.txt", "--json")
+    first = outcome.json["first_mismatch"]
+    assert (first["layer"], first["cause"], first["confidence"]) == (0, "rounding", "confirmed")
+    assert outcome.json["first_fault"] is None

@@ -14,7 +14,7 @@ from ...formats import Encoding, Overflow
 from ...images import is_picture, prepare_picture, read_picture
 from ...layers import Convolution
 from ...network import Array, Input, Layer, Network, Operation
-from ...quantization import FixedAverage, FixedConvolution, FixedSum, Settings, quantize
+from ...quantization import Settings, quantize
 from ..diagnosis.cause import Edit
 from ..replay.fault import Fault
 from ..replay.site import Feed, Site
@@ -112,15 +112,25 @@ def _with_mode(settings: Settings, change: dict[str, Any]) -> Iterator[Settings]
 
 
 def _cast_alone(model: Network, layer: Layer, settings: Settings) -> Operation:
+    """``layer`` in ``ap_fixed``. A convolution follows it, since a network's last layers may stay float."""
     inputs = tuple(Input(name=name, shape=model.tensors[name].shape) for name in dict.fromkeys(layer.inputs))
-    return quantize(Network(inputs=inputs, layers=(replace(layer, index=0),)), settings).layers[0].operation
+    weights, bias = np.zeros((1, layer.shape[-1], 1, 1), np.float32), np.zeros(1, np.float32)
+    reader = Layer(
+        name=f"{layer.name} (read)",
+        shape=(*layer.shape[:-1], 1),
+        index=1,
+        operation=Convolution(weights, bias, flatten_axis=len(layer.shape) - 1),
+        inputs=(layer.name,),
+    )
+    network = Network(inputs=inputs, layers=(replace(layer, index=0), reader))
+    return quantize(network, settings).layers[0].operation
 
 
 def _recast(model: Callable[[], Network], settings: Settings, site: Site) -> Site | None:
     if site.is_input:
         return site.running(Feed(Encoding.of(settings.arithmetic.data)))
     layer = model().tensors[site.tensor.name]
-    if isinstance(layer, Layer) and isinstance(site.operation, FixedConvolution | FixedSum | FixedAverage):
+    if isinstance(layer, Layer) and site.format and not site.operation.moves_values:
         return site.running(_cast_alone(model(), layer, settings))
     return None
 
@@ -129,7 +139,7 @@ def _edited(
     network: Network, model: Callable[[], Network], settings: Settings, edit: Edit, site: Site
 ) -> Array | None:
     """Exact in ``ap_fixed``. In ``intN`` the scales would depend on the slip, so the layer runs in float."""
-    if site.datapath is None:
+    if site.datapath is None or site.format is None:
         return None
     layer = model().tensors[site.tensor.name]
     assert isinstance(layer, Layer)

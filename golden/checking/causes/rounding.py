@@ -8,7 +8,7 @@ from ...formats import Encoding, Rounding, shift_right
 from ...layers import Convolution
 from ...layers.activation import per_channel
 from ...network import Array
-from ...quantization import FixedAverage, FixedConvolution, FixedSum
+from ...quantization import FixedAverage, FixedConvolution, FixedSum, FloatActivated
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
 from ..diagnosis.fitting import fit_line
@@ -64,6 +64,8 @@ def float_order(site: Site, other_order: bool, other_fusing: bool, single_slope:
 @cause.style("Results are rounded {mode}.", mode=MODES)
 def output_mode(site: Site, mode: Rounding) -> Site | None:
     layer = site.operation
+    if isinstance(layer, FloatActivated):
+        return _curved_mode(site, layer, mode)
     if (
         not isinstance(layer, FixedConvolution | FixedSum | FixedAverage)
         or layer.requantizer.format.rounding is mode
@@ -71,6 +73,16 @@ def output_mode(site: Site, mode: Rounding) -> Site | None:
         return None
     step = replace(layer.requantizer, format=replace(layer.requantizer.format, rounding=mode))
     return site.running(replace(layer, requantizer=step))
+
+
+def _curved_mode(site: Site, layer: FloatActivated, mode: Rounding) -> Site | None:
+    """A convolution with mish or the like rounds before its activation, and again after it."""
+    core, activation = output_mode(site.running(layer.core), mode), layer.activation
+    if encoding := activation.output_encoding:
+        encoding = replace(encoding, format=replace(encoding.format, rounding=mode))
+    if core is None or not isinstance(core.operation, FixedConvolution):
+        return None
+    return site.running(FloatActivated(core.operation, replace(activation, output_encoding=encoding)))
 
 
 @cause.style("The input and all results are rounded {mode}.", mode=MODES)
@@ -143,7 +155,7 @@ def half_precision(site: Site) -> Array | None:
 
 @cause.mark
 def small_errors(evidence: Evidence) -> Finding | None:
-    if not evidence.is_only_rounding:
+    if not evidence.is_only_rounding or fit_line(evidence):
         return None
     if evidence.in_codes:
         return cause.finding("That is what another rule or place of rounding does. --ulp accepts it.")

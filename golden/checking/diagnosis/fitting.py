@@ -10,7 +10,7 @@ import numpy as np
 
 from ...network import Array
 from .evidence import Evidence
-from .noise import rms
+from .noise import UNIT, rms
 
 Kind = Literal["gain", "negative gain", "offsets", "output offsets", "sum gain", "gains"]
 
@@ -21,6 +21,9 @@ _LEFT_OF_ERROR = 0.1
 _LEFT_OF_ERROR_AT_NOISE = 0.4
 _LEFT_OF_SIGNAL = 0.5
 _AS_GOOD = 2
+# Shares of a float layer's rms: what its own rounding leaves, and an error that stands clear of that.
+_ONE_LAYERS_ROUNDING = 8 * UNIT
+_FINEST_ERROR = 24 * UNIT
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class _Sample:
         self.right, self.said = (
             self._by_channel(values) - site.zero for values in (evidence.expected, evidence.actual)
         )
-        self.wrong = self._by_channel(evidence.wrong)
+        self.wrong = self._by_channel(evidence.telling)
         self.usable = np.isfinite(self.right) & self._by_channel(
             np.arange(evidence.output.size) < evidence.common
         )
@@ -116,12 +119,23 @@ def fit_line(evidence: Evidence) -> Line | None:
 
 
 def _simplest_line(evidence: Evidence) -> Line | None:
-    if evidence.is_only_rounding or evidence.output.ndim < 2 or not np.isfinite(evidence.actual).all():
+    noise = _noise(evidence)
+    if noise is None or evidence.output.ndim < 2 or not np.isfinite(evidence.actual).all():
         return None
-    sample, noise = _Sample(evidence), evidence.largest_noise / 2 + evidence.printing
+    sample = _Sample(evidence)
     fits = [(left, line) for line in sample.lines() if (left := sample.rms_left(line, noise)) is not None]
     best = min((left for left, _ in fits), default=0)
     return next((line for left, line in fits if left <= _AS_GOOD * best + noise / 4), None)
+
+
+def _noise(evidence: Evidence) -> float | None:
+    """What a line may leave. An epsilon hides in the rounding allowed to a layer of unknown history."""
+    if not evidence.is_only_rounding:
+        return evidence.largest_noise / 2 + evidence.printing
+    if evidence.site.sources or evidence.in_codes or evidence.printing:
+        return None
+    signal = evidence.signal_rms
+    return _ONE_LAYERS_ROUNDING * signal if evidence.error_rms > _FINEST_ERROR * signal else None
 
 
 def _ratio(x: Array, y: Array, weight: Array) -> Array:
