@@ -109,7 +109,7 @@ def test_a_quantised_dump_holds_what_it_can_and_names_the_rest(tmp_path):
         dumps[name] = dict(np.load(tmp_path / "dump.npz"))
     assert set(dumps["float32"]) == {"data", "conv", "norm", "scale", "relu", "sum", "out"}
     assert set(dumps["float32"]) - set(dumps["int16"]) == {"conv", "norm"}
-    assert "fused into the weights: conv, norm." in outcome.stderr
+    assert "fused into the weights: conv, norm\n" in outcome.stderr
     for name, values in dumps["int16"].items():
         np.testing.assert_allclose(values, dumps["float32"][name], atol=2e-3, err_msg=name)
 
