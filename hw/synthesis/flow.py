@@ -15,6 +15,7 @@ from ...golden.errors import Macc9Error
 from ...golden.files import StrPath
 from ..designs import Choices, Design, Top, choose_design
 from ..processes import run_tool
+from .floorplan import has_floorplan, pin_blocks
 from .harness import HARNESS, harness
 from .parts import Part, Resources, find_part
 
@@ -117,6 +118,10 @@ def synthesize(
         report = Report(target, target.cost(cells), cells)
         if not (route and report.fits):
             return report
+        if has_floorplan(design):
+            netlist = json.loads((work / "netlist.json").read_text())
+            pin_blocks(netlist["modules"], design.module)
+            (work / "netlist.json").write_text(json.dumps(netlist))
         routing = _place_and_route(target, work, megahertz, speed_grade, seed, on_progress)
         return replace(report, routing=routing)
 

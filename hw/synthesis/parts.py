@@ -71,7 +71,7 @@ PARTS = {
             ("LUT4", "flip-flops", "MULT18X18D", "DP16KD"),
             "synth_ecp5",
             _ECP5_CELLS,
-            ("--85k", "--package", "CABGA381", "--placer-heap-timingweight", "30", "--router", "router2"),
+            ("--85k", "--package", "CABGA381", "--placer-heap-timingweight", "30"),
         ),
         Part(
             "zynq-7020",
