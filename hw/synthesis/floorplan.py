@@ -5,24 +5,29 @@ each filter gets a column: three taps in each row of DSPs, and its sums in the r
 """
 
 import copy
+import json
 import re
+from pathlib import Path
 from typing import Any
 
+from ...golden.errors import Macc9Error
+from ...golden.files import StrPath, atomic_path
 from ..accelerator import PRESETS
 from ..designs import Design
 from ..engine.config import TAPS
 
-__all__ = ["has_floorplan", "pin_blocks"]
+__all__ = ["apply_floorplan", "has_floorplan"]
 
+_PRESET = "ecp5-85f"
+_ENGINE = PRESETS[_PRESET].config.engine
 # A row has 13 groups of four blocks, which start at these columns.
 _GROUPS = (*range(4, 59, 9), *range(69, 115, 9))
 _DSP_ROWS = (10, 34, 58)
 _SUM_ROWS, _LINE_ROW = (22, 46), 70
 
 
-def has_floorplan(design: Design) -> bool:
-    """The plan is drawn for the blocks of the ``ecp5-85f`` preset."""
-    return design.top != "pe" and design.engine == PRESETS["ecp5-85f"].config.engine
+def has_floorplan(design: Design, part: str) -> bool:
+    return part == _PRESET and design.top != "pe" and design.engine == _ENGINE
 
 
 def _dsp(row: int, slot: int) -> str:
@@ -60,11 +65,31 @@ def _pinned_pe(module: dict[str, Any], filter: int) -> dict[str, Any]:
     return module
 
 
-def pin_blocks(modules: dict[str, Any], top: str) -> None:
-    """Give the blocks their sites, in the modules of Yosys's JSON netlist."""
-    for name, cell in modules[top]["cells"].items():
-        if cell["type"] == "DP16KD" and (site := _ram_site(name)):
-            cell["attributes"]["BEL"] = site
-        elif found := re.search(r"array\.pe_(\d+)_0$", name):
-            shared, cell["type"] = cell["type"], f"{cell['type']}_{found[1]}"
-            modules[cell["type"]] = _pinned_pe(modules[shared], int(found[1]))
+def _pin_blocks(modules: dict[str, Any]) -> int:
+    """Returns the number of PEs. Each gets a module of its own, since a site belongs to one cell."""
+    pes = 0
+    for module in list(modules.values()):
+        for name, cell in module["cells"].items():
+            if cell["type"] == "DP16KD" and (site := _ram_site(name)):
+                cell["attributes"]["BEL"] = site
+            elif found := re.search(r"array\.pe_(\d+)_0$", name):
+                shared, cell["type"] = cell["type"], f"{cell['type']}_{found[1]}"
+                modules[cell["type"]] = _pinned_pe(modules[shared], int(found[1]))
+                pes += 1
+    return pes
+
+
+def apply_floorplan(netlist: StrPath) -> None:
+    """Give sites to the DSPs and buffers of the ``ecp5-85f`` preset, in a JSON netlist of ``synth_ecp5``.
+
+    The netlist may be that of a larger design with one core in it. The file is replaced.
+    """
+    try:
+        design = json.loads(Path(netlist).read_bytes())
+        pes = _pin_blocks(design["modules"])
+    except (ValueError, LookupError, TypeError) as error:
+        raise Macc9Error(f"{netlist}: expected Yosys's JSON netlist, found something else") from error
+    if pes != _ENGINE.pes:
+        raise Macc9Error(f"{netlist}: expected the {_ENGINE.pes} PEs of the {_PRESET} preset, found {pes}")
+    with atomic_path(netlist) as scratch:
+        scratch.write_text(json.dumps(design))

@@ -15,7 +15,7 @@ from ...golden.errors import Macc9Error
 from ...golden.files import StrPath
 from ..designs import Choices, Design, Top, choose_design
 from ..processes import run_tool
-from .floorplan import has_floorplan, pin_blocks
+from .floorplan import apply_floorplan, has_floorplan
 from .harness import HARNESS, harness
 from .parts import Part, Resources, find_part
 
@@ -118,10 +118,8 @@ def synthesize(
         report = Report(target, target.cost(cells), cells)
         if not (route and report.fits):
             return report
-        if has_floorplan(design):
-            netlist = json.loads((work / "netlist.json").read_text())
-            pin_blocks(netlist["modules"], design.module)
-            (work / "netlist.json").write_text(json.dumps(netlist))
+        if has_floorplan(design, target.name):
+            apply_floorplan(work / "netlist.json")
         routing = _place_and_route(target, work, megahertz, speed_grade, seed, on_progress)
         return replace(report, routing=routing)
 
