@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-__all__ = ["cache_folder", "cached", "delete_builds", "digest"]
+__all__ = ["cache_folder", "cached", "delete_builds", "digest", "is_being_filled"]
 
 
 def cache_folder() -> Path:
@@ -29,6 +29,14 @@ def delete_builds() -> int:
 def digest(*parts: object) -> str:
     """A short name for ``parts``, which must have a stable ``repr``."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def is_being_filled(name: str) -> bool:
+    try:
+        with FileLock(cache_folder() / f"{name}.lock", timeout=0):
+            return False
+    except Timeout:
+        return True
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...golden.errors import Macc9Error
-from .cache import cache_folder, cached
+from .cache import cache_folder, cached, is_being_filled
 
 __all__ = [
     "OLDEST_VERILATOR",
@@ -76,6 +76,8 @@ def require_verilator() -> Tool:
             f"expected Verilator {OLDEST_VERILATOR} or newer on PATH, found {found}, and MACC9_NO_INSTALL "
             "forbids a download. Install Verilator, unset that variable, or use --simulator icarus"
         )
+    if is_being_filled("verilator"):
+        print("Another run is installing Verilator. Waiting for it.", file=sys.stderr, flush=True)
     cached("verilator", _install)
     return require_verilator()
 

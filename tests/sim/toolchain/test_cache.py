@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from macc9.sim.toolchain.cache import cached
+from macc9.sim.toolchain.cache import cached, is_being_filled
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +21,12 @@ def test_runs_side_by_side_fill_an_entry_once():
         found = pool.map(lambda _: (cached("builds/one", fill) / "program").read_text(), range(8))
         assert set(found) == {"whole"}
     assert len(fills) == 1
+
+
+def test_another_run_can_tell_that_an_entry_is_being_filled():
+    seen = [is_being_filled("tool")]
+    cached("tool", lambda folder: seen.append(is_being_filled("tool")))
+    assert [*seen, is_being_filled("tool")] == [False, True, False]
 
 
 def test_an_interrupted_entry_is_made_again_from_nothing():
