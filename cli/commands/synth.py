@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     metavar="MHZ",
     help="The clock to aim for.",
 )
-@click.option("--speed-grade", type=click.IntRange(6, 8), default=8, show_default=True, help="Of the ECP5.")
+@click.option("--speed-grade", type=click.IntRange(6, 8), default=6, show_default=True, help="Of the ECP5.")
 @click.option(
     "--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="The placer's seed."
 )

@@ -40,6 +40,7 @@ class PEArray(wiring.Component):
     swap : Out(1)
         Asks for the next weights, one clock before a convolution's pass arrives.
     result_tag : Out(tag_layout)
+        Comes a clock ahead of its results.
     results : Out(result).array(filters)
         The totals so far or, for a pool, the largest pixel of each lane.
     """
@@ -105,7 +106,7 @@ class PEArray(wiring.Component):
             largest = delay(m, pool.o, sum_latency + add_latency - pool.latency)
             totals[lane] = Mux(done.role.pool, largest, totals[lane])
         m.d.comb += join(self.results, totals)
-        m.d.comb += self.result_tag.eq(done)
+        m.d.comb += self.result_tag.eq(tags[-2])
         return m
 
     def _float_sums(self, m: Module, pes: Sequence[FloatPE], tags: Sequence[data.View]) -> list[Value]:

@@ -17,9 +17,10 @@ class MaxOfNine(wiring.Component):
     win, and of +0 and -0 the first does.
     """
 
+    latency = 5
+
     def __init__(self, config: EngineConfig) -> None:
         self.is_float = config.is_float
-        self.latency = 4 + self.is_float
         super().__init__({"i": In(pixel_shape(config)).array(TAPS), "o": Out(pixel_shape(config))})
 
     def elaborate(self, platform: object) -> Module:
@@ -29,7 +30,11 @@ class MaxOfNine(wiring.Component):
             second_wins = float_greater(second, first) if self.is_float else second > first
             return delay(m, Mux(second_wins, second, first), 1)
 
-        level = [larger(Const(LOWEST_FLOAT, 32), pixel) if self.is_float else pixel for pixel in self.i]
+        if self.is_float:
+            level = [larger(Const(LOWEST_FLOAT, 32), pixel) for pixel in self.i]
+        else:
+            # The taps' line buffers lie far apart, so the pixels get a clock to come together.
+            level = [delay(m, pixel, 1) for pixel in self.i]
         while len(level) > 1:
             winners = [larger(first, second) for first, second in zip(level[::2], level[1::2], strict=False)]
             level = winners + [delay(m, odd, 1) for odd in level[2 * len(winners) :]]

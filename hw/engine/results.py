@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ..arithmetic import delay
 from .config import EngineConfig
-from .layouts import result_shape, tag_layout
+from .layouts import delay_tag, result_shape, tag_layout
 from .ram import BlockRam
 
 MUX_WAYS = 4
@@ -39,6 +39,7 @@ class ResultBuffer(wiring.Component):
     claim : In(1)
         Reserves it for a job's last pass.
     tag : In(tag_layout)
+        Comes a clock ahead of its results, so that the RAMs' enables are registers.
     i : In(result).array(filters)
     read : In(result_port)
     """
@@ -59,14 +60,14 @@ class ResultBuffer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        config, tag, read = self.config, self.tag, self.read
+        config, read = self.config, self.read
+        early, tag = delay_tag(m, self.tag, 1)
         free_halves = Signal(range(3), init=2)
         full_halves = Signal(range(3))
         write_half = Signal()
         read_half = Signal()
 
-        arrives = tag.valid & tag.role.ends_job
-        completes = arrives & tag.last_pixel
+        completes = tag.valid & tag.role.ends_job & tag.last_pixel
         m.d.comb += [self.ready.eq(free_halves != 0), read.ready.eq(full_halves != 0)]
         m.d.sync += [
             free_halves.eq(free_halves + read.release - self.claim),
@@ -82,7 +83,7 @@ class ResultBuffer(wiring.Component):
         far = delay(m, read.filter // MUX_WAYS, self.latency - 1)
         for bank, value in enumerate(read.values):
             writes = Signal(name=f"writes_{bank}")
-            m.d.comb += writes.eq(arrives & (tag.pixel[:bank_bits] == bank))
+            m.d.sync += writes.eq(early.valid & early.role.ends_job & (early.pixel[:bank_bits] == bank))
             stored: list[Value] = []
             for index, result in enumerate(self.i):
                 ram = BlockRam(result_shape(config), 2 * config.tile // config.finishers)

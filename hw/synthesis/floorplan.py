@@ -23,7 +23,8 @@ _ENGINE = PRESETS[_PRESET].config.engine
 # A row has 13 groups of four blocks, which start at these columns.
 _GROUPS = (*range(4, 59, 9), *range(69, 115, 9))
 _DSP_ROWS = (10, 34, 58)
-_SUM_ROWS, _LINE_ROW = (22, 46), 70
+_SUM_ROWS, _LINE_ROW, _SHELL_ROW = (22, 46), 70, 82
+_SHELL_UNITS = ("descriptor_reader", "weight_reader", "input_reader", "upsampler", "writer")
 
 
 def has_floorplan(design: Design, part: str) -> bool:
@@ -46,6 +47,8 @@ def _slot(filter: int, place: int) -> int:
 def _ram_site(name: str) -> str | None:
     if found := re.search(r"lines\.buffer_0_(\d)\.words\.0\.(\d)$", name):
         return _ram(_LINE_ROW, 8 + 4 * int(found[1]) + int(found[2]))
+    if found := re.search(rf"({'|'.join(_SHELL_UNITS)})\.(?:queue\.fifo\.storage|line)\.0\.(\d)$", name):
+        return _ram(_SHELL_ROW, 16 + 4 * _SHELL_UNITS.index(found[1]) + int(found[2]))
     if found := re.search(r"array\.totals_(\d+)\.words\.0\.(\d)$", name):
         place = int(found[2])
     elif found := re.search(r"results\.filter_(\d+)_bank_(\d)\.words\.0\.0$", name):

@@ -97,7 +97,7 @@ def synthesize(
     part: str | None = None,
     route: bool = True,
     megahertz: float = 100,
-    speed_grade: int = 8,
+    speed_grade: int = 6,
     seed: int = 1,
     folder: StrPath | None = None,
     on_progress: OnProgress | None = None,
