@@ -12,4 +12,35 @@ from .network import Layer, Network
 from .quantization import Settings, calibration_inputs, quantize, save_quantized
 from .training import TrainingOptions, TrainingResult, train
 
-__all__ = ['Detection', 'DumpOptions', 'Evaluation', 'Layer', 'Layout', 'Macc9Error', 'Macc9Warning', 'Mismatch', 'Network', 'Result', 'Row', 'Settings', 'TrainingOptions', 'TrainingResult', 'assert_layer_matches', 'assert_matches', 'calibration_inputs', 'check', 'compare', 'detection_output', 'dump_network', 'evaluate', 'export_vectors', 'find_objects', 'load', 'quantize', 'read_input', 'run', 'save_quantized', 'train']
+__all__ = [
+    "Detection",
+    "DumpOptions",
+    "Evaluation",
+    "Layer",
+    "Layout",
+    "Macc9Error",
+    "Macc9Warning",
+    "Mismatch",
+    "Network",
+    "Result",
+    "Row",
+    "Settings",
+    "TrainingOptions",
+    "TrainingResult",
+    "assert_layer_matches",
+    "assert_matches",
+    "calibration_inputs",
+    "check",
+    "compare",
+    "detection_output",
+    "dump_network",
+    "evaluate",
+    "export_vectors",
+    "find_objects",
+    "load",
+    "quantize",
+    "read_input",
+    "run",
+    "save_quantized",
+    "train",
+]

@@ -29,7 +29,7 @@ BAND_PIXELS = 512
 TASKS_PER_THREAD = 4
 MAX_CHANNEL_LANES = 1 << 25
 
-# The tile of native/strips.py, which takes 28 of the 32 AVX-512 registers.
+# The largest tile of native/strips.py, which takes 28 of the 32 AVX-512 registers.
 STRIP_FILTERS = 16
 STRIP_PIXELS = 13
 # Weights are transposed 16 at a time, so a filter needs at least that many.

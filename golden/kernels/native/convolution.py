@@ -52,7 +52,7 @@ def convolve(x: Array, window: Window, groups: int, summing: Summing, finishing:
         return None if row is None else np.ascontiguousarray(row.swapaxes(0, 3))
 
     threads = threads_for(math.prod(shape) * weights[0].size)
-    has_strips = VECTOR_BITS // (8 * starts.itemsize) == STRIP_FILTERS
+    has_strips = VECTOR_BITS >= 256 and starts.itemsize == 4
     layout = lay_out(x.shape, weights.shape, window, groups, in_windows, threads, has_strips)
     if layout is None:
         return None

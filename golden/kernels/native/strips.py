@@ -1,20 +1,25 @@
-"""The inner loop for 3x3 convolution on AVX-512: one filter in each lane, and a strip of pixels in registers.
+"""The inner loop for 3x3 convolution on x86: one filter in each lane, and a strip of pixels in registers.
 
-AVX-512 broadcasts a pixel as part of the multiplication, so nearly every instruction is arithmetic.
-Padding taps can be left out too, which is a tenth of the work on a 13x13 grid.
+AVX-512 broadcasts a pixel as part of the multiplication, and AVX2 broadcasts it once for three taps, so
+most instructions are arithmetic. Padding taps can be left out too: a tenth of the work on a 13x13 grid.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...network import Array
-from ..plan import STRIP_FILTERS, STRIP_PIXELS, Block, Plan
+from ..plan import STRIP_PIXELS, Block, Plan
 from .compiling import helper
 from .generating import Registers, address, branches, generated, loop
 from .rules import FloatSum, Rule
+from .target import VECTOR_BITS
 from .values import Pointer, Value, choose
 
-LANES = STRIP_FILTERS
+LANES = VECTOR_BITS // 32
 TAPS = 9
+IS_WIDE = VECTOR_BITS == 512
+# AVX2 has registers for half a strip at a time.
+SPANS = [range(STRIP_PIXELS)] if IS_WIDE else [range(7), range(7, STRIP_PIXELS)]
 
 
 class Strip(NamedTuple):
@@ -23,6 +28,23 @@ class Strip(NamedTuple):
     first_ky: int
     stop_ky: int
     is_whole_row: bool
+
+
+class _Form(NamedTuple):
+    """What one copy of the inner loop is written for."""
+
+    is_whole_row: bool
+    in_windows: bool
+    unrolled: bool
+
+
+def _forms(rule: Rule, plan: Plan, strip: Strip) -> Iterator[_Form]:
+    for is_whole_row in branches(strip.is_whole_row):
+        for in_windows in branches(plan.window_taps > 1) if isinstance(rule, FloatSum) else [False]:
+            # Over half a strip, a loop's own instructions cost a twentieth of the time.
+            may_unroll = in_windows and not IS_WIDE
+            for unrolled in branches(strip.stop_ky - strip.first_ky > 2) if may_unroll else [False]:
+                yield _Form(is_whole_row, in_windows, unrolled)
 
 
 @generated()
@@ -46,19 +68,21 @@ def _transpose(
 
 
 def _add_kernel_row(
-    rule: Rule, sums: list[Any], row: Pointer, weights: Pointer, is_whole: bool
+    rule: Rule, sums: list[Any], span: range, row: Pointer, weights: Pointer, is_whole: bool
 ) -> list[Value]:
-    """``sums`` after three more taps. One that is None starts from its first product."""
-    sums = list(sums)
-    for kx in range(3):
-        w = (weights + kx * LANES).load(LANES)
+    """A span's ``sums`` after three more taps. One that is None starts from its first product."""
+    totals = dict(zip(span, sums, strict=True))
+    columns = [c for c in range(span.start, span.stop + 2) if not (is_whole and c in (0, STRIP_PIXELS + 1))]
+    for taps in [[0], [1], [2]] if IS_WIDE else [[0, 1, 2]]:
+        factors = {kx: (weights + kx * LANES).load(LANES) for kx in taps}
         # A pixel that is loaded afresh for each tap becomes an operand, and needs no register.
-        row = row.disguised() if isinstance(rule, FloatSum) else row
-        for i, total in enumerate(sums):
-            if not (is_whole and i + kx in (0, STRIP_PIXELS + 1)):
-                x = row[i + kx].spread(LANES)
-                sums[i] = x * w if total is None else rule.add(total, x, w)
-    return sums
+        row = row.disguised() if IS_WIDE and isinstance(rule, FloatSum) else row
+        for column in columns:
+            x = row[column].spread(LANES)
+            for kx, w in factors.items():
+                if (i := column - kx) in span:
+                    totals[i] = x * w if totals[i] is None else rule.add(totals[i], x, w)
+    return list(totals.values())
 
 
 @generated()
@@ -77,31 +101,34 @@ def _sum_strip(
     if sums.lanes != LANES:
         return
 
-    def add_channel(channel: Value, in_windows: bool, is_whole_row: bool) -> None:
+    def add_channel(totals: Registers, span: range, channel: Value, form: _Form) -> None:
         def add_row(so_far: list[Any], ky: Value | int) -> list[Value]:
             row = lowered + channel * plan.plane_pitch + ky * plan.plane_columns
-            return _add_kernel_row(
-                rule, so_far, row, weights + (channel * TAPS + ky * 3) * LANES, is_whole_row
-            )
+            factors = weights + (channel * TAPS + ky * 3) * LANES
+            return _add_kernel_row(rule, so_far, span, row, factors, form.is_whole_row)
 
-        chain = Registers(add_row([None] * STRIP_PIXELS, strip.first_ky)) if in_windows else totals
-        for ky in loop(strip.first_ky + int(in_windows), strip.stop_ky):
+        if form.in_windows:
+            chain = Registers(add_row([None] * len(span), 0 if form.unrolled else strip.first_ky))
+        else:
+            chain = totals
+        for ky in (1, 2) if form.unrolled else loop(strip.first_ky + int(form.in_windows), strip.stop_ky):
             chain.write(add_row(chain.read(), ky))
-        if in_windows:
+        if form.in_windows:
             totals.add(chain.read())
 
-    totals = Registers([starts.load(LANES)] * STRIP_PIXELS)
-    for is_resumed in branches(block.first_channel > 0):
-        if is_resumed:
-            totals.write([(sums + i * LANES).load(LANES) for i in range(STRIP_PIXELS)])
-    for is_whole_row in branches(strip.is_whole_row):
-        for in_windows in branches(plan.window_taps > 1) if isinstance(rule, FloatSum) else [False]:
+    for span in SPANS:
+        totals = Registers([starts.load(LANES)] * len(span))
+        for is_resumed in branches(block.first_channel > 0):
+            if is_resumed:
+                totals.write([(sums + i * LANES).load(LANES) for i in span])
+        for form in _forms(rule, plan, strip):
             for channel in loop(0, block.depth):
-                (ahead + channel * TAPS).prefetch()
-                (ahead + (channel + plan.depth) * TAPS).prefetch()
-                add_channel(channel, in_windows, is_whole_row)
-    for i, total in enumerate(totals.read()):
-        sums[i * LANES] = total
+                if span.start == 0:
+                    (ahead + channel * TAPS).prefetch()
+                    (ahead + (channel + plan.depth) * TAPS).prefetch()
+                add_channel(totals, span, channel, form)
+        for i, total in zip(span, totals.read(), strict=True):
+            sums[i * LANES] = total
 
 
 @helper

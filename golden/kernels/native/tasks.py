@@ -3,12 +3,12 @@
 from typing import Any
 
 from ...network import Array
-from ..plan import STRIP_FILTERS, Block, Layout
+from ..plan import Block, Layout
 from .finishing import finish
 from .generating import address, take_task
 from .lowering import lower
 from .rules import Ending, Rule
-from .strips import strips_to_rows, sum_strips
+from .strips import LANES, strips_to_rows, sum_strips
 from .target import TILE_FILTERS
 from .tiles import sum_tiles
 
@@ -30,7 +30,7 @@ def run_tasks(
 ) -> bool:
     """Work until no task is left. Returns whether any output was NaN."""
     plan, found_nan = layout.plan, False
-    tile_filters = STRIP_FILTERS if plan.in_strips else TILE_FILTERS
+    tile_filters = LANES if plan.in_strips else TILE_FILTERS
     while True:
         task = take_task(counter)
         if task >= plan.parts * plan.bands * plan.runs:
