@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from support.cases import CASES, case_arguments
+from support.cases import CASES, case_arguments, write_cfg
 from support.command import macc9
 from support.paths import DATA
 
@@ -211,3 +211,36 @@ def test_another_rounding_mode_through_shortcuts_and_mish(tmp_path, case, theirs
     first = outcome.json["first_mismatch"]
     assert (first["layer"], first["cause"], first["confidence"]) == (0, "rounding", "confirmed")
     assert outcome.json["first_fault"] is None
+
+
+def border_of_zeros(codes):
+    return np.pad(codes[:, 1:-1, 1:-1], [(0, 0), (1, 1), (1, 1)])
+
+
+@pytest.mark.parametrize(
+    ("format", "spoil", "cause"),
+    [
+        ("int8", border_of_zeros, "padding"),
+        ("int8", lambda codes: np.maximum(codes, 0), "activation"),
+        ("ap_fixed<16,6>", lambda codes: np.minimum(codes, 6 << 10), "activation"),
+        ("ap_fixed<16,6>", lambda codes: np.where(codes >> 12 > 0, 0, codes), "overflow"),
+    ],
+)
+def test_slips_in_the_last_step_of_a_fixed_point_layer(tmp_path, format, spoil, cause):
+    np.save(tmp_path / "x.npy", 6 * np.random.default_rng(0).random((3, 8, 8), np.float32))
+    cfg = write_cfg(tmp_path, "[conv] filters=8 size=3 pad=1 activation=leaky")
+    model = [cfg, "--random-weights", 1, "-i", tmp_path / "x.npy", "--format", format]
+    np.save(tmp_path / "dump.npy", spoil(np.load(golden(tmp_path / "a.npz", *model, "--codes"))["layer_00"]))
+    assert named(macc9("check", *model, "--dump", tmp_path / "dump.npy", "--json")) == (0, cause, "confirmed")
+
+
+def test_padded_files_keep_their_numbers_although_one_has_another_layers_size(tmp_path):
+    layers = "[conv] filters=12 size=1 [conv] filters=12 size=1 [conv] filters=16 size=1"
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).random((3, 8, 8), np.float32))
+    model = [write_cfg(tmp_path, layers), "--random-weights", 1, "-i", tmp_path / "x.npy", "--format", "int8"]
+    codes = np.load(golden(tmp_path / "a.npz", *model, "--codes"))
+    (tmp_path / "dump").mkdir()
+    for number in (0, 1):
+        padded = np.pad(codes[f"layer_0{number}"].transpose(1, 2, 0), [(0, 0), (0, 0), (0, 4)])
+        padded.tofile(tmp_path / f"dump/layer{number}.bin")
+    assert named(macc9("check", *model, "--dump", tmp_path / "dump", "--json"))[:2] == (0, "layout")

@@ -95,6 +95,20 @@ def stops_at_six(datapath: FloatDatapath) -> Array:
     return datapath.finish(np.minimum(datapath.sums, 6))
 
 
+@cause.in_layer("The activation stops at 6 (relu6).")
+def codes_stop_at_six(site: Site) -> Array | None:
+    if not isinstance(site.datapath, FixedDatapath):
+        return None
+    return np.where(
+        site.tensor.decode(site.output) > 6, site.tensor.encode(np.full(site.output.shape, 6.0)), site.output
+    )
+
+
+@cause.in_convolution("A relu clamps at the code 0, and should at the output's zero point.", FixedDatapath)
+def relu_at_code_zero(datapath: FixedDatapath) -> Array | None:
+    return np.maximum(datapath.finish(datapath.sums), 0) if datapath.layer.requantizer.zero_point else None
+
+
 @cause.in_layer("{slope}", slope=_SLOPES)
 def in_another_layer(site: Site, slope: Fraction) -> Array | None:
     layer = site.operation

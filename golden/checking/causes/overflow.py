@@ -33,7 +33,10 @@ def _limited(values: Array, how: str, bits: int) -> Array | None:
     limit = 1 << (bits - 1)
     if -limit <= values.min() and values.max() < limit:
         return None
-    return wrap(values, bits) if how == "wraps" else np.clip(values, -limit, limit - 1)
+    if how == "wraps":
+        return wrap(values, bits)
+    clipped = np.clip(values, -limit, limit - 1)
+    return clipped if how == "saturates" else np.where(clipped == values, values, 0)
 
 
 @cause.in_convolution("Results that do not fit {mode}.", FixedDatapath, mode=MODES)
@@ -115,15 +118,21 @@ def narrow_real_products(datapath: FloatDatapath, limit: float) -> Array | None:
 
 @cause.in_layer("The output {how} at ±{limit:g}.", how=_HOW, limit=_LIMITS)
 def narrow_output(site: Site, how: str, limit: float) -> Array | None:
-    return None if site.is_input else _limited_real(site.output, how, limit)
+    return None if site.is_input or site.output.dtype.kind != "f" else _limited_real(site.output, how, limit)
+
+
+@cause.in_layer(
+    "The output {how} at {bits} bits.", how=(*_HOW, "becomes 0 (AP_SAT_ZERO)"), bits=range(16, 3, -1)
+)
+def narrow_codes(site: Site, how: str, bits: int) -> Array | None:
+    if site.is_input or site.output.dtype.kind == "f":
+        return None
+    return _limited(site.output.astype(np.int64), how, bits)
 
 
 def _limited_real(values: Array, how: str, limit: float) -> Array | None:
-    is_integer = values.dtype.kind != "f"
-    if (-limit <= values.min() and values.max() < limit) or (is_integer and limit < 8):
+    if -limit <= values.min() and values.max() < limit:
         return None
-    if is_integer:
-        return _limited(values.astype(np.int64), how, int(limit).bit_length())
     if how == "saturates":
         return np.clip(values, -limit, limit)
     return values - np.floor((values + limit) / (2 * limit)) * (2 * limit)

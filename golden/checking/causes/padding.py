@@ -113,9 +113,13 @@ def stale(datapath: Datapath, kept: str) -> Array | None:
 
 @cause.in_convolution(
     "The image is not padded, so {border}.",
-    border={False: "the output is smaller", True: "the border of the output stays 0"},
+    border={
+        "": "the output is smaller",
+        "value": "the border of the output stays 0",
+        "code": "the border of the output stays at the code 0",
+    },
 )
-def unpadded(datapath: Datapath, border: bool) -> Array | None:
+def unpadded(datapath: Datapath, border: str) -> Array | None:
     if not datapath.is_padded or (border and datapath.window.stride != (1, 1)):
         return None
     window = datapath.window
@@ -123,9 +127,10 @@ def unpadded(datapath: Datapath, border: bool) -> Array | None:
     if not border:
         return inner
     zero = datapath.layer.requantizer.zero_point if isinstance(datapath, FixedDatapath) else 0
-    return np.pad(
-        inner, [(0, 0), (0, 0), *zip(window.pad_before, window.pad_after, strict=True)], constant_values=zero
-    )
+    if border == "code" and not zero:
+        return None
+    margins = [(0, 0), (0, 0), *zip(window.pad_before, window.pad_after, strict=True)]
+    return np.pad(inner, margins, constant_values=zero if border == "value" else 0)
 
 
 @cause.mark

@@ -21,7 +21,7 @@ def wrong_length(reading: Reading) -> Finding:
         where = format_position(position, shown_shape(reading.shape))
         is_one_word = reading.expected_size - reading.found <= _VALUES_IN_A_WORD
         lost = "The last word was lost" if is_one_word else "The run stopped early"
-        return Finding("truncated", f"{lost}: the dump is right up to {where}, and ends there.", "confirmed")
+        return Finding("truncated", f"{lost}: the dump is right, but ends before {where}.", "confirmed")
     extra, plane = reading.values[reading.expected_size :], math.prod(reading.shape[2:])
     if len(reading.shape) == 4 and extra.size and extra.size % plane == 0 and not extra.any():
         return Finding("layout", f"The channels are padded with zeros, to {reading.size // plane}.")

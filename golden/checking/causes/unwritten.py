@@ -5,7 +5,7 @@ import numpy as np
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..diagnosis.symptom import stream_orders
+from ..diagnosis.symptom import border_of, stream_orders
 from ..result import Finding
 from ..wording import format_count, format_number
 
@@ -49,6 +49,8 @@ def runs_of_a_constant(evidence: Evidence) -> Finding | None:
             is_clear = runs.max() >= _LONG_RUN and runs.sum() >= _NEARLY_ALL * said.size
             text = f"The dump has {number} there, in {format_count(runs.size, 'run')}{words},"
             advice = "as if never written. Look at cache flushes, DMA lengths and write enables."
+            if (border := border_of(evidence)) is not None and not (evidence.wrong & ~border).any():
+                return cause.finding(f"{text} {advice} On the border, padding may give the same.")
             return cause.finding(f"{text} {advice}", "confirmed" if is_all and is_clear else "likely")
     return None
 

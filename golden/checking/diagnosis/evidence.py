@@ -19,6 +19,7 @@ _FAR = 1e30
 _CLOSE_SHARE = 0.3
 _NEAR_RMS_SHARE = 0.1
 _NEAR_COUNT_SHARE = 0.25
+_NEAR_SIGNAL_SHARE = 0.5
 _LONG_SUM_SLACK = 2e-5
 
 
@@ -95,6 +96,10 @@ class Evidence:
         return rms(self.expected - self.site.zero)
 
     @cached_property
+    def _dump_rms(self) -> float:
+        return rms(self.actual - self.site.zero)
+
+    @cached_property
     def inherited_noise(self) -> float:
         return inherited_noise(self.segment)
 
@@ -167,7 +172,9 @@ class Evidence:
             return Fit(Level.CLOSE, 1 - left)
         was_wrong = np.count_nonzero(before > noise)
         count_left = np.count_nonzero(after > noise) / was_wrong if was_wrong else 1.0
-        if left <= _NEAR_RMS_SHARE or count_left <= _NEAR_COUNT_SHARE:
+        # Beside far larger values, any fault that shrinks them removes most of the error.
+        is_near = left <= _NEAR_RMS_SHARE and rms(after) <= _NEAR_SIGNAL_SHARE * self._dump_rms
+        if is_near or count_left <= _NEAR_COUNT_SHARE:
             return Fit(Level.NEAR, 1 - (min(left, 1) + min(count_left, 1)) / 2)
         return Fit(Level.NONE)
 

@@ -101,7 +101,12 @@ class _Sample:
             return None
         left = math.sqrt(np.square(line.residual[counted]).sum() / spare)
         start = math.sqrt(np.square(self.said - self.right)[counted].mean())
-        if left > _LEFT_OF_SIGNAL * rms(self.said[counted]):
+        signal = self.said
+        if line.kind in ("sum gain", "gains"):
+            # A gain near 0 fits anything through its offsets, so it must account for what they do not.
+            count = np.maximum(np.count_nonzero(counted, axis=1, keepdims=True), 1)
+            signal = signal - np.sum(signal, axis=1, where=counted, keepdims=True) / count
+        if left > _LEFT_OF_SIGNAL * rms(signal[counted]):
             return None
         return (
             left if left <= (_LEFT_OF_ERROR_AT_NOISE if left <= noise else _LEFT_OF_ERROR) * start else None

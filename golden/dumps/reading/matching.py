@@ -66,7 +66,12 @@ def _best_counting(numbers: Mapping[Source, int], model: Model) -> dict[Source, 
         for layers in (model.network.layers, convolutions(model.network))
         for first in (0, 1)
     ]
-    scores = [_score(counting, model) for counting in countings]
+    # One size may fit by chance, so a counting that has a place for every file beats one that has not.
+    is_whole = [len(counting) == len(numbers) for counting in countings]
+    scores = [
+        _score(counting, model) if whole or not is_whole[0] else (0, 0)
+        for counting, whole in zip(countings, is_whole, strict=True)
+    ]
     best = [counting for counting, score in zip(countings, scores, strict=True) if score == max(scores)]
     says_conv = all("conv" in source.name.lower() for source in numbers)
     if not any(max(scores)) or (best[0] is countings[0] and not says_conv):
