@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,8 +18,9 @@ from .inquiry import Inquiry
 from .measuring.reading import Observed, Reading, observe
 from .measuring.tolerance import Tolerance
 from .one_layout import read_in_one_layout
+from .pairing import notes_on_pairs, pair_layers, refuse_codes_beside_reals
 from .result import Result
-from .wording import format_names, notes_on
+from .wording import notes_on
 
 
 def compare(
@@ -90,7 +91,9 @@ def _either_way(
 
     def against(reference: Dump, other: Dump) -> Result:
         result = _one_way(reference, other, inquiry, network, known)
-        swap = [f"Took {second.source} for the reference: the fault is in {first.source}."] * (other is first)
+        is_sure = first.length_fault or any(row.confidence == "confirmed" for row in result.rows)
+        blame = f"the fault {'is' if is_sure else 'seems to be'} in {first.source}"
+        swap = [f"Took {second.source} for the reference: {blame}."] * (other is first)
         return replace(result, notes=tuple(dict.fromkeys([*notes, *result.notes, *swap])))
 
     if first.length_fault and not second.length_fault:
@@ -116,7 +119,7 @@ def _one_way(
     if first.length_fault and first.length_fault.kind == "empty":
         raise Macc9Error(f"{first.source}: expected values to compare with, found that the dump is empty")
     theirs, tolerance = observe(second), inquiry.tolerance
-    pairs = _pairs(first, second, theirs)
+    pairs = pair_layers(first, second, theirs)
     steps = [
         _step(first.layers[name], second.layers.get(other), theirs[other], tolerance)
         for name, other in pairs.items()
@@ -128,7 +131,9 @@ def _one_way(
         extras = (_step(ours, other, Observed.of(other), tolerance) for ours, other in shared)
         steps += [step for step in extras if not step.row.match]
     result = with_length_faults(inquiry.answer(steps, network, known, joined=second.joined), first, second)
-    notes = (*_left_out(first, pairs), *_left_out(second, pairs.values()), *result.notes)
+    if not network:
+        refuse_codes_beside_reals(result, first, second)
+    notes = (*notes_on_pairs(first, second, pairs), *result.notes)
     return replace(result, expected=first.source, actual=second.source, notes=notes)
 
 
@@ -154,6 +159,7 @@ def _as_output(layer: DumpLayer, tensor: Tensor, own: Observed) -> Array:
     return _whole(values) if tensor.encoding else values
 
 
+@np.errstate(over="ignore")
 def _as_tensor(layer: DumpLayer, other: DumpLayer, own: Observed) -> Array:
     """With a batch axis, in the shape and the type of whichever dump records more."""
     values = own.values
@@ -167,31 +173,3 @@ def _as_tensor(layer: DumpLayer, other: DumpLayer, own: Observed) -> Array:
 
 def _whole(values: Array) -> Array:
     return values if values.dtype.kind != "f" or np.any(values % 1) else values.astype(np.int64)
-
-
-def _pairs(first: Dump, second: Dump, theirs: Mapping[str, Observed]) -> dict[str, str]:
-    """Layers of the same name; failing that, the only ones, or those of the same number."""
-    if pairs := {name: name for name in first.layers if name in theirs}:
-        return pairs
-    if all(layer.tensor is None for layer in first.layers.values()):
-        is_empty = second.length_fault is not None and second.length_fault.kind == "empty"
-        if is_empty or len(theirs) == len(first.layers) == 1:
-            return dict(zip(first.layers, theirs, strict=False))
-        ours, others = _by_number(first.layers), _by_number(theirs)
-        if pairs := {name: others[number] for number, name in ours.items() if number in others}:
-            return pairs
-    hint = ". --model tells which layers a joined file holds" if 1 in (len(first.layers), len(theirs)) else ""
-    raise Macc9Error(
-        f"expected a layer in common, found {format_names(first.layers)} in {first.source} "
-        f"and {format_names(theirs)} in {second.source}{hint}"
-    )
-
-
-def _by_number(names: Collection[str]) -> dict[int, str]:
-    numbered = {int(found[0]): name for name in names if len(found := re.findall(r"[0-9]{1,9}", name)) == 1}
-    return numbered if len(numbered) == len(names) else {}
-
-
-def _left_out(dump: Dump, paired: Collection[str]) -> list[str]:
-    names = [name for name in dump.layers if name not in paired]
-    return [f"Not compared, since only {dump.source} has them: {format_names(names)}."] if names else []

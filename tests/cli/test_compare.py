@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from macc9.golden.checking import compare
-from support.cases import CASES
+from support.cases import CASES, case_arguments
 from support.command import macc9
 from support.paths import DATA
 
@@ -219,3 +219,35 @@ def test_what_cannot_be_compared_is_refused(tmp_path):
     ]:
         outcome = macc9("compare", *arguments)
         assert outcome.status == 2 and message in outcome.stderr
+
+
+def test_sums_that_grow_without_end_do_not_blame_the_right_dump(tmp_path):
+    dump = spoiled(tmp_path, 0, lambda x: np.cumsum(np.abs(x)).reshape(x.shape))
+    outcome = macc9("compare", ODD / "expected.npz", dump, "--json")
+    assert outcome.json["first_mismatch"]["cause"] == "unknown"
+    assert "for the reference" not in outcome.stderr
+
+
+def test_zeros_on_the_border_alone_confirm_nothing(tmp_path):
+    dump = spoiled(tmp_path, 0, lambda x: np.pad(x[:, :-1], [(0, 0), (0, 1), (0, 0)]))
+    first = macc9("compare", ODD / "expected.npz", dump, "--json").json["first_mismatch"]
+    assert (first["cause"], first["confidence"]) == ("unwritten", "likely")
+
+
+def test_convolutions_that_are_counted_alone_need_the_model(tmp_path):
+    layers = np.load(MINI / "expected.npz")
+    for number in (1, 2, 3):
+        np.save(tmp_path / f"conv{number}.npy", layers[f"layer_{2 * number - 2:02d}"])
+    outcome = macc9("compare", MINI / "expected.npz", tmp_path)
+    assert outcome.status == 2 and "count layers differently: give --model" in outcome.stderr
+    assert macc9("compare", MINI / "expected.npz", tmp_path, *MODEL).status == 0
+
+
+def test_codes_beside_real_values_need_the_model(tmp_path):
+    model, reals, codes = (tmp_path / name for name in ("net.m9", "reals.npz", "codes.npz"))
+    macc9("quantize", *case_arguments("odd-direct"), "--format", "int8", "-o", model)
+    for dump, options in ((reals, []), (codes, ["--codes"])):
+        macc9("golden", model, "-i", ODD / "input.npy", "--layers", "conv", "-o", dump, *options)
+    outcome = macc9("compare", reals, codes)
+    assert outcome.status == 2 and "expected real values" in outcome.stderr
+    assert macc9("compare", reals, codes, "--model", model).status == 0
