@@ -38,7 +38,13 @@ def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:
         if layer.name not in needed:
             return placeholder(layer.shape)
         if layer.name in dump.layers:
-            return layer.encode(dump.layers[layer.name].values.astype(np.float32))
+            values = dump.layers[layer.name].values.astype(np.float32)
+            if unknown := np.count_nonzero(np.isnan(values)):
+                raise Macc9Error(
+                    f"{dump.source}: expected numbers in {layer.name}, found NaN, X or a skipped address "
+                    f"for {unknown:,} of its {values.size:,} values"
+                )
+            return layer.encode(values)
         return layer.operation.forward(*arguments)
 
     blanks = {tensor.name: placeholder(tensor.shape) for tensor in network.inputs}

@@ -80,3 +80,10 @@ def test_bad_options_are_refused(options, message, tmp_path, monkeypatch):
     assert outcome.status == 2
     assert message in outcome.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_dead_hardware_is_no_empty_scene(tmp_path):
+    np.savez(tmp_path / "nan.npz", layer_14=np.load(MINI / "expected.npz")["layer_14"] * np.nan)
+    outcome = macc9("detect", MINI / "net.cfg", "--from-dump", tmp_path / "nan.npz")
+    assert outcome.status == 2
+    assert "nan.npz: expected numbers in layer_14, found NaN" in outcome.stderr
