@@ -99,6 +99,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    # A CI runner's SIGTERM gets the same clean-up as Ctrl-C.
+    # A CI runner's SIGTERM and a closed terminal get the same clean-up as Ctrl-C, except under nohup.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))

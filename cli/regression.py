@@ -17,7 +17,13 @@ from .output import print_json, print_table, say
 from .simulation import unchosen_note
 from .verdict import ReportChoice
 
-SAME_FOR_EVERY_IMAGE = {"utilization": 0.0, "rtl_layers": (), "host_layers": (), "unchosen_layers": ()}
+SAME_FOR_EVERY_IMAGE = {
+    "utilization": 0.0,
+    "rtl_layers": (),
+    "host_layers": (),
+    "unchosen_layers": (),
+    "host_steps": {},
+}
 
 
 def network_for(model: ModelChoice, paths: Sequence[Path]) -> Network:
@@ -94,6 +100,9 @@ def _print(outcomes: Sequence[Outcome], totals: dict[str, Any]) -> None:
     on_host = [str(label) for label in totals["host_layers"] if label not in totals["unchosen_layers"]]
     if on_host:
         click.echo(f"\nOn the host, so not verified: {', '.join(on_host)}.")
+    for part in dict.fromkeys(totals["host_steps"].values()):
+        names = [name for name, own in totals["host_steps"].items() if own == part]
+        click.echo(f"\nIn RTL, but for the {part} on the host: {', '.join(names)}.")
     for note in unchosen_note(totals["unchosen_layers"]):
         click.echo(f"\n{note}")
     counts = f"{totals['passed']} of {len(outcomes)} images match"

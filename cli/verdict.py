@@ -67,8 +67,8 @@ class ReportChoice:
             write_junit(outcomes, self.junit)
             say(f"Wrote {self.junit}")
 
-    def write(self, result: Result, columns: Columns | None) -> None:
-        self.write_junit({result.actual or result.expected: result})
+    def write(self, result: Result, columns: Columns | None, extra: Mapping[str, Any]) -> None:
+        self.write_junit({result.actual or result.expected: {**result.to_json(), **extra}})
         if self.report:
             from ..golden.checking.reports.page import write_report
 
@@ -179,7 +179,7 @@ def conclude(
     reporting = reporting or ReportChoice()
     for note in result.notes:
         say(note)
-    reporting.write(result, columns)
+    reporting.write(result, columns, extra or {})
     if as_json:
         print_json({**result.to_json(), **(extra or {})})
     else:

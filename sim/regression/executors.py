@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,13 +19,15 @@ GO_ON = "Finished images are recorded: run again to go on"
 Workers = tuple[Executor, Callable[[], int]]
 
 
-def _end_with(lifeline: Connection) -> None:
+def _start_worker(lifeline: Connection, scratch: str) -> None:
     """Make this worker exit when its parent closes the pipe or dies. Its simulators then follow it."""
 
     def watch() -> None:
         lifeline.poll(None)
         os._exit(1)
 
+    # Such an exit cleans up nothing, so the parent owns the scratch files.
+    tempfile.tempdir = scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
@@ -33,7 +36,12 @@ def _end_with(lifeline: Connection) -> None:
 def _local(jobs: int) -> Iterator[Workers]:
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
-    with lifeline, held, ProcessPoolExecutor(jobs, context, _end_with, (lifeline,)) as pool:
+    with (
+        lifeline,
+        held,
+        tempfile.TemporaryDirectory(prefix="macc9-", ignore_cleanup_errors=True) as scratch,
+        ProcessPoolExecutor(jobs, context, _start_worker, (lifeline, scratch)) as pool,
+    ):
         try:
             yield pool, lambda: jobs
         except BrokenExecutor:

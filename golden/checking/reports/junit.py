@@ -27,6 +27,13 @@ def _count(element: ElementTree.Element) -> None:
         element.set(key, str(len(element.findall(f".//{tag}"))))
 
 
+def _not_verified(result: Mapping[str, Any]) -> list[str]:
+    """What a simulation left to the host."""
+    parts = [f"layer {label}" for label in result.get("host_layers", ())]
+    parts += [f"the {part} of {name}" for name, part in result.get("host_steps", {}).items()]
+    return [f"On the host, so not verified: {', '.join(parts)}."] if parts else []
+
+
 def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:
     """Write one suite for each of ``outcomes``, under its name."""
     root = ElementTree.Element("testsuites", name="macc9")
@@ -43,7 +50,7 @@ def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:
                     _add(
                         case, "failure", "\n".join(row["diagnosis"]), type=cause, message=row["diagnosis"][0]
                     )
-            _add(suite, "system-out", result["verdict"])
+            _add(suite, "system-out", "\n".join([*_not_verified(result), result["verdict"]]))
         _count(suite)
     _count(root)
     ElementTree.indent(root)

@@ -53,14 +53,26 @@ def test_one_summary_and_a_bad_image_spoils_only_itself(tmp_path):
     assert [image["recorded"] for image in outcome.json["images"]] == [True, False]
 
 
-def test_an_interrupted_run_continues(tmp_path):
+def test_every_report_names_what_the_host_did(tmp_path):
+    arguments = regression(tmp_path, 1)
+    write_cfg(tmp_path, "[conv] filters=2 size=1 activation=mish [softmax]")
+    outcome = macc9(*arguments[:-1], "--junit", tmp_path / "all.xml")
+    assert "but for the activation (mish) on the host: layer_00" in outcome.stdout
+    assert "not verified: layer 1, the activation (mish) of layer_00" in (tmp_path / "all.xml").read_text()
+    assert macc9(*arguments).json["host_steps"] == {"layer_00": "activation (mish)"}
+
+
+def test_an_interrupted_run_continues(tmp_path, monkeypatch):
     arguments = regression(tmp_path, 5)
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
     process = start_macc9(*arguments, "--jobs", 1)
     wait_for(lambda: is_simulating(process) and recorded(tmp_path))
     children = process.children(recursive=True)
     process.send_signal(signal.SIGINT)
     assert process.communicate()[1].endswith("error: interrupted\n")
     wait_for(lambda: not any(map(is_running, children)))
+    assert not any((tmp_path / "scratch").iterdir())
 
     finished = recorded(tmp_path)
     report = macc9(*arguments).json
