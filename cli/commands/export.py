@@ -81,6 +81,8 @@ def command(
             on_progress=update,
         )
     driver = write_program(program, output / "accelerator", inputs) if program else []
+    if not program and (output / "accelerator").exists():
+        say(f"warning: {output / 'accelerator'} is that of an earlier export")
     if as_json:
         layers = [layer.label for layer in done.layers]
         print_json({"output": output, "layers": layers, "files": done.files, "accelerator": driver})

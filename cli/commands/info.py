@@ -45,9 +45,7 @@ def _print_prediction(network: Network, preset: str, plot: Path | None, as_json:
     from ...hw.accelerator import choose_accelerator, find_preset, predict
 
     chosen = find_preset(preset)
-    if network.inputs[0].encoding:
-        choose_accelerator(network, preset)
-    prediction = predict(network, chosen.config)
+    prediction = predict(network, choose_accelerator(network, preset))
     if plot:
         from ...hw.accelerator.chart import draw_utilization
 
@@ -76,7 +74,7 @@ def _print_prediction(network: Network, preset: str, plot: Path | None, as_json:
         ),
     )
     click.echo(
-        f"\nPredicted for {preset}, {chosen.config.describe()}: {prediction.cycles:,} cycles, "
+        f"\nPredicted for {preset}, {chosen.config.describe()}: {prediction.cycles:,} cycles an image, "
         f"{prediction.utilization():.1%} utilisation, {totals['read_bytes'] / 1e6:,.1f} MB read, "
         f"{totals['written_bytes'] / 1e6:,.1f} MB written.\n"
         f"At an assumed {chosen.megahertz} MHz that is {rate:.1f} frames a second, without the host's layers."
@@ -133,7 +131,7 @@ def command(
 
     With --preset, predict that accelerator's cycles and memory traffic for each layer.
     """
-    network = model.outline()
+    network = model.for_preset(preset).outline()
     if preset is not None:
         if pes is not None:
             raise click.UsageError(f"expected --preset or --pes, found both: {preset} has its own PEs")

@@ -1,6 +1,6 @@
 """The arrays and constants that hardware needs for one layer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..layers.xnor import mean_magnitude
 from ..network import Array, Layer, Network, Operation, Tensor
 from ..network.operation import Wrapper
 from ..network.parameters import parameters
-from ..quantization import FixedConvolution
+from ..quantization import FixedConvolution, FloatActivated
 from ..quantization.yolo2_light import LightConvolution
 
 Settings = dict[str, int | float | str]
@@ -24,12 +24,23 @@ class Table(NamedTuple):
     values: Array
     bits: int | None = None
     is_kernel: bool = False
+    is_map: bool = False
 
 
-def tables(layer: Layer) -> Iterator[Table]:
+def tables(layer: Layer, arguments: Sequence[Array]) -> Iterator[Table]:
     yield from _operation_tables(layer.operation)
+    if isinstance(layer.operation, FloatActivated):
+        yield from _around_the_activation(layer.operation, arguments)
     if layer.encoding is not None:
         yield Table("scales", np.array(layer.encoding.scales, np.float32))
+
+
+def _around_the_activation(operation: FloatActivated, arguments: Sequence[Array]) -> Iterator[Table]:
+    linear, result = operation.linear_encoding, operation.activation.output_encoding
+    yield Table("linear", operation.core.forward(*arguments), linear.format.bits, is_map=True)
+    yield Table("linear_scales", np.array(linear.scales, np.float32))
+    if linear.format.bits <= 8:
+        yield Table("activation_table", operation.table, result.format.bits if result else None)
 
 
 def _operation_tables(operation: Operation) -> Iterator[Table]:
@@ -87,6 +98,9 @@ def settings(network: Network, layer: Layer) -> Settings:
         found |= tensor_settings(network.tensors[layer.inputs[0]], "in_")
     found |= tensor_settings(layer, "out_")
     outer, operation = layer.operation.float_form, _core(layer.operation)
+    if isinstance(outer, FloatActivated):
+        linear = outer.linear_encoding
+        found |= {"linear_bits": linear.format.bits, "linear_zero_point": linear.zero_point}
     if isinstance(operation, LightConvolution):
         found |= {
             "input_multiplier": operation.input_multiplier,

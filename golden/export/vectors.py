@@ -100,9 +100,9 @@ class _Exporter:
 
     def add_layer(self, layer: Layer, arguments: Sequence[Array], output: Array) -> None:
         self.layers.append(layer)
-        for table in tables(layer):
-            alone = DumpOptions(byte_order=self.options.byte_order)
-            self._add(layer, table, self.weight_options if table.is_kernel else alone)
+        for table in tables(layer, arguments):
+            options = self.options if table.is_map else DumpOptions(byte_order=self.options.byte_order)
+            self._add(layer, table, self.weight_options if table.is_kernel else options)
         for number, (name, values) in enumerate(zip(layer.inputs, arguments, strict=True)):
             role = "input" if len(arguments) == 1 else f"input{number}"
             self._add(layer, Table(role, values, code_bits(self.network.tensors[name])), self.options)

@@ -133,6 +133,17 @@ class FloatActivated(Operation):
     def describe(self) -> str:
         return self.core.describe().removesuffix("linear") + self.activation.describe()
 
+    @property
+    def activation_name(self) -> str:
+        return self.activation.operation.describe()
+
+    @property
+    def linear_encoding(self) -> Encoding:
+        """That of the codes between ``core`` and the activation."""
+        (encoding,) = self.activation.input_encodings
+        assert encoding is not None
+        return encoding
+
     def prepare(self, x: Codes) -> Codes:
         return x
 
@@ -140,10 +151,10 @@ class FloatActivated(Operation):
         if result.dtype != np.int8 or result.ndim != 4:
             return in_pieces(self.activation.forward, result)
         middles = np.arange(self.core.filters)[:, None, None] * 256 + 128
-        return in_pieces(lambda codes: self._table.take(middles + codes), result)
+        return in_pieces(lambda codes: self.table.take(middles + codes), result)
 
     @cached_property
-    def _table(self) -> Array:
+    def table(self) -> Array:
         """The activation of every 8-bit code, channel after channel."""
         codes = np.broadcast_to(np.arange(-128, 128, dtype=np.int8), (1, self.core.filters, 1, 256))
         with np.errstate(all="ignore"):

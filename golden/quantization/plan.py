@@ -35,10 +35,12 @@ class Plan:
     roles: Mapping[str, Role]
     encodings: Mapping[str, Encoding]
     means: Mapping[str, Array]
+    shapes_only: bool = False
 
     def apply(self, network: Network) -> Network:
         """``network``, or one of the same structure with other weights, on integer codes."""
-        check_weights(network)
+        if not self.shapes_only:
+            check_weights(network)
         steps = _prepared(network, self.settings, self.formats)
         layers = []
         for layer in network.layers:
@@ -73,7 +75,12 @@ class Plan:
         if isinstance(operation, Convolution):
             arithmetic = self.formats[name].arithmetic(source.format)
             mean = self.means.get(layer.inputs[0])
-            return quantize_convolution(operation, source, target, arithmetic, self.settings, mean)
+            if not self.shapes_only:
+                return quantize_convolution(operation, source, target, arithmetic, self.settings, mean)
+            # One weight a filter stands for all, which would take seconds and gigabytes.
+            blank = replace(operation, weights=np.zeros((operation.filters, 1, 1, 1), np.float32), norm=None)
+            fixed = quantize_convolution(blank, source, target, arithmetic, self.settings)
+            return replace(fixed, weights=np.broadcast_to(fixed.weights, operation.weights.shape))
         if role is Role.AVERAGE:
             pixels = math.prod(steps.input_shapes(layer)[0][2:])
             gains = np.array(source.scales) / target.scales / pixels
@@ -114,8 +121,10 @@ def quantize(
 def outline(network: Network, settings: Settings) -> Network:
     """The layers and formats that :func:`quantize` would give, with no calibration. It cannot run."""
     structure = _structure(network, settings)
-    plan = Plan(settings, structure.formats, structure.roles, stated_encodings(structure), {})
-    return replace(plan.apply(replace(network, has_weights=True)), has_weights=False)
+    plan = Plan(
+        settings, structure.formats, structure.roles, stated_encodings(structure), {}, shapes_only=True
+    )
+    return replace(plan.apply(network), has_weights=False)
 
 
 def _structure(network: Network, settings: Settings) -> Structure:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...golden.formats import FLOAT32, Arithmetic, Encoding
+from ...golden.formats import Arithmetic, Encoding
 from ...golden.layers import Activation, Identity, Route, Shortcut, Upsample
 from ...golden.layers.activation import LEAKY_SLOPE
 from ...golden.network import Layer, Network, Shape, Tensor
@@ -65,6 +65,8 @@ def place_on_core(
             step = _on_host(layer, "not among the chosen layers")
         elif isinstance(layer.operation, Route | Identity | Upsample | Shortcut | FixedSum):
             step = _on_mover(network, layer, config, source_on_core=bool(in_memory))
+        elif isinstance(layer.operation.float_form, Route | Identity | Upsample | Shortcut):
+            step = _on_host(layer, "it is computed in float32, and this core in fixed point")
         else:
             step = _on_engine(network, layer, config.engine)
         waits = [each.run + (step.placement.in_rtl and each not in in_memory) for each in earlier]
@@ -76,27 +78,17 @@ def _on_host(layer: Layer, reason: str) -> Step:
     return Step(layer, Placement(False, reason))
 
 
-def _stands_for_quantised(network: Network, engine: EngineConfig) -> bool:
-    """A float network on a fixed-point core cannot run, but its shapes tell the time it would take."""
-    return not engine.is_float and all(tensor.encoding is None for tensor in network.tensors.values())
-
-
 def _on_engine(network: Network, layer: Layer, engine: EngineConfig) -> Step:
-    judge = engine
-    if _stands_for_quantised(network, engine):
-        judge = replace(engine, arithmetic=FLOAT32, lanes=1, paired=False, beat_bits=32 * engine.beat_values)
     shape = network.input_shapes(layer)[0]
-    placement = place(layer, shape, judge)
+    placement = place(layer, shape, engine)
     if not placement.in_rtl:
         return Step(layer, placement)
     core = layer.operation.core if isinstance(layer.operation, FloatActivated) else layer.operation
-    task = lower(replace(layer, operation=core), shape, judge)
+    task = lower(replace(layer, operation=core), shape, engine)
     if task is None:
         return _on_host(layer, "its arithmetic is not this core's")
     if task.input_shape != planes(shape) or task.output_shape != planes(layer.shape):
         return _on_host(layer, "it takes its tensors in another layout")
-    if judge is not engine and task.host_part.startswith("unfused"):
-        placement = replace(placement, host_part="")
     return Step(layer, placement, task=task, jobs=tuple(plan(task, engine)))
 
 
@@ -111,7 +103,7 @@ def _on_mover(network: Network, layer: Layer, config: AcceleratorConfig, *, sour
     tensors = [layer, *(network.tensors[name] for name in layer.inputs)]
     if any(len(tensor.shape) != 4 for tensor in tensors):
         return _on_host(layer, "its tensors are not images")
-    if not _stands_for_quantised(network, engine) and not all(_fits_memory(each, engine) for each in tensors):
+    if not all(_fits_memory(each, engine) for each in tensors):
         return _on_host(layer, "its format is not this core's")
     size, *sizes = (tensor_beats(planes(tensor.shape), engine) for tensor in tensors)
     whole = Transfer(0, size)

@@ -76,7 +76,7 @@ class Prediction:
 
 
 def predict(network: Network, config: AcceleratorConfig) -> Prediction:
-    """What one image costs. It needs no weights, and a float network stands for its quantised form."""
+    """What one image costs. The network is in the core's format, and needs no weights."""
     return Prediction(
         config, tuple(step_cost(network, step, config) for step in place_on_core(network, config))
     )

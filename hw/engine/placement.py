@@ -9,7 +9,7 @@ from ...golden.errors import Macc9Error
 from ...golden.layers import Convolution, MaxPool, Window
 from ...golden.network import Layer, Operation, Shape
 from ...golden.network.operation import Wrapper
-from ...golden.quantization import FixedConvolution
+from ...golden.quantization import FixedConvolution, FloatActivated
 from .command import CHANNEL_BITS, COORDINATE_BITS, PASS_BITS, STEP_BITS
 from .config import MAX_PAIRED_BITS, EngineConfig
 from .plan import job_passes
@@ -63,8 +63,10 @@ def place(layer: Layer, input_shape: Shape, config: EngineConfig) -> Placement:
     if task is None:
         return Placement(False, host_reason(layer, config))
     host_part = task.host_part
-    if isinstance(operation, Wrapper):
-        host_part = "activation" if isinstance(operation.core, FixedConvolution) else "binarisation"
+    if isinstance(operation, FloatActivated):
+        host_part = f"activation ({operation.activation_name})"
+    elif isinstance(operation, Wrapper):
+        host_part = "binarisation"
     return Placement(True, _method(task), host_part)
 
 

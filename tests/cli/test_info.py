@@ -88,3 +88,10 @@ def test_the_parameters_of_a_caffe_model_are_its_blobs(order, tmp_path):
     """)
     counted = macc9("info", tmp_path / "net.prototxt", "--order", order, "--json").json["parameters"]
     assert counted == 4 * 27 + (4 + 4 + 1) + 4 + 4
+
+
+def test_a_preset_places_layers_as_they_run_in_int8(tmp_path):
+    cfg = write_cfg(tmp_path, "[conv] filters=4 size=1 activation=relu6 [upsample] stride=2")
+    convolution, upsample = macc9("info", cfg, "--preset", "ecp5-85f").stdout.splitlines()[1:3]
+    assert convolution.endswith("on the host: activation (relu6)")
+    assert upsample.endswith("host: it is computed in float32, and this core in fixed point")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...errors import Macc9Error
+from ...errors import Macc9Error, warn
 from ...network import Array
 from ..forms import find_form, written_radix
 from ..forms.form import StoredArray
@@ -43,7 +43,8 @@ def open_folder(path: Path) -> Iterator[Folder]:
     """If the block fails, ``path`` stays as it was. Other files in it are left alone."""
     if path.exists() and not path.is_dir():
         raise Macc9Error(f"{path}: expected a folder to write to, found a file")
-    if (path / MANIFEST).exists() and read_manifest(path) is None:
+    earlier = read_manifest(path)
+    if (path / MANIFEST).exists() and earlier is None:
         raise Macc9Error(f"{path / MANIFEST}: expected a manifest of macc9's to replace, found another file")
     existed = path.exists()
     path.mkdir(parents=True, exist_ok=True)
@@ -53,6 +54,9 @@ def open_folder(path: Path) -> Iterator[Folder]:
         write_manifest(folder.scratch, folder.files, folder.details)
         for file in sorted(folder.scratch.iterdir(), key=lambda file: file.name == MANIFEST):
             file.replace(path / file.name)
+        unlisted = {entry.file for entry in earlier or ()} - {file["file"] for file in folder.files}
+        if stale := sorted(name for name in unlisted if (path / name).exists()):
+            warn(f"{path} still has files of an earlier run, such as {stale[0]} ({len(stale)} in all)")
     finally:
         shutil.rmtree(folder.scratch)
         if not existed and not any(path.iterdir()):

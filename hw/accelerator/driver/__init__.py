@@ -11,6 +11,7 @@ from ....golden.files import StrPath, atomic_path
 from ....golden.formats import Arithmetic, Encoding
 from ....golden.network import Inputs
 from ....golden.network.running import encode_inputs
+from ....golden.quantization import FloatActivated
 from ..compiler import HEADER, MAGIC, RUN_ENTRY, Program
 from ..config import PRESETS
 from ..registers import IDENTITY, VERSION, Control, ErrorCode, Register, Status
@@ -68,27 +69,19 @@ def _layout(program: Program) -> dict[str, Any]:
     read_on_core = {name for _, step in made_in.values() for name in step.layer.inputs}
     read_on_host = {name for layer in network.layers if layer.name not in made_in for name in layer.inputs}
 
-    tensors = []
-    for name, (offset, size, (channels, rows, columns)) in program.buffers.items():
+    tensors, put_back = [], []
+    for name in program.buffers:
         encoding = network.tensors[name].encoding
-        run, step = made_in.get(name) or (first_read[name], None)
-        host_part = step.placement.host_part if step else ""
-        is_output = name in read_on_host or name not in read_on_core or host_part
-        tensors.append(
-            {
-                "name": name,
-                "role": "input" if step is None else "output" if is_output else "inner",
-                "run": run,
-                "offset": offset,
-                "channels": channels,
-                "rows": rows,
-                "columns": columns,
-                "plane_bytes": size // channels,
-                "zero_point": int(encoding.zero_point) if isinstance(encoding, Encoding) else 0,
-                "scales": [float(s) for s in encoding.scales] if isinstance(encoding, Encoding) else [1.0],
-                "host_part": host_part,
-            }
-        )
+        if name not in made_in:
+            tensors.append(_tensor(program, name, "input", first_read[name], encoding))
+            continue
+        run, step = made_in[name]
+        host_part, operation = step.placement.host_part, step.layer.operation
+        role = "output" if name in read_on_host or name not in read_on_core or host_part else "inner"
+        written = operation.linear_encoding if isinstance(operation, FloatActivated) else encoding
+        tensors.append(_tensor(program, name, role, run, written, host_part))
+        if host_part and name in first_read:
+            put_back.append(_tensor(program, name, "input", first_read[name], encoding, host_part))
     return {
         "version": VERSION,
         "hardware": program.config.describe(),
@@ -98,8 +91,27 @@ def _layout(program: Program) -> dict[str, Any]:
         "size": program.size,
         "writable": program.writable,
         "runs": [{"offset": run.offset, "descriptors": len(run.descriptors)} for run in program.runs],
-        "tensors": tensors,
+        "tensors": tensors + put_back,
         "host_layers": [layer.name for layer in network.layers if layer.name not in made_in],
+    }
+
+
+def _tensor(
+    program: Program, name: str, role: str, run: int, encoding: object, host_part: str = ""
+) -> dict[str, Any]:
+    offset, size, (channels, rows, columns) = program.buffers[name]
+    return {
+        "name": name,
+        "role": role,
+        "run": run,
+        "offset": offset,
+        "channels": channels,
+        "rows": rows,
+        "columns": columns,
+        "plane_bytes": size // channels,
+        "zero_point": int(encoding.zero_point) if isinstance(encoding, Encoding) else 0,
+        "scales": [float(s) for s in encoding.scales] if isinstance(encoding, Encoding) else [1.0],
+        "host_part": host_part,
     }
 
 

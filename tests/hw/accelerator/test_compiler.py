@@ -5,12 +5,17 @@ from itertools import pairwise
 import pytest
 
 from macc9.golden import Macc9Error, load
+from macc9.golden.quantization import Settings, outline
 from macc9.hw.accelerator import PRESETS, choose_accelerator, compile_network
 from macc9.hw.accelerator.driver import write_program
 from support.accelerators import ONE_BUS, TWO_BUSES, small_network
 from support.cases import write_cfg
 
 ECP5 = PRESETS["ecp5-85f"].config
+
+
+def in_int8(cfg):
+    return outline(load(cfg), Settings(format="int8"))
 
 
 def beats(transfer):
@@ -34,7 +39,7 @@ def test_each_layer_writes_its_own_buffer_exactly_once(config):
 
 
 def test_yolov3_tiny_is_one_run_with_only_the_heads_on_the_host(shared):
-    program = compile_network(load(shared / "darknet/cfgs/yolov3-tiny.cfg"), ECP5)
+    program = compile_network(in_int8(shared / "darknet/cfgs/yolov3-tiny.cfg"), ECP5)
     assert len(program.runs) == 1
     assert [step.layer.kind for step in program.steps if not step.placement.in_rtl] == ["yolo", "yolo"]
 
@@ -57,7 +62,7 @@ def test_builds_that_cannot_share_an_image_have_different_signatures():
 def test_what_cannot_be_compiled_is_refused(tmp_path, layers, shape, message):
     with pytest.raises(Macc9Error, match=message):
         compile_network(
-            load(write_cfg(tmp_path, layers, shape)), replace(ECP5, engine=replace(ECP5.engine, pes=128))
+            in_int8(write_cfg(tmp_path, layers, shape)), replace(ECP5, engine=replace(ECP5.engine, pes=128))
         )
 
 

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 from macc9.golden import Macc9Error, load
+from macc9.golden.quantization import Settings, outline
 from macc9.hw.accelerator import PRESETS, compile_network, predict
 from macc9.hw.accelerator.chart import draw_utilization
 from macc9.hw.accelerator.descriptor import descriptor_words
@@ -12,7 +13,7 @@ from support.cases import CASES
 
 @pytest.fixture(scope="module")
 def tiny_yolo():
-    return load(CASES / "tiny-yolo-416/net.cfg")
+    return outline(load(CASES / "tiny-yolo-416/net.cfg"), Settings(format="int8"))
 
 
 @pytest.mark.parametrize(
@@ -22,11 +23,6 @@ def test_the_presets_keep_their_multipliers_busy(tiny_yolo, preset, multipliers,
     prediction = predict(tiny_yolo, PRESETS[preset].config)
     macs = sum(map(tiny_yolo.macs, tiny_yolo.layers))
     assert prediction.utilization() == macs / (multipliers * prediction.cycles) >= least
-
-
-def test_a_float_network_stands_for_its_quantised_form():
-    costs = [predict(small_network(format=format)[0], ONE_BUS).to_json() for format in ("float32", "int8")]
-    assert costs[0] == costs[1]
 
 
 def test_the_traffic_is_that_of_the_descriptors():
