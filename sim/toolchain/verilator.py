@@ -73,6 +73,7 @@ def compile_design(
         env = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
         command: list[str | Path] = [tool.path, *options.verilator, "--top-module", top, "--prefix", "Vtop"]
         command += ["-Mdir", ".", "-o", "simulation", "-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"]
+        command += ["--no-MMD"]  # That file would tell Make the path of Verilator itself.
         if tool.prefix is not None:
             prefix = folder / "conda"
             prefix.symlink_to(tool.prefix)

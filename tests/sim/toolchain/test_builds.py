@@ -1,10 +1,12 @@
 import re
+from dataclasses import replace
 
 import pytest
 
 from macc9.sim.engine import engine_verilog
-from macc9.sim.toolchain import SimulationError, build
+from macc9.sim.toolchain import SimulationError, build, verilator
 from macc9.sim.toolchain.generated import without_initial_values
+from macc9.sim.toolchain.tools import require_verilator
 from support.engines import FLOAT, ICARUS
 
 
@@ -44,3 +46,17 @@ def test_a_random_start_leaves_no_register_or_queue_initialised():
     verilog = engine_verilog(FLOAT)
     assert initialised.search(verilog)
     assert not initialised.search(without_initial_values(verilog))
+
+
+def test_verilator_works_from_a_folder_with_a_space(tmp_path):
+    tool, folder = require_verilator(), tmp_path / "my tools"
+    folder.symlink_to(tool.path.parent)
+    verilator.compile_design(
+        replace(tool, path=folder / tool.path.name),
+        {"top.v": "module top(input a, output b); assign b = a; endmodule\n"},
+        top="top",
+        public=None,
+        options=verilator.flags(waves=False, random_init=False, optimize=False),
+        program=tmp_path / "program",
+    )
+    assert (tmp_path / "program").stat().st_size > 0
