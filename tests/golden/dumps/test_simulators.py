@@ -56,7 +56,11 @@ def icarus():
 def verilator():
     tool = require_verilator()
     path = f'PATH="$PATH{os.pathsep}{tool.path.parent}"'
-    return f'{path} "{tool.path}" --binary -Wno-fatal -MAKEFLAGS OPT_GLOBAL=-O0 bench.v && obj_dir/Vbench'
+    if tool.prefix:
+        # Make cannot take a space in the cache's path.
+        path = f'ln -s "{tool.prefix}" conda && VERILATOR_ROOT="$PWD/conda/share/verilator" {path}'
+    options = "--binary --no-MMD -Wno-fatal -MAKEFLAGS OPT_GLOBAL=-O0"
+    return f'{path} "{tool.path}" {options} bench.v && obj_dir/Vbench'
 
 
 @pytest.mark.parametrize("simulator", [icarus, pytest.param(verilator, marks=pytest.mark.slow)])
