@@ -67,12 +67,12 @@ class ReportChoice:
             write_junit(outcomes, self.junit)
             say(f"Wrote {self.junit}")
 
-    def write(self, result: Result, columns: Columns | None, extra: Mapping[str, Any]) -> None:
-        self.write_junit({result.actual or result.expected: {**result.to_json(), **extra}})
+    def write(self, result: Result, columns: Columns | None, footer: str, report: Mapping[str, Any]) -> None:
+        self.write_junit({result.actual or result.expected: report})
         if self.report:
             from ..golden.checking.reports.page import write_report
 
-            write_report(result, self.report, columns)
+            write_report(result, self.report, columns, footer)
             say(f"Wrote {self.report}")
 
 
@@ -179,9 +179,10 @@ def conclude(
     reporting = reporting or ReportChoice()
     for note in result.notes:
         say(note)
-    reporting.write(result, columns, extra or {})
+    report = {**result.to_json(), **(extra or {})}
+    reporting.write(result, columns, footer, report)
     if as_json:
-        print_json({**result.to_json(), **(extra or {})})
+        print_json(report)
     else:
         print_result(result, columns, footer, explain=reporting.explain)
     if not result.match:

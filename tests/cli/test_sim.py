@@ -96,6 +96,14 @@ def test_what_cannot_run_is_refused_and_the_output_stays(layers, options, messag
     assert (tmp_path / "check.txt").read_text() == "old"
 
 
+def test_the_page_names_what_the_host_did(tmp_path):
+    arguments = small_arguments(tmp_path, "[conv] filters=2 size=1 activation=mish [softmax]")
+    assert macc9("sim", *arguments, "--report", tmp_path / "page.html").status == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "In RTL, but for the activation (mish) on the host: 0." in page
+    assert "On the host, so not verified (it needs exp): 1 softmax." in page
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_process(stop, tmp_path):
     arguments = small_arguments(tmp_path, CONV.format(1024), (256, 64, 64))

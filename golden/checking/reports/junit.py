@@ -6,10 +6,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ...files import StrPath, atomic_path
-from ..result import Result
 
-Outcome = Result | Mapping[str, Any] | str
-"""A result, its JSON form, or the message of an error that kept it from running."""
+Outcome = Mapping[str, Any] | str
+"""A result in its JSON form, or the message of an error that kept it from running."""
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
@@ -42,15 +41,14 @@ def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:
         if isinstance(outcome, str):
             _add(_add(suite, "testcase", classname=name, name="run"), "error", outcome, message=outcome)
         else:
-            result = outcome.to_json() if isinstance(outcome, Result) else outcome
-            for row in result["layers"]:
+            for row in outcome["layers"]:
                 case = _add(suite, "testcase", classname=name, name=f"layer {row['layer']}")
                 if not row["match"]:
                     cause = "inherited" if row["origin"] == "inherited" else row["cause"] or "differs"
                     _add(
                         case, "failure", "\n".join(row["diagnosis"]), type=cause, message=row["diagnosis"][0]
                     )
-            _add(suite, "system-out", "\n".join([*_not_verified(result), result["verdict"]]))
+            _add(suite, "system-out", "\n".join([*_not_verified(outcome), outcome["verdict"]]))
         _count(suite)
     _count(root)
     ElementTree.indent(root)

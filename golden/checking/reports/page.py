@@ -15,9 +15,12 @@ _CHANNELS_IN_TRACE = 32
 
 
 def write_report(
-    result: Result, path: StrPath, columns: Mapping[str, Mapping[str, str]] | None = None
+    result: Result, path: StrPath, columns: Mapping[str, Mapping[str, str]] | None = None, scope: str = ""
 ) -> None:
-    """``columns`` adds to the table of layers: by heading, then by layer name."""
+    """``columns`` adds to the table of layers: by heading, then by layer name.
+
+    The lines of ``scope`` stand under the verdict, and say what it covers.
+    """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -29,6 +32,7 @@ def write_report(
     page = environment.get_template("page.html.j2").render(
         result=result,
         columns=columns or {},
+        scope=scope.splitlines(),
         pictures=pictures,
         unequal=[row for row in result.rows if not row.difference.is_identical],
         trace=result.trace and "\n".join(result.trace.lines(_CHANNELS_IN_TRACE)),

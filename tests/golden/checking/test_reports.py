@@ -53,12 +53,12 @@ def test_pages_of_right_empty_and_nan_dumps(tmp_path):
 def test_names_stay_text(stale, tmp_path):
     result = replace(stale, actual=MARKUP, rows=(replace(stale.rows[0], layer=MARKUP),))
     assert "<script" not in page_of(result, tmp_path)
-    write_junit({MARKUP: result}, tmp_path / "junit.xml")
+    write_junit({MARKUP: result.to_json()}, tmp_path / "junit.xml")
     assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite").get("name") == MARKUP[:-1] + "?"
 
 
 def test_junit_counts_layers_failures_and_errors(stale, tmp_path):
-    write_junit({"a": stale, "b": stale.to_json(), "c": "no such picture"}, tmp_path / "junit.xml")
+    write_junit({"a": stale.to_json(), "b": stale.to_json(), "c": "no such picture"}, tmp_path / "junit.xml")
     root = ElementTree.parse(tmp_path / "junit.xml").getroot()
     assert [root.get(key) for key in ("tests", "failures", "errors")] == ["19", "18", "1"]
     assert [failure.get("type") for failure in root[0].iter("failure")] == ["padding"] * 8 + ["inherited"]
