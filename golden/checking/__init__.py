@@ -1,4 +1,4 @@
-"""Comparing layer outputs with the golden model, and naming the fault. See docs/diagnosis.md."""
+"""Comparing layer outputs with the golden model, and naming the fault. See docs/checking.md."""
 
 from .asserting import Mismatch, assert_layer_matches, assert_matches
 from .comparison import check
