@@ -18,7 +18,8 @@ from macc9.golden import load
 from macc9.golden.network import run_layers
 from macc9.golden.quantization import Settings, quantize
 from macc9.golden.seeding import seeded_inputs, seeded_weights
-from macc9.hw.engine import EngineConfig, choose_config, command_bits, lower
+from macc9.hw.compiler import choose_config, lower
+from macc9.hw.spec import EngineConfig, command_bits
 from macc9.sim.engine import build_engine, engine_verilog
 from macc9.sim.engine.stimulus import Stimulus
 from macc9.sim.toolchain import Build, Simulator, verilator

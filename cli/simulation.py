@@ -37,7 +37,7 @@ def simulate_into(
 
 
 def draw(simulation: Simulation, path: Path) -> None:
-    from ..hw.accelerator.chart import draw_utilization
+    from ..hw.compiler.chart import draw_utilization
 
     draw_utilization(
         simulation.network, simulation.layer_cycles, simulation.utilization, simulation.hardware, path

@@ -5,8 +5,8 @@ from typing import Literal, TypedDict, Unpack
 
 from ..golden.errors import Macc9Error
 from ..golden.formats import Arithmetic, parse_arithmetic
-from .accelerator import AcceleratorConfig, default_accelerator, find_preset
-from .engine import EngineConfig, default_config
+from .compiler import default_accelerator, default_config
+from .spec import AcceleratorConfig, EngineConfig, find_preset
 
 __all__ = ["Choices", "Design", "Top", "choose_design", "generate_verilog"]
 
@@ -45,9 +45,9 @@ class Design:
 
     def verilog(self, module: str | None = None) -> str:
         """Verilog-2005 whose top module is ``module``, by default `module`."""
-        from .accelerator.core import Accelerator
-        from .engine.core import Engine
-        from .pe import FixedPEPair, processing_element
+        from .circuits.accelerator.core import Accelerator
+        from .circuits.engine.core import Engine
+        from .circuits.pe import FixedPEPair, processing_element
         from .verilog import check_module_name, to_verilog
 
         name = check_module_name(self.module if module is None else module)

@@ -9,7 +9,7 @@ from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
 from ..golden.errors import Macc9Error
-from .library import Library, port_names
+from .circuits.library import Library, port_names
 
 __all__ = ["check_module_name", "port_names", "to_verilog"]
 

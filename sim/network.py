@@ -11,8 +11,8 @@ from ..golden.errors import Macc9Error
 from ..golden.files import StrPath
 from ..golden.network import Array, Inputs, Layer, Network, run_layers
 from ..golden.network.running import forward, with_batch
-from ..hw.accelerator import Program, choose_accelerator, compile_network
-from ..hw.engine import EngineConfig, Placement, choose_config, place
+from ..hw.compiler import Placement, Program, choose_accelerator, choose_config, compile_network, place
+from ..hw.spec import EngineConfig
 from .accelerator import build_accelerator, run_program
 from .engine import Bench, build_engine
 from .layer_jobs import OnProgress, run_side_by_side, trace_path

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
     from ...golden.export import Export
     from ...golden.network import Network
-    from ...hw.accelerator import Program
+    from ...hw.compiler import Program
 
 
 @click.command("export")
@@ -63,7 +63,7 @@ def command(
     """
     from ...golden.dumps import Layout
     from ...golden.export import EXPORT_FORMS, export_vectors
-    from ...hw.accelerator.driver import write_program
+    from ...hw.driver import write_program
 
     names = [name.strip().lower() for item in forms for name in item.split(",")]
     layout = Layout.parse(weight_layout) if weight_layout else None
@@ -96,7 +96,7 @@ def command(
 def _compile(network: Network, preset: str | None, pes: int | None) -> Program | None:
     """A network that the accelerator cannot run is an error only if a build was asked for."""
     from ...golden import Macc9Error
-    from ...hw.accelerator import choose_accelerator, compile_network
+    from ...hw.compiler import choose_accelerator, compile_network
 
     try:
         return compile_network(network, choose_accelerator(network, preset, pes))

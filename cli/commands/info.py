@@ -13,7 +13,8 @@ from ..output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from ...golden.network import Layer, Network, Tensor
-    from ...hw.engine import EngineConfig, Placement
+    from ...hw.compiler import Placement
+    from ...hw.spec import EngineConfig
 
 
 def _size(network: Network, tensor: Tensor) -> str:
@@ -42,12 +43,13 @@ def _runs_on(placement: Placement) -> tuple[str, str]:
 
 
 def _print_prediction(network: Network, preset: str, plot: Path | None, as_json: bool) -> None:
-    from ...hw.accelerator import choose_accelerator, find_preset, predict
+    from ...hw.compiler import choose_accelerator, predict
+    from ...hw.spec import find_preset
 
     chosen = find_preset(preset)
     prediction = predict(network, choose_accelerator(network, preset))
     if plot:
-        from ...hw.accelerator.chart import draw_utilization
+        from ...hw.compiler.chart import draw_utilization
 
         draw_utilization(
             network, prediction.layer_cycles, prediction.utilization(), f"{preset}, predicted", plot
@@ -84,7 +86,7 @@ def _print_prediction(network: Network, preset: str, plot: Path | None, as_json:
 def _engine(network: Network, pes: int | None) -> EngineConfig | None:
     """None, with a warning, if the hardware refuses the network's formats: the table is still of use."""
     from ...golden import Macc9Error
-    from ...hw.engine import choose_config
+    from ...hw.compiler import choose_config
 
     try:
         return choose_config(network, pes)
@@ -97,7 +99,7 @@ def _engine(network: Network, pes: int | None) -> EngineConfig | None:
 
 def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[str, Any]:
     from ...golden import Macc9Error
-    from ...hw.engine import place
+    from ...hw.compiler import place
 
     runs_on, why = "host", "no engine has these formats"
     try:

@@ -12,9 +12,9 @@ from typing import Any
 
 from ...golden.errors import Macc9Error
 from ...golden.files import StrPath, atomic_path
-from ..accelerator import PRESETS
 from ..designs import Design
-from ..engine.config import TAPS
+from ..spec import PRESETS
+from ..spec.engine import TAPS
 
 __all__ = ["apply_floorplan", "has_floorplan"]
 

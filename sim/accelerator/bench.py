@@ -10,10 +10,10 @@ import jinja2
 import numpy as np
 
 from ...golden.files import StrPath
-from ...hw.accelerator import AcceleratorConfig
-from ...hw.accelerator.config import BEAT_BYTES
-from ...hw.accelerator.prediction import MEMORY_LATENCY
-from ...hw.accelerator.registers import Control, ErrorCode, Register
+from ...hw.compiler.prediction import MEMORY_LATENCY
+from ...hw.spec import AcceleratorConfig
+from ...hw.spec.accelerator import BEAT_BYTES
+from ...hw.spec.registers import Control, ErrorCode, Register
 from .. import testcases
 from ..engine.bench import EDGES_PER_STEP
 from ..toolchain import Build, Simulator, build
@@ -103,7 +103,7 @@ def accelerator_verilog(config: AcceleratorConfig) -> str:
     """The module ``macc9_accelerator``, from the cache if it has been generated before."""
 
     def component() -> object:
-        from ...hw.accelerator.core import Accelerator
+        from ...hw.circuits.accelerator.core import Accelerator
 
         return Accelerator(config)
 
@@ -114,7 +114,7 @@ def _bench_source(config: AcceleratorConfig) -> tuple[str, list[str]]:
     """The bench, and the signals in it that cocotb touches."""
     from amaranth.lib.wiring import In
 
-    from ...hw.accelerator.axi import core_signature
+    from ...hw.circuits.accelerator.axi import core_signature
 
     members = core_signature(config).members.flatten()
     ports = {"_".join(path): member for path, member in members if member.is_port}

@@ -11,12 +11,11 @@ from ...golden.formats import Encoding
 from ...golden.network import Array, Inputs
 from ...golden.network.running import encode_inputs, forward
 from ...golden.quantization import FloatActivated
-from ...hw.accelerator import Program
-from ...hw.accelerator.compiler import Run
-from ...hw.accelerator.placement import Step
-from ...hw.accelerator.prediction import step_cost
-from ...hw.accelerator.registers import Register
-from ...hw.engine import Placement
+from ...hw.compiler import Placement, Program
+from ...hw.compiler.image import Run
+from ...hw.compiler.prediction import step_cost
+from ...hw.compiler.schedule import Step
+from ...hw.spec.registers import Register
 from ..toolchain import SimulationError
 from .bench import Bench, Outcome
 

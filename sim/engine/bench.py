@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...golden.files import StrPath
-from ...hw.engine import EngineConfig, command_bits
+from ...hw.spec import EngineConfig, command_bits
 from .. import testcases
 from ..toolchain import Build, Simulator, build
 from ..toolchain.generated import generated_verilog, without_initial_values
@@ -75,7 +75,7 @@ def engine_verilog(config: EngineConfig) -> str:
     """The module ``engine``."""
 
     def component() -> object:
-        from ...hw.engine.core import Engine
+        from ...hw.circuits.engine.core import Engine
 
         return Engine(config)
 

@@ -10,8 +10,9 @@ from ...golden.errors import Macc9Error
 from ...golden.files import StrPath
 from ...golden.formats import Arithmetic
 from ...golden.network import Array, Layer, Shape
-from ...hw.engine import EngineConfig, Task, config_for, lower, place, plan, predict_cycles, unpack_tensor
-from ...hw.engine.plan import filter_blocks
+from ...hw.compiler import Task, config_for, lower, place, plan, predict_cycles, unpack_tensor
+from ...hw.compiler.jobs import filter_blocks
+from ...hw.spec import EngineConfig
 from .bench import Bench, build_engine
 from .stimulus import Stimulus
 

@@ -8,17 +8,8 @@ import numpy as np
 
 from ...golden.errors import Macc9Error
 from ...golden.network import Array
-from ...hw.engine import (
-    EngineConfig,
-    Job,
-    Task,
-    Transfer,
-    command_bits,
-    pack_tensor,
-    pack_weights,
-    plan,
-    tensor_beats,
-)
+from ...hw.compiler import Job, Task, pack_tensor, pack_weights, plan, tensor_beats
+from ...hw.spec import EngineConfig, Transfer, command_bits
 
 __all__ = ["Stimulus", "moved"]
 

@@ -11,10 +11,9 @@ __all__ = ["generated_verilog", "without_initial_values"]
 
 _ROOT = Path(__file__).parents[2]
 _GENERATORS = (
-    "hw/*.py",
-    "hw/arithmetic/*.py",
-    "hw/engine/*.py",
-    "hw/accelerator/*.py",
+    "hw/verilog.py",
+    "hw/circuits/**/*.py",
+    "hw/spec/*.py",
     "golden/formats/*.py",
 )
 

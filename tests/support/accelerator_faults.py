@@ -12,7 +12,7 @@ from typing import NamedTuple
 from amaranth import Mux, Signal
 from amaranth.lib import wiring
 
-import macc9.hw.accelerator
+import macc9.hw.circuits.accelerator
 from macc9.hw.verilog import to_verilog
 from macc9.sim.accelerator.bench import MODULE
 
@@ -75,11 +75,11 @@ def _edit(source, number, fault):
 
 def faulty_verilog(config, folder):
     """Fault 0 is none, and fault ``n`` is ``FAULTS[n - 1]``."""
-    package = shutil.copytree(Path(macc9.hw.accelerator.__file__).parent, folder / "faulty")
+    package = shutil.copytree(Path(macc9.hw.circuits.accelerator.__file__).parent, folder / "faulty")
     for number, fault in enumerate(FAULTS, 1):
         path = package / f"{fault.file}.py"
         path.write_text(f"{_edit(path.read_text(), number, fault)}from {__name__} import choose\n")
-    spec = importlib.util.spec_from_file_location("macc9.hw.faulty", package / "__init__.py")
+    spec = importlib.util.spec_from_file_location("macc9.hw.circuits.faulty", package / "__init__.py")
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     core = importlib.import_module(f"{spec.name}.core").Accelerator(config)
 

@@ -11,8 +11,8 @@ from macc9.golden.formats import parse_arithmetic
 from macc9.golden.network import run_layers
 from macc9.golden.network.running import encode_inputs
 from macc9.golden.quantization import Settings, quantize
-from macc9.hw.accelerator import AcceleratorConfig, compile_network
-from macc9.hw.engine import EngineConfig
+from macc9.hw.compiler import compile_network
+from macc9.hw.spec import AcceleratorConfig, EngineConfig
 from macc9.sim.accelerator import accelerator_verilog, build_accelerator, run_program
 from macc9.sim.accelerator.bench import MODULE
 from macc9.sim.toolchain import Simulator, build

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cocotb
 from cocotb.triggers import ClockCycles, gather
 
-from macc9.hw.accelerator.registers import IDENTITY, VERSION, Control, ErrorCode, Register, Status
+from macc9.hw.spec.registers import IDENTITY, VERSION, Control, ErrorCode, Register, Status
 
 from .axi_system import System
 

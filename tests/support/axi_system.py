@@ -13,7 +13,7 @@ from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, RisingEdge, with_timeout
 from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiSlaveRead, AxiSlaveWrite
 
-from macc9.hw.accelerator.registers import Control, ErrorCode, Register, Status
+from macc9.hw.spec.registers import Control, ErrorCode, Register, Status
 
 PERIOD_NS = 10
 LIMIT_CLOCKS = 15_000

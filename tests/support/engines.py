@@ -10,7 +10,8 @@ from macc9.golden.formats import Encoding, Requantizer, parse_arithmetic
 from macc9.golden.layers import Activation, Convolution, MaxPool, Window
 from macc9.golden.network import Layer
 from macc9.golden.quantization import FixedConvolution
-from macc9.hw.engine import EngineConfig, lower, unpack_tensor
+from macc9.hw.compiler import lower, unpack_tensor
+from macc9.hw.spec import EngineConfig
 from macc9.sim.engine import build_engine, join_runs, run_piece
 from macc9.sim.engine.stimulus import Stimulus, moved
 from macc9.sim.toolchain import Simulator

@@ -8,7 +8,7 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
-from macc9.hw.library import port_names
+from macc9.hw.circuits.library import port_names
 from macc9.hw.verilog import to_verilog
 from macc9.sim.toolchain import build
 

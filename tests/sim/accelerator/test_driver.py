@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from macc9.hw.accelerator import compile_network
-from macc9.hw.accelerator.driver import write_program
+from macc9.hw.compiler import compile_network
+from macc9.hw.driver import write_program
 from macc9.sim.accelerator import accelerator_verilog
 from support.accelerators import ONE_BUS, bare_core, run_scenarios, small_network
 

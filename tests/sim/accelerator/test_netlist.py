@@ -3,8 +3,7 @@ import shutil
 
 import pytest
 
-from macc9.hw.accelerator import AcceleratorConfig
-from macc9.hw.engine import EngineConfig
+from macc9.hw.spec import AcceleratorConfig, EngineConfig
 from macc9.hw.synthesis.flow import run_yosys
 from macc9.hw.synthesis.parts import PARTS
 from macc9.sim.accelerator import accelerator_verilog, build_accelerator

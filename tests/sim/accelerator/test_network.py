@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from macc9.golden.network.running import with_batch
-from macc9.hw.accelerator import compile_network, predict
-from macc9.hw.accelerator.compiler import HEADER, RUN_ENTRY
-from macc9.hw.accelerator.registers import ErrorCode, Register
+from macc9.hw.compiler import compile_network, predict
+from macc9.hw.compiler.image import HEADER, RUN_ENTRY
+from macc9.hw.spec.registers import ErrorCode, Register
 from macc9.sim.accelerator import run_program
 from macc9.sim.toolchain import SimulationError
 from support.accelerators import FLOAT, ONE_BUS, TWO_BUSES, check, small_bench, small_network

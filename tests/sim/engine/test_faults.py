@@ -13,19 +13,19 @@ from amaranth.back import verilog
 
 from macc9.golden.formats import parse_arithmetic
 from macc9.golden.layers import Window
-from macc9.hw import pe
-from macc9.hw.arithmetic import binary32, integer, requantizer
-from macc9.hw.engine import EngineConfig
-from macc9.hw.engine.array import PEArray
-from macc9.hw.engine.core import Engine
-from macc9.hw.engine.drain import Drain
-from macc9.hw.engine.finish import Finisher
-from macc9.hw.engine.lines import LineBuffers
-from macc9.hw.engine.passes import PassSequencer
-from macc9.hw.engine.pool import MaxOfNine
-from macc9.hw.engine.results import ResultBuffer
-from macc9.hw.engine.weights import WeightBuffers
-from macc9.hw.engine.window import WindowGenerator
+from macc9.hw.circuits import pe
+from macc9.hw.circuits.arithmetic import binary32, integer, requantizer
+from macc9.hw.circuits.engine.array import PEArray
+from macc9.hw.circuits.engine.core import Engine
+from macc9.hw.circuits.engine.drain import Drain
+from macc9.hw.circuits.engine.finish import Finisher
+from macc9.hw.circuits.engine.lines import LineBuffers
+from macc9.hw.circuits.engine.passes import PassSequencer
+from macc9.hw.circuits.engine.pool import MaxOfNine
+from macc9.hw.circuits.engine.results import ResultBuffer
+from macc9.hw.circuits.engine.weights import WeightBuffers
+from macc9.hw.circuits.engine.window import WindowGenerator
+from macc9.hw.spec import EngineConfig
 from macc9.hw.verilog import to_verilog
 from macc9.sim.engine import build_engine
 from macc9.sim.network import no_progress, simulate_engine

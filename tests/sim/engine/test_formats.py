@@ -5,7 +5,7 @@ import pytest
 
 from macc9.golden.formats import Overflow, Rounding, parse_arithmetic
 from macc9.golden.layers import Window
-from macc9.hw.engine import EngineConfig
+from macc9.hw.spec import EngineConfig
 from macc9.sim.engine import build_engine
 from support.cases import assert_same_bits, read_json
 from support.command import macc9

@@ -1,0 +1,1 @@
+"""The engine: convolutions and max pools on streams. See docs/hardware.md."""

@@ -1,0 +1,91 @@
+"""Shapes that the parts of the engine pass to each other."""
+
+from typing import Any
+
+from amaranth import Module, Shape, Signal, signed, unsigned
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ....golden.formats import Float32
+from ...spec.command import COORDINATE_BITS, command_fields, record_fields
+from ...spec.engine import TAPS, EngineConfig
+
+
+def job_layout(config: EngineConfig, *names: str) -> data.StructLayout:
+    """The named fields of a command, or all of them."""
+    fields = command_fields(config)
+    return data.StructLayout({name: bits for name, bits in fields.items() if not names or name in names})
+
+
+def record_layout(config: EngineConfig) -> data.StructLayout:
+    shape = unsigned if config.is_float else signed
+    return data.StructLayout({name: shape(bits) for name, bits in record_fields(config).items()})
+
+
+def pixel_shape(config: EngineConfig) -> Shape:
+    return unsigned(32) if isinstance(config.arithmetic, Float32) else signed(config.arithmetic.data.bits)
+
+
+def weight_shape(config: EngineConfig) -> Shape:
+    return unsigned(32) if isinstance(config.arithmetic, Float32) else signed(config.arithmetic.weights.bits)
+
+
+def sum_shape(config: EngineConfig) -> Shape:
+    if isinstance(config.arithmetic, Float32):
+        return unsigned(32)
+    return signed(config.arithmetic.accumulator.bits)
+
+
+def result_shape(config: EngineConfig) -> Shape:
+    """Holds a finished sum or the largest pixel of a pool's window."""
+    return max(sum_shape(config), pixel_shape(config), key=lambda shape: shape.width)
+
+
+def tap_layout(config: EngineConfig) -> data.StructLayout:
+    """Where a tap lies, from the window's top left corner."""
+    return data.StructLayout(
+        {"dy": COORDINATE_BITS, "dx": COORDINATE_BITS, "offset": range(config.line), "used": 1}
+    )
+
+
+# What the accumulators do with the windows of a pass. A chain is a run of passes whose sums continue
+# one another; each finished chain is added to the total. In fixed point every pass is a chain.
+ROLE = data.StructLayout({"pool": 1, "starts_chain": 1, "ends_chain": 1, "first_chain": 1, "ends_job": 1})
+
+
+def tag_layout(config: EngineConfig) -> data.StructLayout:
+    """What travels down the pipeline beside a window."""
+    return data.StructLayout(
+        {"pixel": range(config.tile), "valid": 1, "first_pixel": 1, "last_pixel": 1, "role": ROLE}
+    )
+
+
+def pass_signature(config: EngineConfig) -> wiring.Signature:
+    """A stream of passes. Its payload is several signals, which simulate faster than one wide one."""
+    return wiring.Signature(
+        {
+            "valid": Out(1),
+            "ready": In(1),
+            "job": Out(job_layout(config)),
+            "taps": Out(tap_layout(config)).array(TAPS),
+            "loaded": Out(config.lanes * TAPS),
+            "role": Out(ROLE),
+            "ends_lines": Out(1),
+        }
+    )
+
+
+def join(targets: Any, values: Any) -> list[Any]:
+    """The assignments of nested lists of values to like lists of signals."""
+    if not isinstance(targets, list):
+        return [targets.eq(values)]
+    return [each for pair in zip(targets, values, strict=True) for each in join(*pair)]
+
+
+def delay_tag(m: Module, tag: data.View, cycles: int) -> list[data.View]:
+    """``tag`` as it was 0 to ``cycles`` clocks ago. Unlike the data beside them, tags are reset."""
+    tags = [tag]
+    for age in range(1, cycles + 1):
+        tags.append(Signal(tag.shape(), name=f"tag_{age}"))
+        m.d.sync += tags[-1].eq(tags[-2])
+    return tags
