@@ -1,1 +1,1 @@
-"""The Amaranth components: arithmetic units, the PE, the engine around it, and the accelerator around that."""
+"""The Amaranth components: arithmetic units, the PE, the engine and the accelerator."""
