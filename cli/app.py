@@ -7,9 +7,12 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from typing import NoReturn
 
 import click
+
+from .paths import guarding_outputs
 
 # Summaries stand here so that --help imports no command.
 COMMANDS = {
@@ -61,7 +64,7 @@ def _fail(message: str) -> int:
 
 
 def _describe(error: Exception) -> str | None:
-    """The message for an error that the user can mend, or None for a bug of ours."""
+    """The message for an error that the user can fix, or None for a bug of ours."""
     from ..golden.errors import Macc9Error
 
     if isinstance(error, OSError) and error.filename is not None:
@@ -71,24 +74,28 @@ def _describe(error: Exception) -> str | None:
     return str(error) if isinstance(error, Macc9Error | OSError) else None
 
 
+def _invoke(arguments: list[str]) -> None:
+    with warnings.catch_warnings(), app.make_context("macc9", list(arguments)) as context:
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
+        command = app.get_command(context, arguments[0]) if arguments else None
+        with guarding_outputs(command, arguments[1:]) if command else nullcontext():
+            app.invoke(context)
+
+
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command line and give its exit status."""
     try:
-        with warnings.catch_warnings(), app.make_context("macc9", list(arguments or ())) as context:
-            warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
-            app.invoke(context)
+        _invoke(list(arguments or ()))
     except click.exceptions.Exit as stop:
         return stop.exit_code
     except SystemExit as stop:
-        return int(stop.code or 0)
+        return FAILURE if stop.code else 0
     except click.ClickException as error:
         error.show()
         return FAILURE
     except (KeyboardInterrupt, click.Abort):
         return _fail("interrupted")
     except BrokenPipeError:
-        # Python flushes stdout again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILURE
     except Exception as error:
         message = _describe(error)
@@ -99,8 +106,22 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    """Python's own status for a crash is 1, which here means a mismatch. So nothing may escape."""
     # A CI runner's SIGTERM and a closed terminal get the same clean-up as Ctrl-C, except under nohup.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    status = FAILURE
+    try:
+        status = run(sys.argv[1:])
+    except BaseException:
+        with suppress(OSError):
+            traceback.print_exc()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            # Python flushes again as it exits, and would change the status to 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            status = FAILURE
+    sys.exit(status)

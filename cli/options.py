@@ -9,12 +9,9 @@ from typing import Any
 import click
 
 from .model_choice import ModelChoice
+from .paths import FILE, OUTPUT, PICTURES, TEXT_OR_FILE
 
 Command = Callable[..., Any]
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
-OUTPUT = click.Path(path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
 codes_option = click.option(
@@ -43,18 +40,13 @@ plot_option = click.option(
 )
 
 
-def refuse_overwriting(output: str | Path | None, *inputs: Path | None) -> None:
-    if output and Path(output).exists() and any(path and path.samefile(output) for path in inputs):
-        raise click.UsageError(f"{output}: expected a new name for the output, found that of an input")
-
-
 def input_option(*, required: bool = True, folder: bool = False) -> Callable[[Command], Command]:
     """``-i``, passed as the tuple ``input_paths``."""
     return click.option(
         "-i",
         "--input",
         "input_paths",
-        type=FILE_OR_FOLDER if folder else FILE,
+        type=PICTURES if folder else FILE,
         multiple=True,
         required=required,
         help=f"A picture, {'a folder of them, ' if folder else ''}or a .npy tensor used as it is. "
@@ -90,7 +82,10 @@ MODEL = [
         "--resize", type=_choice("stretch", "letterbox"), help="How a picture is fitted to the input."
     ),
     click.option(
-        "--mean", metavar="V,V,V|FILE", help="Subtract these channel means, or a .binaryproto or .npy."
+        "--mean",
+        type=TEXT_OR_FILE,
+        metavar="V,V,V|FILE",
+        help="Subtract these channel means, or a .binaryproto or .npy.",
     ),
     click.option("--scale", type=float, help="Multiply a picture's values by this, after the mean."),
     click.option(
@@ -109,7 +104,7 @@ FORMATS = [
     click.option("--leaky-slope", metavar="N/D", help="Leaky's fixed-point slope, such as 26/256 or 1/8."),
     click.option(
         "--calibrate",
-        type=FILE_OR_FOLDER,
+        type=PICTURES,
         metavar="IMAGES",
         help="Pictures that set an integer format's ranges.  [default: the input itself]",
     ),

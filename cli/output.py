@@ -47,7 +47,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 @contextmanager
 def progress(title: str) -> Iterator[Callable[..., None]]:
     """Give ``update(done, total, note="")``: a bar on a terminal, and a line now and then in a log."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield _log_progress(title)
         return
     from rich.console import Console

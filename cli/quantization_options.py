@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .model_choice import ModelChoice
-from .options import FILE, Command
+from .options import Command
+from .paths import FILE
 
 if TYPE_CHECKING:
     from ..golden import Network

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import OUTPUT, Command, refuse_overwriting
+from .options import Command
 from .output import print_json, print_table, say
+from .paths import JUNIT, PAGE
 
 if TYPE_CHECKING:
     from ..golden.checking import Result
@@ -52,12 +53,6 @@ class ReportChoice:
     explain: bool = False
     report: Path | None = None
     junit: Path | None = None
-
-    def refuse_overwriting(self, *inputs: Path | None) -> None:
-        refuse_overwriting(self.report, *inputs)
-        refuse_overwriting(self.junit, *inputs)
-        if self.report and self.junit and self.report.resolve() == self.junit.resolve():
-            raise click.UsageError(f"expected two files for --report and --junit, found {self.report} twice")
 
     def write_junit(self, outcomes: Mapping[str, Outcome]) -> None:
         """If it was asked for."""
@@ -123,8 +118,8 @@ report_options = _passed_as(
     click.option(
         "--explain", is_flag=True, help="Show every channel's window and sums for the first wrong value."
     ),
-    click.option("--report", type=OUTPUT, metavar="FILE.html", help="Write a page with heat maps."),
-    click.option("--junit", type=OUTPUT, metavar="FILE.xml", help="Write JUnit XML, a test for each layer."),
+    click.option("--report", type=PAGE, metavar="FILE.html", help="Write a page with heat maps."),
+    click.option("--junit", type=JUNIT, metavar="FILE.xml", help="Write JUnit XML, a test for each layer."),
 )
 
 

@@ -10,8 +10,9 @@ import click
 
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
-from ..options import FILE_OR_FOLDER, input_option, json_option, model_options
+from ..options import input_option, json_option, model_options
 from ..output import progress
+from ..paths import FILE_OR_FOLDER
 from ..verdict import ComparisonChoice, ReportChoice, comparison_options, conclude, report_options
 
 if TYPE_CHECKING:
@@ -52,7 +53,6 @@ def command(
     from ...golden.checking.comparison import check_dump
     from ...golden.checking.one_layout import read_in_one_layout
 
-    reporting.refuse_overwriting(model.path, model.weights, dump_path, *input_paths)
     network, inputs = model.load(input_paths)
     inquiry = comparison.inquiry(model, network, input_paths)
     with progress("Reading") as update:

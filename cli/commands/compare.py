@@ -10,8 +10,9 @@ import click
 
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
-from ..options import FILE, FILE_OR_FOLDER, FORMATS, MODEL, Command, input_option, json_option
+from ..options import FORMATS, MODEL, Command, input_option, json_option
 from ..output import progress
+from ..paths import FILE, FILE_OR_FOLDER
 from ..verdict import ComparisonChoice, ReportChoice, comparison_options, conclude, report_options
 
 if TYPE_CHECKING:
@@ -81,7 +82,6 @@ def command(
     """
     from ...golden.checking.two_dumps import compare_files
 
-    reporting.refuse_overwriting(first, second, model_options["path"], model_options["weights"], *input_paths)
     model = _choose_model(model_options, input_paths)
     network, inputs = _load(model, input_paths)
     inquiry = comparison.inquiry(model, network, input_paths)

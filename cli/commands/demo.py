@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from ..model_choice import ModelChoice
-from ..options import OUTPUT, json_option
+from ..options import json_option
 from ..output import print_json, say
+from ..paths import OUTPUT
 from ..verdict import ReportChoice
 
 

@@ -10,16 +10,9 @@ import click
 
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
-from ..options import (
-    FILE,
-    FILE_OR_FOLDER,
-    OUTPUT,
-    input_option,
-    json_option,
-    model_options,
-    refuse_overwriting,
-)
+from ..options import input_option, json_option, model_options
 from ..output import print_json, say
+from ..paths import FILE, FILE_OR_FOLDER, OUTPUT
 
 if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
@@ -125,7 +118,6 @@ def command(
     from ...golden.images import is_picture, read_picture
     from ..objects import class_names, object_json, print_objects
 
-    refuse_overwriting(output, *input_paths)
     has_picture = bool(input_paths) and is_picture(input_paths[0])
     if output and not has_picture:
         raise click.UsageError("expected a picture after -i for -o to draw on, found none")

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..model_choice import ModelChoice, format_name
-from ..options import FILE, FILE_OR_FOLDER, json_option, model_options
+from ..options import json_option, model_options
 from ..output import print_json, print_table, progress, say
+from ..paths import FILE, FILE_OR_FOLDER
 
 if TYPE_CHECKING:
     from ...golden import Network

@@ -9,8 +9,9 @@ import click
 
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
-from ..options import OUTPUT, input_option, json_option, model_options, pes_option, preset_option
+from ..options import input_option, json_option, model_options, pes_option, preset_option
 from ..output import print_json, print_table, progress, say
+from ..paths import OUTPUT
 
 if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions

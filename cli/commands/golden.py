@@ -9,8 +9,9 @@ import click
 
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
-from ..options import codes_option, input_option, json_option, model_options, refuse_overwriting
+from ..options import codes_option, input_option, json_option, model_options
 from ..output import print_json, progress
+from ..paths import DUMP_OUTPUT
 
 if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 @click.option(
     "-o",
     "--output",
+    type=DUMP_OUTPUT,
     required=True,
     metavar="DUMP",
     help="check.txt or .bin for the convolutions, .npz for every layer, NAME/ for a file a layer.",
@@ -42,7 +44,6 @@ def command(
     """Run the golden model and dump its layers."""
     from ...golden import dump_network
 
-    refuse_overwriting(output, model.path, model.weights, *input_paths)
     network, inputs = model.load(input_paths)
     with progress("Golden model") as update:
         layers = dump_network(

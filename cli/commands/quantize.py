@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..model_choice import ModelChoice, with_progress
-from ..options import FILE, OUTPUT, input_option, json_option, model_options, refuse_overwriting
+from ..options import input_option, json_option, model_options
 from ..output import print_json, print_table, say
+from ..paths import FILE, OUTPUT
 from ..quantization_options import chosen, quantization_options
 
 if TYPE_CHECKING:
@@ -48,9 +49,6 @@ def command(
     from ...golden.quantization import report_layers, save_quantized
 
     _check_options(model, input_paths, output)
-    refuse_overwriting(
-        output, model.path, model.weights, model.calibrate, names, options["layer_file"], *input_paths
-    )
     original = with_class_names(model.read(), names)
     inputs = read_inputs(input_paths, original) if input_paths else None
     samples = model.samples(original, inputs)

@@ -11,7 +11,6 @@ import click
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
 from ..options import (
-    OUTPUT,
     codes_option,
     input_option,
     json_option,
@@ -19,9 +18,9 @@ from ..options import (
     pes_option,
     plot_option,
     preset_option,
-    refuse_overwriting,
 )
 from ..output import progress
+from ..paths import DUMP_OUTPUT, OUTPUT
 from ..verdict import ReportChoice, report_options
 
 if TYPE_CHECKING:
@@ -31,7 +30,13 @@ if TYPE_CHECKING:
 @click.command("sim")
 @model_options()
 @input_option(folder=True)
-@click.option("-o", "--output", metavar="DUMP", help="Write the RTL's results: check.txt, .npz, NAME/...")
+@click.option(
+    "-o",
+    "--output",
+    type=DUMP_OUTPUT,
+    metavar="DUMP",
+    help="Write the RTL's results: check.txt, .npz, NAME/...",
+)
 @click.option(
     "--top",
     type=click.Choice(("engine", "accelerator")),
@@ -101,9 +106,6 @@ def command(
     choices["top"] = top or default_top(choices["preset"])
     model = model.for_preset(choices["preset"])
     settings = Settings(jobs=jobs or usable_cores(), **choices)
-    for written in (output, plot):
-        refuse_overwriting(written, model.path, model.weights, *input_paths)
-    reporting.refuse_overwriting(model.path, model.weights, *input_paths)
     if input_paths[0].is_dir():
         if output or settings.waves or plot or reporting.report or reporting.explain or len(input_paths) > 1:
             raise click.UsageError(

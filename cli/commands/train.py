@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..model_choice import ModelChoice
-from ..options import FILE, FILE_OR_FOLDER, OUTPUT, json_option, model_options
+from ..options import json_option, model_options
 from ..output import print_json, say
+from ..paths import FILE, FILE_OR_FOLDER, OUTPUT
 from ..quantization_options import quantization_options
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from ..design_options import design_options
-from ..options import OUTPUT, json_option
+from ..options import json_option
 from ..output import print_json, say
+from ..paths import OUTPUT
 
 
 @click.command("verilog")

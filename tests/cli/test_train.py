@@ -71,7 +71,7 @@ def test_no_input_is_overwritten():
     start = small_cfg(), "--data", small_data(), "--steps", 1
     Path("theirs.weights").write_bytes(Path(train(*start)["output"]).read_bytes())
     assert "found that of an input" in refusal(*start, "theirs.weights", "-o", "theirs.weights")
-    assert "expected .weights as the output" in refusal(*start, "-o", "small.cfg")
+    assert "expected .weights as the output" in refusal(*start, "-o", "other.cfg")
     assert "found that of a folder" in refusal(*start, "-o", ".")
 
 

@@ -1,0 +1,149 @@
+"""The files that a command line names: no output replaces an input, and no report outlives its run.
+
+The type of an option says what the command does with the path, so commands need no checks of their own.
+Importing this file must stay cheap.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import combinations, product
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
+PICTURES = click.Path(exists=True, path_type=Path)
+TEXT_OR_FILE = click.types.StringParamType()
+OUTPUT = click.Path(path_type=Path)
+DUMP_OUTPUT = click.Path()  # Text, since a Path drops the slash that asks for a folder.
+PAGE = click.Path(dir_okay=False, path_type=Path)
+JUNIT = click.Path(dir_okay=False, path_type=Path)
+
+# No command reads these from a folder of data, or writes them into a folder of dumps.
+_NOT_DATA = (".xml", ".html", ".htm", ".jsonl", ".svg", ".pdf", ".fst", ".m9", ".weights", ".caffemodel")
+_REPORT_HEAD_BYTES = 4096
+
+
+class NamedPath(NamedTuple):
+    option: str
+    type: click.ParamType
+    path: Path
+
+    @property
+    def is_input(self) -> bool:
+        return not isinstance(self.type, click.Path) or self.type.exists
+
+    def includes(self, path: Path) -> bool:
+        """Whether reading or writing this path would read or write ``path``."""
+        own, other = _resolved(self.path), _resolved(path)
+        if other.exists() and not (other.is_file() or other.is_dir()):
+            return False  # A device, such as /dev/null.
+        if _is_same(own, other):
+            return True
+        if self.type is PICTURES:
+            return own.is_dir() and other.is_file() and any(_is_same(one, other) for one in _pictures(own))
+        if other.suffix.lower() in _NOT_DATA:
+            return False
+        if self.is_input:
+            return other.is_file() and own in (*other.parents, _resolved(path.parent))
+        return other.parent == own and other.name in _written_files(own)
+
+
+@contextmanager
+def guarding_outputs(command: click.Command, arguments: Sequence[str]) -> Iterator[None]:
+    """Refuse outputs that collide. Remove earlier reports, and after an error let JUnit show that error."""
+    paths = [] if {"-h", "--help"} & set(arguments) else list(_named_paths(command, arguments))
+    inputs, outputs = [one for one in paths if one.is_input], [one for one in paths if not one.is_input]
+    reports = [
+        report
+        for report in outputs
+        if report.type in (PAGE, JUNIT) and not any(one.includes(report.path) for one in inputs)
+    ]
+    _remove(reports)
+    _refuse_collisions(inputs, outputs)
+    try:
+        yield
+    except click.exceptions.Exit:
+        raise
+    except BaseException as error:
+        with suppress(Exception):  # The first error is the one to tell.
+            _remove(reports)
+            _report_error(reports, f"macc9 {command.name}", error)
+        raise
+
+
+def _named_paths(command: click.Command, arguments: Sequence[str]) -> Iterator[NamedPath]:
+    """Parsed leniently, since a command line with a mistake still names its reports."""
+    given = command.make_context(
+        command.name, list(arguments), resilient_parsing=True, ignore_unknown_options=True
+    ).params
+    for parameter in command.params:
+        types = parameter.type.types if isinstance(parameter.type, click.Tuple) else [parameter.type]
+        if isinstance(types[0], click.Path) or types[0] is TEXT_OR_FILE:
+            is_option = isinstance(parameter, click.Option)
+            option = parameter.opts[0] if is_option else parameter.human_readable_name
+            value = given.get(parameter.name or "")
+            for one in value if isinstance(value, tuple) else [value]:
+                if isinstance(one, str | Path) and (types[0] is not TEXT_OR_FILE or os.access(one, os.F_OK)):
+                    yield NamedPath(option, types[0], Path(one))
+
+
+def _refuse_collisions(inputs: Sequence[NamedPath], outputs: Sequence[NamedPath]) -> None:
+    for output, read in product(outputs, inputs):
+        if read.includes(output.path) or output.includes(read.path):
+            raise click.UsageError(
+                f"{output.option} {output.path}: expected a new name for the output, "
+                f"found that of an input ({read.option} {read.path})"
+            )
+    for one, other in combinations(outputs, 2):
+        if one.includes(other.path) or other.includes(one.path):
+            raise click.UsageError(
+                f"{one.option} {one.path} and {other.option} {other.path} would overwrite each other. "
+                "Name two files"
+            )
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return one == other or (one.exists() and other.exists() and one.samefile(other))
+
+
+def _pictures(folder: Path) -> list[Path]:
+    from ..golden.errors import Macc9Error
+    from ..golden.images import image_paths
+
+    try:
+        return image_paths(folder)
+    except Macc9Error:
+        return []
+
+
+def _written_files(folder: Path) -> list[str]:
+    """The files that writing a folder of dumps replaces."""
+    from ..golden.dumps.manifest import MANIFEST, read_manifest
+
+    return [MANIFEST, *(entry.file for entry in read_manifest(folder) or ())]
+
+
+def _remove(reports: Sequence[NamedPath]) -> None:
+    """Only reports of ours: a mistyped command must not cost the user another file."""
+    for path in (_resolved(report.path) for report in reports if report.path.is_file()):
+        with path.open("rb") as file:
+            head = file.read(_REPORT_HEAD_BYTES)
+        if b'<testsuites name="macc9"' in head or b"<title>macc9" in head:
+            path.unlink()
+
+
+def _report_error(reports: Sequence[NamedPath], name: str, error: BaseException) -> None:
+    from ..golden.checking.reports.junit import write_junit
+
+    message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+    for report in reports:
+        if report.type is JUNIT and not report.path.exists():
+            write_junit({name: message or "interrupted"}, report.path)
