@@ -1,6 +1,7 @@
 """The user's cache: folders that appear whole or not at all, however many runs want them."""
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Callable
@@ -9,7 +10,9 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-__all__ = ["cache_folder", "cached", "delete_builds", "digest", "is_being_filled"]
+__all__ = ["cache_folder", "cached", "delete_builds", "digest", "is_being_filled", "is_whole"]
+
+_COMPLETE = ".complete"
 
 
 def cache_folder() -> Path:
@@ -39,16 +42,34 @@ def is_being_filled(name: str) -> bool:
         return True
 
 
-def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """The cache's folder ``name``, which ``fill`` fills unless an earlier run finished doing so."""
+def cached(name: str, fill: Callable[[Path], None], watched: str = "*") -> Path:
+    """The cache's folder ``name``, which ``fill`` fills unless an earlier run finished doing so.
+
+    It is filled again if a file that matches ``watched`` has been lost or changed since.
+    """
     folder = cache_folder() / name
-    complete = folder / ".complete"
-    if not complete.exists():
+    if not is_whole(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
-            if not complete.exists():
+            if not is_whole(folder):
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 fill(folder)
-                complete.touch()
+                files = [path for path in folder.glob(watched) if path.is_file()]
+                prints = {str(path.relative_to(folder)): _fingerprint(path) for path in files}
+                (folder / _COMPLETE).write_text(json.dumps(prints), encoding="utf-8")
     return folder
+
+
+def is_whole(folder: Path) -> bool:
+    try:
+        prints = json.loads((folder / _COMPLETE).read_bytes())
+        return all(_fingerprint(folder / name) == recorded for name, recorded in prints.items())
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+def _fingerprint(path: Path) -> str:
+    """The contents, and whether the file may be run: some CI caches restore files without their modes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() + "x" * os.access(path, os.X_OK)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...golden.errors import Macc9Error
-from .cache import cache_folder, cached, is_being_filled
+from .cache import cache_folder, cached, is_being_filled, is_whole
 
 __all__ = [
     "OLDEST_VERILATOR",
@@ -54,7 +54,9 @@ def find_verilator() -> Tool | None:
         if float(version) >= float(OLDEST_VERILATOR):
             return Tool(Path(program).absolute(), version)
     prefix = cache_folder() / "verilator"
-    if (prefix / ".complete").exists():
+    # An empty marker lists no files. That is no reason to download 1.2 GB again.
+    marker = prefix / ".complete"
+    if marker.exists() and (not marker.stat().st_size or is_whole(prefix)):
         # The `verilator` beside it is only a Perl wrapper.
         binary = prefix / "bin" / "verilator_bin"
         return Tool(binary, _version(str(binary), "--version"), prefix)
@@ -78,7 +80,7 @@ def require_verilator() -> Tool:
         )
     if is_being_filled("verilator"):
         print("Another run is installing Verilator. Waiting for it.", file=sys.stderr, flush=True)
-    cached("verilator", _install)
+    cached("verilator", _install, watched="bin/verilator_bin")
     return require_verilator()
 
 

@@ -38,3 +38,26 @@ def test_an_interrupted_entry_is_made_again_from_nothing():
         cached("builds/one", interrupted)
     folder = cached("builds/one", lambda folder: (folder / "program").touch())
     assert [path.name for path in folder.glob("[!.]*")] == ["program"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda program: program.unlink(),
+        lambda program: program.write_text(""),
+        lambda program: program.write_text("whale"),
+        lambda program: program.chmod(0o644),
+        lambda program: program.with_name(".complete").write_text("[1"),
+    ],
+    ids=["missing", "empty", "changed", "not executable", "marker"],
+)
+def test_a_damaged_entry_is_made_again(damage):
+    def fill(folder):
+        (folder / "program").write_text("whole")
+        (folder / "program").chmod(0o755)
+        fills.append(folder)
+
+    fills = []
+    damage(cached("builds/one", fill) / "program")
+    assert [(cached("builds/one", fill) / "program").read_text() for _ in range(2)] == ["whole"] * 2
+    assert len(fills) == 2
