@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..errors import Macc9Error
 from ..files import StrPath
@@ -14,8 +14,26 @@ MAX_PIXELS = 80_000_000
 FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "TGA")
 GREY_WEIGHTS = np.array([77, 150, 29], np.uint16)
 
+_TURN_BACK = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
 
-def _rgba(picture: Image.Image) -> Array:
+
+def _rgba(picture: Image.Image, path: StrPath) -> Array:
+    if picture.mode == "F" or (picture.format, picture.mode) == ("TIFF", "I"):
+        raise Macc9Error(
+            f"{path}: this picture holds {'floats' if picture.mode == 'F' else 'signed or 32-bit integers'}, "
+            "whose range is not known. Save it with 8 or 16 unsigned bits, or as a .npy tensor"
+        )
+    # Pillow turns a TIFF by its orientation tag as it loads, and no other kind of picture.
+    if picture.format == "TIFF" and (turn := picture.getexif().get(ExifTags.Base.Orientation)) in _TURN_BACK:
+        picture = picture.transpose(_TURN_BACK[turn])
     if picture.mode.startswith("I"):
         # Pillow would clip 16-bit grey at 255; Darknet keeps the high byte.
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
@@ -34,7 +52,7 @@ def read_picture(path: StrPath, channels: int = 3) -> Array:
             picture = Image.open(file, formats=FORMATS)
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            pixels = _rgba(picture)
+            pixels = _rgba(picture, path)
         except UnidentifiedImageError:
             expected = f"a picture ({', '.join(FORMATS)}) or a .npy tensor"
             raise Macc9Error(f"{path}: expected {expected}, found another kind of file") from None

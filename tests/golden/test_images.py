@@ -95,3 +95,19 @@ def test_a_folder_gives_its_pictures_in_order(tmp_path):
     for name in ("b.JPG", "a.png", "._a.png", "a.txt"):
         (tmp_path / name).touch()
     assert [path.name for path in image_paths(tmp_path)] == ["a.png", "b.JPG"]
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_pixels_are_read_as_stored_whatever_the_orientation_tag_says(tmp_path, name, orientation):
+    pixels, tags = np.arange(45, dtype=np.uint8).reshape(3, 5, 3), Image.Exif()
+    tags[274] = orientation
+    Image.fromarray(pixels).save(tmp_path / name, exif=tags)
+    np.testing.assert_array_equal(read_picture(tmp_path / name), pixels.transpose(2, 0, 1))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_a_tiff_whose_range_is_not_known_is_refused(tmp_path, dtype):
+    Image.fromarray(np.ones((4, 4), dtype)).save(tmp_path / "a.tif")
+    with pytest.raises(Macc9Error, match=r"a\.tif: this picture holds .* \.npy tensor"):
+        read_picture(tmp_path / "a.tif")

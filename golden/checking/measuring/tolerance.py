@@ -8,6 +8,8 @@ import numpy as np
 from ...errors import Macc9Error
 from ...network import Array
 
+MAX_ULP = 2**64
+
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -24,6 +26,8 @@ class Tolerance:
         for name, value in vars(self).items():
             if not 0 <= value < math.inf:
                 raise Macc9Error(f"expected a finite {name} of 0 or more, found {value}")
+        if self.ulp > MAX_ULP:
+            raise Macc9Error(f"ulp can be at most {MAX_ULP:,}, which already accepts every number")
 
     @property
     def is_exact(self) -> bool:
