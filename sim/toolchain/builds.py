@@ -61,6 +61,7 @@ class Build:
         timeout: float | None = None,
         label: str | None = None,
         on_progress: Callable[[int], None] | None = None,
+        on_output: Callable[[str], None] = lambda line: None,
         waves: StrPath | None = None,
         seed: int = 1,
     ) -> str:
@@ -69,6 +70,7 @@ class Build:
         A line ``PROGRESS n`` from the bench calls ``on_progress(n)``. ``timeout`` is how many seconds
         may pass without a new ``n``. The trace goes to ``waves`` even if the run fails. Raises
         `SimulationError`, beginning with ``label``, unless at least one test ran and all passed.
+        ``on_output`` sees every other line.
         """
         if waves is not None and not self.simulator.waves:
             raise ValueError("A trace needs a build with Simulator(waves=True)")
@@ -81,6 +83,8 @@ class Build:
         def on_line(line: str) -> bool:
             nonlocal latest
             found = re.fullmatch(r"PROGRESS +(\d+)\s*", line)
+            if found is None:
+                on_output(line)
             if found is None or int(found[1]) == latest:
                 return False
             latest = int(found[1])
