@@ -46,6 +46,13 @@ _OPTIONS = {
         metavar="ORDER",
         help="chw, hwc, chw32 (channels in blocks of 32) or hwc8 (padded to 8).  [default: chw]",
     ),
+    "row_length": click.option(
+        "--row-length",
+        "--line-stride",
+        type=int,
+        metavar="PIXELS",
+        help="Each row is padded to this length, or to a multiple of it.",
+    ),
     "pack": click.option("--pack", type=int, metavar="N", help="Values in each word."),
     "word_bits": click.option("--word-bits", type=int, metavar="BITS", help="The width of a memory word."),
     "lane_order": click.option(
@@ -56,8 +63,19 @@ _OPTIONS = {
     "radix": click.option(
         "--radix", type=click.Choice((2, 8, 10, 16)), help="The base of a text file's numbers."
     ),
+    "line": click.option(
+        "--line",
+        metavar="PATTERN",
+        help="The shape of a log's lines that hold values, such as 't={} out[{index}]={value}'.",
+    ),
     "column": click.option(
-        "--column", type=int, metavar="N", help="Read only this column of a table, from 1."
+        "--column", metavar="NAME", help="The column of a table to read: its name, its number from 1, or all."
+    ),
+    "index_column": click.option(
+        "--index-column", metavar="NAME", help="The column that holds each value's index or address."
+    ),
+    "where": click.option(
+        "--where", metavar="NAME=VALUE", help="Read only such rows of a table, as in valid=1,ready=1."
     ),
     "deep": click.option(
         "--deep",
@@ -65,11 +83,16 @@ _OPTIONS = {
         help="The memory is deeper than its contents: ignore zeros and X after the last layer.",
     ),
 }
+_TEXT_FIELDS = ("line", "column", "index_column", "where")
 
 
 def dump_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
-    """The flags, passed as one ``dump_options: DumpOptions``. ``without`` names those to leave out."""
-    names = [name for name in _OPTIONS if name not in without]
+    """The flags, passed as one ``dump_options: DumpOptions``. ``without`` names those to leave out.
+
+    The other flags that choose fields of a text file are left out with ``column``.
+    """
+    left_out = {*without, *(_TEXT_FIELDS if "column" in without else ())}
+    names = [name for name in _OPTIONS if name not in left_out]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)

@@ -15,6 +15,7 @@ FLOAT_BITS = {"float16": 16, "bfloat16": 16, "float32": 32, "float64": 64}
 MAX_WIDTH = 64
 MAX_WORD_BITS = 4096
 MAX_FRACTION_BITS = 128
+MAX_COLUMNS = 1 << 20
 
 _ALIASES = {"half": "float16", "float": "float32", "double": "float64", "bf16": "bfloat16"}
 _CHOICES: dict[str, tuple[Any, ...]] = {
@@ -29,8 +30,8 @@ _RANGES = {
     "fraction_bits": (-MAX_FRACTION_BITS, MAX_FRACTION_BITS),
     "pack": (1, MAX_WORD_BITS),
     "word_bits": (1, MAX_WORD_BITS),
-    "column": (1, 1 << 20),
 }
+_COLUMNS = ("column", "index_column")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +41,12 @@ class DumpOptions:
     ``type`` is ``int`` or a float type. Integers are ``width`` bits wide; they are the layer's codes, or
     with ``fraction_bits`` have that many bits below the binary point. ``pack`` values share a word of
     ``word_bits``, the first in the least (``lsb``) or most (``msb``) significant lane. ``layers`` is a
-    list such as ``0,2,4-8``, ``conv`` or ``all``. ``column`` picks one column of a table, from 1.
-    ``deep`` says that zeros and X after the last layer are unused memory.
+    list such as ``0,2,4-8``, ``conv`` or ``all``. ``deep`` says that zeros and X after the last layer
+    are unused memory.
+
+    ``line`` is the shape of a log's lines that hold values, such as ``t={} got={value}``. Of a table,
+    ``column`` holds the values and ``index_column`` their places. Each is a header's name or a number from 1,
+    and ``column`` may be ``all``. ``where`` keeps only the rows that meet conditions such as ``valid=1``.
     """
 
     form: str | None = None
@@ -55,7 +60,10 @@ class DumpOptions:
     word_bits: int | None = None
     lane_order: LaneOrder | None = None
     radix: int | None = None
-    column: int | None = None
+    column: int | str | None = None
+    index_column: int | str | None = None
+    where: str | None = None
+    line: str | None = None
     layers: str | None = None
     deep: bool = False
 
@@ -64,10 +72,15 @@ class DumpOptions:
             if (value := getattr(self, name)) not in (None, *choices):
                 expected = ", ".join(map(str, choices))
                 raise Macc9Error(f"{name.replace('_', ' ')}: expected one of {expected}, found {value!r:.40}")
-        for name, (least, most) in _RANGES.items():
+        numbered = {name: (1, MAX_COLUMNS) for name in _COLUMNS if not isinstance(getattr(self, name), str)}
+        for name, (least, most) in (_RANGES | numbered).items():
             value = getattr(self, name)
             if value is not None and not (type(value) is int and least <= value <= most):
                 raise Macc9Error(f"{name.replace('_', ' ')}: expected {least} to {most}, found {value!r:.40}")
+        if self.line is not None and self.names_columns:
+            raise Macc9Error(
+                "--line gives each field its role, so --column, --index-column and --where cannot be used"
+            )
         if self.type in FLOAT_BITS and self.fraction_bits is not None:
             raise Macc9Error(f"expected an integer type to go with fraction bits, found {self.type}")
         if self.type in FLOAT_BITS and self.width not in (None, FLOAT_BITS[self.type]):
@@ -76,10 +89,27 @@ class DumpOptions:
             )
 
     @classmethod
-    def parse(cls, *, type: str | None = None, layout: str | None = None, **others: Any) -> "DumpOptions":
+    def parse(
+        cls,
+        *,
+        type: str | None = None,
+        layout: str | None = None,
+        row_length: int | None = None,
+        **others: Any,
+    ) -> "DumpOptions":
         """Options from the words users type: ``type="uint8"`` or ``"ap_fixed<16,6>"``, ``layout="hwc"``."""
         named = _parse_type(type) if type else cls()
-        return cls(layout=Layout.parse(layout) if layout else None, **others).over(named)
+        order = Layout.parse(layout) if layout else None
+        if row_length is not None:
+            order = replace(order or Layout(), row=row_length)
+        for name in _COLUMNS:
+            if re.fullmatch(r"\s*[-+]?[0-9]{1,18}\s*", str(others.get(name))):
+                others[name] = int(others[name])
+        return cls(layout=order, **others).over(named)
+
+    @property
+    def names_columns(self) -> bool:
+        return (self.column, self.index_column, self.where) != (None,) * 3
 
     @property
     def names_a_type(self) -> bool:

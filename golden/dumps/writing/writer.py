@@ -93,7 +93,9 @@ def write_dump(
         sink = _binary_sink(path)
     else:
         storages = dict.fromkeys(layers, _one_storage(path, list(storages.values())))
-        sink = _joining_sink(path, network, form, written_radix(form, options.radix), storages[layers[0]])
+        sink = _joining_sink(
+            path, network, form, _radix_to_write(path, form, options.radix), storages[layers[0]]
+        )
     with sink as opened:
         yield DumpWriter(opened, storages, Storage(layout=storages[layers[0]].layout) if named else None)
 
@@ -111,6 +113,14 @@ def _form_to_write(path: Path) -> str:
             f"{path}: expected check.txt or a name ending in {', '.join(SUFFIXES)}, found {suffix}"
         )
     return SUFFIXES[suffix]
+
+
+def _radix_to_write(path: Path, form: str, asked: int | None) -> int:
+    if form != "hex" or path.suffix.lower() != ".memb":
+        return written_radix(form, asked)
+    if asked not in (None, 2):
+        raise Macc9Error(f"{path}: $readmemb reads only binary digits, so --radix {asked} cannot be used")
+    return 2
 
 
 def _layers_to_write(path: Path, network: Network, options: DumpOptions, *, named: bool) -> Sequence[Layer]:

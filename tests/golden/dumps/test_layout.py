@@ -42,3 +42,12 @@ def test_tensors_of_any_rank_come_back(shape):
 def test_bad_names_are_refused(name):
     with pytest.raises(Macc9Error, match="expected a layout"):
         Layout.parse(name)
+
+
+@pytest.mark.parametrize("order", ["chw", "hwc"])
+def test_rows_are_padded_to_a_multiple_of_their_length(order):
+    tensor = np.arange(1, 61).reshape(1, 2, 3, 10)
+    layout, padded = Layout(order, row=4), np.pad(tensor, [(0, 0)] * 3 + [(0, 2)])
+    np.testing.assert_array_equal(layout.store(tensor), Layout(order).store(padded))
+    np.testing.assert_array_equal(layout.load(layout.store(tensor).ravel(), tensor.shape), tensor)
+    assert Layout.parse(str(layout)) == layout

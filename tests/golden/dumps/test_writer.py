@@ -153,3 +153,11 @@ def test_files_of_version_1_still_open(name):
     dump = read_dump(DATA / "dumps" / name)
     (layer,) = dump.layers.values()
     assert (layer.name, layer.values.ravel().tolist()) == ("layer_00", [-1.5, -0.25, 0, 0.75, 2, 7.5])
+
+
+def test_memb_holds_binary_digits(tmp_path):
+    case = small_case("int8")
+    path = case.write(tmp_path / "a.memb", codes=True)
+    assert path.read_text().split() == [f"{code:08b}" for code in case.joined().view("u1")]
+    with pytest.raises(Macc9Error, match="only binary digits"):
+        case.write(path, codes=True, radix=16)
