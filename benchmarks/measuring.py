@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from macc9.golden import Network, load
-from macc9.golden.darknet import write_weights
+from macc9.golden.readers.darknet import write_weights
 from macc9.golden.seeding import seeded_inputs, seeded_weights
 
 Row = tuple[str, str, str, str]

@@ -12,9 +12,9 @@ from measuring import ROOT, TINY_YOLO, Row, command_cost
 from threadpoolctl import threadpool_limits
 
 from macc9.golden import load
-from macc9.golden.darknet.cfg import Option, read_sections
 from macc9.golden.demo import write_files
 from macc9.golden.network import run_layers
+from macc9.golden.readers.darknet.cfg import Option, read_sections
 from macc9.golden.seeding import seeded_weights
 from macc9.golden.training.darknet.recipe import read_recipe
 from macc9.golden.training.descent.trainer import State, Trainer

@@ -52,10 +52,10 @@ class ModelChoice:
         """The model as its files hold it, before any ``--format``."""
         from ..golden import Macc9Error, load
         from ..golden.images.preprocessing import with_preprocessing
-        from ..golden.loading import model_kind
+        from ..golden.readers.table import DARKNET, find_reader
         from ..golden.seeding import seeded_weights
 
-        implied = "yolo2_light" if self.is_light_int8 and model_kind(self.path) == "Darknet" else None
+        implied = "yolo2_light" if self.is_light_int8 and find_reader(self.path) is DARKNET else None
         network = load(self.path, self.weights, dialect=self.dialect or implied, order=self.order)
         if self.weights_seed is not None:
             stored = self.weights or any(layer.parameter_count for layer in network.layers)
@@ -70,9 +70,9 @@ class ModelChoice:
 
     def for_preset(self, preset: str | None) -> ModelChoice:
         """The presets are int8 designs, so naming one implies that format for a float model."""
-        from ..golden.loading import model_kind
+        from ..golden.readers.table import QUANTIZED, find_reader
 
-        implied = preset and self.data_format is None and model_kind(self.path) != "quantised"
+        implied = preset and self.data_format is None and find_reader(self.path) is not QUANTIZED
         return replace(self, data_format="int8") if implied else self
 
     @property

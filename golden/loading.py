@@ -1,39 +1,13 @@
 """Opening a model of any kind."""
 
-import re
-from pathlib import Path
 from typing import Literal
 
-from .darknet import read_darknet
 from .errors import Macc9Error
-from .files import StrPath, read_text
+from .files import StrPath
 from .images.preprocessing import Mean, with_preprocessing
 from .layers import Order
 from .network import Network
-
-WEIGHTS_SUFFIXES = {".weights": "Darknet", ".caffemodel": "Caffe"}
-MODEL_SUFFIXES = {".cfg": "Darknet", ".prototxt": "Caffe"}
-CAFFE_LAYER = re.compile(r"^[ \t]*layers?\s*+:?\s*+[{<]", re.MULTILINE)
-
-
-def model_kind(model: StrPath) -> str:
-    """By the suffix or, for another name such as ``deploy.txt``, by the contents."""
-    suffix = Path(model).suffix.lower()
-    if suffix in WEIGHTS_SUFFIXES:
-        raise Macc9Error(f"{model}: expected the model (.cfg, .prototxt or .m9) first, found a weights file")
-    if suffix in MODEL_SUFFIXES:
-        return MODEL_SUFFIXES[suffix]
-    from .quantization import is_quantized_file
-
-    if is_quantized_file(model):
-        return "quantised"
-    return "Caffe" if CAFFE_LAYER.search(read_text(model, "a .cfg or .prototxt")) else "Darknet"
-
-
-def _refuse(model: StrPath, reason: str, given: dict[str, object]) -> None:
-    for what, value in given.items():
-        if value is not None:
-            raise Macc9Error(f"{model}: expected no {what}, since {reason}; found {value}")
+from .readers.table import find_reader, reader_of_weights
 
 
 def load(
@@ -62,7 +36,7 @@ def load(
     """
     _choose("resize", resize, ("stretch", "letterbox"))
     _choose("channel_order", channel_order, ("rgb", "bgr"))
-    network = _read(model, weights, dialect, order)
+    network = _read(model, weights=weights, dialect=dialect, order=order)
     return with_preprocessing(network, resize=resize, mean=mean, scale=scale, channel_order=channel_order)
 
 
@@ -71,19 +45,15 @@ def _choose(name: str, given: str | None, choices: tuple[str, ...]) -> None:
         raise Macc9Error(f"{name}: expected {' or '.join(choices)}, found {given!r}")
 
 
-def _read(model: StrPath, weights: StrPath | None, dialect: str | None, order: Order | None) -> Network:
-    kind = model_kind(model)
-    if kind == "quantised":
-        from .quantization import load_quantized
-
-        given: dict[str, object] = {"weights file": weights, "dialect": dialect, "order": order}
-        _refuse(model, "a quantised model holds its own", given)
-        return load_quantized(model)
-    if weights is not None and (found := WEIGHTS_SUFFIXES.get(Path(weights).suffix.lower(), kind)) != kind:
-        raise Macc9Error(f"{weights}: expected weights for the {kind} model {model}, found {found}'s")
-    if kind == "Caffe":
-        from .caffe import read_caffe
-
-        _refuse(model, "a dialect is a Darknet program and this is a Caffe model", {"dialect": dialect})
-        return read_caffe(model, weights, order=order or "direct")
-    return read_darknet(model, weights, dialect=dialect, order=order or "direct")
+def _read(model: StrPath, **options: object) -> Network:
+    reader = find_reader(model)
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if name not in reader.options:
+            what = "weights file" if name == "weights" else name.replace("_", " ")
+            raise Macc9Error(f"{model}: expected no {what} for this {reader.name} model, found {value}")
+    if "weights" in given and (owner := reader_of_weights(str(given["weights"]))) and owner is not reader:
+        raise Macc9Error(
+            f"{given['weights']}: expected weights for the {reader.name} model {model}, found {owner.name}'s"
+        )
+    return reader.function()(model, **given)

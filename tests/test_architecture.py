@@ -63,7 +63,7 @@ def test_imports_keep_to_the_rules(part):
 
 @pytest.mark.parametrize("folder", ["golden/network", "golden/layers", "golden/quantization", "hw", "sim"])
 def test_only_the_readers_know_a_networks_file_format(folder):
-    readers = ("macc9.golden.darknet.", "macc9.golden.caffe.")
+    readers = ("macc9.golden.readers.darknet.", "macc9.golden.readers.caffe.")
     assert [
         path for path in sources(folder) if any(name.startswith(readers) for name, _ in imports(path))
     ] == []

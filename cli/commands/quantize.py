@@ -80,8 +80,8 @@ def command(
 
 def _check_options(model: ModelChoice, input_paths: tuple[Path, ...], output: Path) -> None:
     from ...golden import Macc9Error
-    from ...golden.loading import MODEL_SUFFIXES, WEIGHTS_SUFFIXES
     from ...golden.quantization import is_quantized_file
+    from ...golden.readers.table import FILE_SUFFIXES
 
     if is_quantized_file(model.path):
         raise Macc9Error(f"{model.path}: expected a float model and its weights, found a quantised one")
@@ -89,7 +89,7 @@ def _check_options(model: ModelChoice, input_paths: tuple[Path, ...], output: Pa
         raise Macc9Error("expected --format with a fixed-point format, such as int8 or 'ap_fixed<16,6>'")
     if model.calibrate and input_paths:
         raise Macc9Error("expected --calibrate or -i, found both")
-    if output.suffix.lower() in MODEL_SUFFIXES | WEIGHTS_SUFFIXES:
+    if output.suffix.lower() in FILE_SUFFIXES - {".m9"}:
         raise Macc9Error(f"{output}: expected a name such as {output.stem}.m9, found a float model's suffix")
 
 

@@ -29,7 +29,7 @@ def data_entry(data: Path, key: str) -> Path:
 def read_names(path: StrPath, classes: int) -> tuple[str, ...]:
     """One name for each of ``classes``, from a list, a .data file that points to one, or SSD's label map."""
     if Path(path).suffix.lower() == ".prototxt":
-        from ..caffe import read_label_map
+        from ..readers.caffe import read_label_map
 
         return read_label_map(path, classes)
     is_data = Path(path).suffix.lower() == ".data"

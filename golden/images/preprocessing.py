@@ -24,7 +24,7 @@ def _mean_values(mean: Mean) -> Array:
     if path.suffix.lower() == ".npy":
         return np.array(read_tensor(path), np.float32)
     if path.suffix.lower() == ".binaryproto":
-        from ..caffe import read_mean
+        from ..readers.caffe import read_mean
 
         return read_mean(path)
     try:

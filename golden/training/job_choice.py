@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import Macc9Error
-from ..loading import MODEL_SUFFIXES, model_kind
 from ..quantization.observing import Progress
+from ..readers.table import FILE_SUFFIXES, find_reader
 from .caffe.solver import is_solver
 from .darknet.job import darknet_job
 from .fine_tuning import fine_tuning_job
@@ -15,7 +15,7 @@ from .snapshots import SUFFIX
 
 OUTPUTS = {"Darknet": ".weights", "Caffe": ".caffemodel", "quantised": ".m9"}
 STARTS = {"Darknet": (".weights",), "Caffe": (".caffemodel", ".solverstate")}
-KNOWN_SUFFIXES = {*MODEL_SUFFIXES, *OUTPUTS.values(), ".solverstate", ".npz", SUFFIX}
+KNOWN_SUFFIXES = {*FILE_SUFFIXES, ".solverstate", ".npz", SUFFIX}
 
 
 def _check_suffix(path: Path, expected: Sequence[str], what: str) -> None:
@@ -27,12 +27,14 @@ def _check_suffix(path: Path, expected: Sequence[str], what: str) -> None:
 
 
 def open_job(model: Path, weights: Path | None, options: TrainingOptions, progress: Progress) -> Job:
-    kind, settings = model_kind(model), options.quantization
+    kind, settings = find_reader(model).name, options.quantization
     if kind == "quantised":
         raise Macc9Error(
             f"{model}: expected a float model and its weights, with --format, found a quantised one"
         )
     kind = "Caffe" if is_solver(model) else kind
+    if kind not in STARTS:
+        raise Macc9Error(f"{model}: only Darknet and Caffe models can be trained, and this is {kind}")
     if weights is not None:
         _check_suffix(weights, STARTS[kind], "starting weights")
     elif settings is not None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from macc9.golden.darknet.weights import read_header
+from macc9.golden.readers.darknet.weights import read_header
 from support.command import macc9
 from support.paths import DATA
 from support.training import CAFFE_DATA, SOLVERS, darknet_case, refusal, small_cfg, small_data, train

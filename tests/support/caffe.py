@@ -3,7 +3,7 @@
 import numpy as np
 
 from macc9.golden import load
-from macc9.golden.caffe import messages, read_training_net, write_caffemodel
+from macc9.golden.readers.caffe import messages, read_training_net, write_caffemodel
 
 from .cases import read_json
 from .paths import DATA

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ...caffe import Blob, enum_name
 from ...errors import Macc9Error, shorten
 from ...network import Array, Shape, format_shape
+from ...readers.caffe import Blob, enum_name
 
 TYPES = ("constant", "uniform", "gaussian", "xavier", "msra", "positive_unitball", "bilinear")
 

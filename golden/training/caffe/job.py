@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...caffe import Definition, read_caffemodel, read_training_net, write_caffemodel
-from ...caffe.binary import Arrays
-from ...caffe.fusing import fuse
-from ...caffe.reader import inline_arrays
 from ...errors import Macc9Error, errors_at, shorten, warn
 from ...images.preprocessing import with_preprocessing
 from ...network import Network, Shape, run_layers
+from ...readers.caffe import Definition, read_caffemodel, read_training_net, write_caffemodel
+from ...readers.caffe.binary import Arrays
+from ...readers.caffe.fusing import fuse
+from ...readers.caffe.reader import inline_arrays
 from ..descent.passes import layers_before, score_all
 from ..descent.trainer import Source, State, Step, Trainer
 from ..job import Job, as_chosen, planned_end

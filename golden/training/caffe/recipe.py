@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...caffe import Blob, Definition
-from ...caffe.context import Context
-from ...caffe.layer_types import OPERATIONS
-from ...caffe.schema import Message
 from ...errors import Macc9Error, errors_at, shorten
 from ...layers import Softmax, SoftmaxLoss
 from ...layers.scoring import Judge
 from ...network import Network, Tensor
+from ...readers.caffe import Blob, Definition
+from ...readers.caffe.context import Context
+from ...readers.caffe.layer_types import OPERATIONS
+from ...readers.caffe.schema import Message
 from ..descent.recipe import Parameter, Recipe, Schedule
 from ..descent.rules import AdaDelta, AdaGrad, Adam, Nesterov, RmsProp, Rule, Sgd
 from ..descent.schedules import caffe_policies

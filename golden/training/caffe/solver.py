@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...caffe import TextFile, enum_name, messages, read_text_message
-from ...caffe.schema import Message
 from ...errors import Macc9Error, shorten
 from ...files import read_text
+from ...readers.caffe import TextFile, enum_name, messages, read_text_message
+from ...readers.caffe.schema import Message
 
 SOLVER_KEY = re.compile(r"^[^#\n]*?\b(?:(?:base_lr|lr_policy|(?:train_)?net)\s*:|net_param\b)", re.MULTILINE)
 NET_KEYS = ("net", "train_net", "net_param", "train_net_param")

@@ -4,13 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ...caffe import Definition, blob_message, blob_values, messages, read_binary_message, write_caffemodel
-from ...caffe.binary import Arrays
-from ...caffe.blobs import by_layer
-from ...caffe.schema import Message
 from ...errors import Macc9Error, errors_at, shorten
 from ...files import atomic_path
 from ...network import Array, Network
+from ...readers.caffe import (
+    Definition,
+    blob_message,
+    blob_values,
+    messages,
+    read_binary_message,
+    write_caffemodel,
+)
+from ...readers.caffe.binary import Arrays
+from ...readers.caffe.blobs import by_layer
+from ...readers.caffe.schema import Message
 from ..descent.schedules import multistep_count
 from ..descent.trainer import State, Trainer
 from .fillers import fill

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...darknet import read_darknet
-from ...darknet.cfg import Section, read_sections
-from ...darknet.weights import read_header, read_weights, weights_bytes, write_weights
 from ...errors import Macc9Error, warn
 from ...network import Network
+from ...readers.darknet import read_darknet
+from ...readers.darknet.cfg import Section, read_sections
+from ...readers.darknet.weights import read_header, read_weights, weights_bytes, write_weights
 from ..descent.trainer import State, Trainer
 from ..job import Job, as_chosen, planned_end
 from ..options import TrainingOptions

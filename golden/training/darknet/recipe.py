@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...darknet.cfg import Section
 from ...errors import Macc9Error, warn
 from ...layers import GridDetection, Region, Softmax, Yolo
 from ...network import Array, Layer, Network
 from ...network.parameters import parameters, with_weights
+from ...readers.darknet.cfg import Section
 from ..descent.recipe import LEARNED, Parameter, Recipe
 from ..descent.rules import CorrectedAdam, Momentum, Rule
 from ..descent.schedules import darknet_schedule

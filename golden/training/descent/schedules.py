@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...darknet.cfg import Section
 from ...errors import shorten, warn
+from ...readers.darknet.cfg import Section
 from ..streams import Stream, random_stream
 from .recipe import Schedule
 

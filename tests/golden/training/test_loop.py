@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from macc9.golden import Macc9Error
-from macc9.golden.darknet.weights import read_header
 from macc9.golden.demo import write_files
 from macc9.golden.quantization import Settings
+from macc9.golden.readers.darknet.weights import read_header
 from macc9.golden.training import DivergenceError, Monitor, TrainingOptions, train
 from macc9.golden.training.snapshots import read_snapshot
 from support.paths import DATA

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from macc9.golden.caffe import blob_values, messages, read_binary_message, read_caffemodel
-from macc9.golden.darknet.cfg import Option, Section
-from macc9.golden.darknet.weights import NEW_HEADER, read_header
+from macc9.golden.readers.caffe import blob_values, messages, read_binary_message, read_caffemodel
+from macc9.golden.readers.darknet.cfg import Option, Section
+from macc9.golden.readers.darknet.weights import NEW_HEADER, read_header
 from macc9.golden.training.caffe.recipe import read_schedule
 from macc9.golden.training.caffe.solver import Solver
 from macc9.golden.training.descent.schedules import darknet_schedule

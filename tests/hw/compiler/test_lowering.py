@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from macc9.golden import load
-from macc9.golden.darknet import write_weights
 from macc9.golden.errors import Macc9Error
 from macc9.golden.formats import parse_arithmetic
 from macc9.golden.quantization import Settings, quantize
+from macc9.golden.readers.darknet import write_weights
 from macc9.hw.compiler import choose_config, default_config, place
 from macc9.hw.spec import EngineConfig
 from support.cases import seeded_network, write_cfg

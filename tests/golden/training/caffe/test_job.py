@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from macc9.golden import load
-from macc9.golden.caffe import read_binary_message, read_caffemodel
+from macc9.golden.readers.caffe import read_binary_message, read_caffemodel
 from support.command import macc9
 from support.training import CAFFE_DATA, SOLVERS, case_file, refusal, train
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from macc9.golden import load
-from macc9.golden.darknet.weights import NEW_HEADER, layer_bytes, write_weights
+from macc9.golden.readers.darknet.weights import NEW_HEADER, layer_bytes, write_weights
 from macc9.golden.seeding import seeded_weights
 from support.command import macc9
 from support.training import SMALL_LAYERS, case_file, darknet_case, refusal, small_cfg, small_data, train

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from macc9.golden import load
-from macc9.golden.darknet.cfg import read_sections
+from macc9.golden.readers.darknet.cfg import read_sections
 from macc9.golden.seeding import seeded_weights
 from macc9.golden.training.darknet.recipe import read_recipe
 from macc9.golden.training.descent.passes import Pass

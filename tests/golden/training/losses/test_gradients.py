@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from macc9.golden import load
-from macc9.golden.darknet.cfg import read_sections
 from macc9.golden.layers import Softmax
+from macc9.golden.readers.darknet.cfg import read_sections
 from macc9.golden.training.darknet.recipe import read_recipe
 from macc9.golden.training.losses.values import CrossEntropy, Distance, Euclidean
 from support.gradients import slope_error

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from macc9.golden import load, read_input
-from macc9.golden.darknet.cfg import read_sections
 from macc9.golden.demo import write_files
 from macc9.golden.network import Input, Preprocessing
+from macc9.golden.readers.darknet.cfg import read_sections
 from macc9.golden.training.darknet.recipe import read_recipe
 from macc9.golden.training.samples.augmentation import Augmentation
 from macc9.golden.training.samples.sources import open_source

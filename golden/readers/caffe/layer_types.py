@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .. import layers
-from ..errors import Macc9Error
-from ..network import Operation, Shape, format_shape
+from ... import layers
+from ...errors import Macc9Error
+from ...network import Operation, Shape, format_shape
 from . import ssd, windowed
 from .context import Context
 from .schema import Message, enum_name, given

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import Macc9Error, warn
-from ..files import StrPath, atomic_path
-from ..network import Array, Layer, Network, Operation
-from ..network.parameters import parameters, with_weights
+from ...errors import Macc9Error, warn
+from ...files import StrPath, atomic_path
+from ...network import Array, Layer, Network, Operation
+from ...network.parameters import parameters, with_weights
 
 FILE_ORDER = {
     "convolutional": ("bias", "scale", "mean", "variance", "weights"),

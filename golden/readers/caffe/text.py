@@ -8,8 +8,8 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from ..errors import Macc9Error, shorten, warn
-from ..files import StrPath, read_text
+from ...errors import Macc9Error, shorten, warn
+from ...files import StrPath, read_text
 from .schema import Message, messages
 
 MAX_DEPTH = 32

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from macc9.golden import Macc9Error, Macc9Warning, load
-from macc9.golden.darknet import write_weights
-from macc9.golden.darknet.weights import read_header
+from macc9.golden.readers.darknet import write_weights
+from macc9.golden.readers.darknet.weights import read_header
 from support.cases import CASES, load_case, write_cfg
 
 MINI = CASES / "tiny-yolo-mini"

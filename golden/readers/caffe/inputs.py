@@ -3,11 +3,11 @@
 import os
 from itertools import cycle
 
-from ..errors import Macc9Error, warn
-from ..images.preprocessing import Mean, with_preprocessing
-from ..layers.reshaping import MAX_AXES
-from ..network import Input, Network, Preprocessing, Shape
-from ..network.builder import check_size
+from ...errors import Macc9Error, warn
+from ...images.preprocessing import Mean, with_preprocessing
+from ...layers.reshaping import MAX_AXES
+from ...network import Input, Network, Preprocessing, Shape
+from ...network.builder import check_size
 from .binary import read_mean
 from .schema import Message
 

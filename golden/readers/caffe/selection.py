@@ -2,7 +2,7 @@
 
 from itertools import zip_longest
 
-from ..errors import Macc9Error, shorten
+from ...errors import Macc9Error, shorten
 from .inputs import DATA_TYPES
 from .layer_types import OPERATIONS
 from .schema import Message, enum_name, messages

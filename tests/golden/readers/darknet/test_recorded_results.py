@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from macc9.golden import load, read_input, run
-from macc9.golden.darknet.weights import weights_bytes
 from macc9.golden.detection import classify, find_objects, heads
 from macc9.golden.images import read_picture
 from macc9.golden.network import run_layers
 from macc9.golden.network.running import forward, reference
+from macc9.golden.readers.darknet.weights import weights_bytes
 from support.cases import (
     CASES,
     assert_same_objects,

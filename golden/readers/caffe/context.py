@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from ..errors import Macc9Error
-from ..layers import Order
-from ..network import Array, Shape, format_shape, placeholder
-from ..network.builder import check_size
+from ...errors import Macc9Error
+from ...layers import Order
+from ...network import Array, Shape, format_shape, placeholder
+from ...network.builder import check_size
 from .blobs import Blob
 from .schema import Message, messages
 

@@ -1,7 +1,7 @@
 import pytest
 
 from macc9.golden import Macc9Error
-from macc9.golden.caffe import read_label_map
+from macc9.golden.readers.caffe import read_label_map
 
 ITEMS = """
 item { name: "n02" label: 1 display_name: "dog" }

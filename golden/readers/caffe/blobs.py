@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..errors import Macc9Error, errors_at, shorten
-from ..network import Array, Shape, format_shape
+from ...errors import Macc9Error, errors_at, shorten
+from ...network import Array, Shape, format_shape
 from .binary import Arrays
 from .schema import Message
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from ..errors import Macc9Error, errors_at, shorten
-from ..files import StrPath, atomic_path
-from ..network import Array, format_shape
+from ...errors import Macc9Error, errors_at, shorten
+from ...files import StrPath, atomic_path
+from ...network import Array, format_shape
 from .schema import Message, messages
 
 Arrays = Mapping[str, Sequence[Array]]

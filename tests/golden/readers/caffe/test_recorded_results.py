@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from macc9.golden import load, read_input, run
-from macc9.golden.caffe import messages, read_training_net
 from macc9.golden.images.preprocessing import with_preprocessing
 from macc9.golden.network import run_layers
 from macc9.golden.network.running import reference
+from macc9.golden.readers.caffe import messages, read_training_net
 from support.caffe import CAFFE, assert_blobs_match, case_files, folders, load_case, model_arguments
 from support.cases import assert_same_bits, read_json
 

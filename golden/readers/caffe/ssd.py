@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..detection.ssd import CodeType, DetectionOutput, limit
-from ..errors import Macc9Error
-from ..layers import Normalize, Permute, PriorBox
-from ..layers.priors import Size
-from ..network import Operation
+from ...detection.ssd import CodeType, DetectionOutput, limit
+from ...errors import Macc9Error
+from ...layers import Normalize, Permute, PriorBox
+from ...layers.priors import Size
+from ...network import Operation
 from .context import Context
 from .schema import Message, enum_name, given
 

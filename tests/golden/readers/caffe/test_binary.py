@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from macc9.golden import Macc9Error, load, run
-from macc9.golden.caffe import (
+from macc9.golden.images.preprocessing import with_preprocessing
+from macc9.golden.network.parameters import parameters
+from macc9.golden.readers.caffe import (
     blob_message,
     messages,
     read_binary_message,
@@ -13,8 +15,6 @@ from macc9.golden.caffe import (
     read_training_net,
     write_caffemodel,
 )
-from macc9.golden.images.preprocessing import with_preprocessing
-from macc9.golden.network.parameters import parameters
 from support.caffe import case_files, conv, layer, write_net, write_random_weights
 
 

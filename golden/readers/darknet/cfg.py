@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..errors import Macc9Error, shorten, warn
-from ..files import StrPath, read_text
+from ...errors import Macc9Error, shorten, warn
+from ...files import StrPath, read_text
 
 SHORT_NAMES = {
     "network": "net",

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from macc9.golden import Macc9Error, Macc9Warning, load, run
-from macc9.golden.caffe import messages, read_text_message, read_training_net
 from macc9.golden.network.running import with_batch
+from macc9.golden.readers.caffe import messages, read_text_message, read_training_net
 from support.caffe import CAFFE, case_files, conv, layer, write_net, write_random_weights
 from support.cases import CASES
 

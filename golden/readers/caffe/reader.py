@@ -2,10 +2,10 @@
 
 from typing import get_args
 
-from ..errors import Macc9Error, errors_at, shorten, warn
-from ..files import StrPath
-from ..layers import Order
-from ..network import Array, Network, Shape
+from ...errors import Macc9Error, errors_at, shorten, warn
+from ...files import StrPath
+from ...layers import Order
+from ...network import Array, Network, Shape
 from .binary import blob_values, read_caffemodel
 from .definition import Definition, define
 from .fusing import fuse
@@ -23,8 +23,8 @@ def inline_arrays(definition: Definition) -> dict[str, list[Array]]:
     return definition.match(arrays, definition.network.source, partial=True)
 
 
-def read_caffe(prototxt: StrPath, caffemodel: StrPath | None = None, *, order: Order = "direct") -> Network:
-    """The TEST phase. Without ``caffemodel``, a network that has parameters has its shapes but cannot run.
+def read_caffe(prototxt: StrPath, weights: StrPath | None = None, *, order: Order = "direct") -> Network:
+    """The TEST phase. Without ``weights``, a network that has parameters has its shapes but cannot run.
 
     The ``direct`` order fuses layers as hardware does; ``gemm`` keeps each of Caffe's apart.
     """
@@ -36,8 +36,8 @@ def read_caffe(prototxt: StrPath, caffemodel: StrPath | None = None, *, order: O
         names = ", ".join(shorten(loss.message.name) for loss in definition.losses[:10])
         warn(f"{prototxt}: left out the layers that judge against labels: {names}")
     network, arrays = definition.network, inline_arrays(definition)
-    if caffemodel is not None:
-        network = definition.with_arrays(definition.match(arrays | read_caffemodel(caffemodel), caffemodel))
+    if weights is not None:
+        network = definition.with_arrays(definition.match(arrays | read_caffemodel(weights), weights))
     elif all(blob.layer in arrays for blob in definition.blobs):
         network = definition.with_arrays(arrays)
     return fuse(network, definition.overwritten) if order == "direct" else network

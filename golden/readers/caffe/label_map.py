@@ -1,7 +1,7 @@
 """SSD's class names, in a file such as labelmap_voc.prototxt."""
 
-from ..errors import Macc9Error
-from ..files import StrPath
+from ...errors import Macc9Error
+from ...files import StrPath
 from .text import read_text_message
 
 

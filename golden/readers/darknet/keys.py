@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 
-from ..errors import shorten, warn
+from ...errors import shorten, warn
 from .cfg import Section
 
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..layers import Activation, Affine, Convolution, Dropout, FoldedNorm, Shortcut, Standardize
-from ..layers.folding import BIASED, CONVOLVED, NORMALIZED, SUMMED
-from ..network import Layer, Network, Operation
+from ...layers import Activation, Affine, Convolution, Dropout, FoldedNorm, Shortcut, Standardize
+from ...layers.folding import BIASED, CONVOLVED, NORMALIZED, SUMMED
+from ...network import Layer, Network, Operation
 
 
 def _neutral_norm(operation: Convolution) -> FoldedNorm:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from ..errors import Macc9Error, errors_at, shorten, warn
-from ..files import StrPath
-from ..layers import Order
-from ..network import Input, Network, NetworkBuilder, Preprocessing, format_shape
+from ...errors import Macc9Error, errors_at, shorten, warn
+from ...files import StrPath
+from ...layers import Order
+from ...network import Input, Network, NetworkBuilder, Preprocessing, format_shape
 from .cfg import Section, read_sections
 from .dialect import Dialect, choose_dialect, drop_ignored_keys
 from .keys import refuse_unsupported_keys, warn_of_capitals, warn_of_unknown_keys

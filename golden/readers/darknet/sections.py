@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import layers
-from ..errors import errors_at
-from ..layers.activation import FUNCTIONS, RECTIFIERS
-from ..layers.window import MAX_WINDOW_SIDE, Pair
-from ..network import Array, Layer, Operation, Shape, Tensor, placeholder
-from ..network.builder import check_size
+from ... import layers
+from ...errors import errors_at
+from ...layers.activation import FUNCTIONS, RECTIFIERS
+from ...layers.window import MAX_WINDOW_SIDE, Pair
+from ...network import Array, Layer, Operation, Shape, Tensor, placeholder
+from ...network.builder import check_size
 from .cfg import Section
 from .dialect import Dialect
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from ..errors import Macc9Error, errors_at, shorten
-from ..layers import Order
-from ..network import Array, Input, Network, NetworkBuilder, Shape
-from ..network.parameters import with_weights
+from ...errors import Macc9Error, errors_at, shorten
+from ...layers import Order
+from ...network import Array, Input, Network, NetworkBuilder, Shape
+from ...network.parameters import with_weights
 from .binary import Arrays
 from .blobs import Blob, check_sharing, match_blobs
 from .context import Context

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..errors import Macc9Error, shorten, warn
+from ...errors import Macc9Error, shorten, warn
 from .cfg import Section
 
 
