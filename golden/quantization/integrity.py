@@ -59,7 +59,9 @@ def _check_encoding(tensor: Tensor) -> None:
 
 def _check_preprocessing(tensor: Input) -> None:
     steps, shape = tensor.preprocessing, tensor.shape[1:]
-    _require(bool(shape) and 0 < steps.divisor < np.inf and abs(steps.scale) < np.inf, "an unusable input")
+    _require(
+        bool(tensor.shape) and 0 < steps.divisor < np.inf and abs(steps.scale) < np.inf, "an unusable input"
+    )
     _require(
         steps.mean is None or np.broadcast_shapes(steps.mean.shape, shape) == shape, "a mean of another size"
     )
@@ -137,7 +139,7 @@ def _try(layer: Layer, sources: Sequence[Tensor]) -> None:
     ]
     with np.errstate(all="ignore"):
         output = operation.reference(*zeros)
-        if isinstance(head := operation.float_form, Head):
+        if isinstance(head := operation.float_form, Head) and shapes[0][0] == 1:
             head.candidates(layer.decode(output)[0])
     _require(
         output.dtype.kind == ("i" if layer.encoding else "f"), f"results of the wrong type in {layer.name}"
