@@ -29,6 +29,10 @@ class Arithmetic:
     def __post_init__(self) -> None:
         if not self.data.is_ap_fixed == self.weights.is_ap_fixed == self.accumulator.is_ap_fixed:
             raise Macc9Error(f"expected formats that are all intN or all ap_fixed, found {self}")
+        if not (self.data.signed and self.weights.signed and self.accumulator.signed):
+            raise Macc9Error(f"expected signed formats, found {self}")
+        if min(self.data.bits, self.weights.bits, self.accumulator.bits) < 2:
+            raise Macc9Error(f"expected formats of at least 2 bits, found {self}")
         for role, operand in (("data", self.data), ("weights", self.weights)):
             if self.is_ap_fixed and operand.bits > MAX_AP_FIXED_OPERAND_BITS:
                 raise Macc9Error(
@@ -65,10 +69,14 @@ class Arithmetic:
         return self.data.fraction_bits + self.weights.fraction_bits - self.accumulator.fraction_bits
 
     @property
+    def rounds_by_total(self) -> bool:
+        """Whether the running total decides how a product is rounded."""
+        return self.product_shift > 0 and self.accumulator.rounding not in _ORDER_FREE_ROUNDINGS
+
+    @property
     def order_matters(self) -> bool:
         """Whether an adder tree could give other bits than a running sum."""
-        rounds_by_total = self.product_shift > 0 and self.accumulator.rounding not in _ORDER_FREE_ROUNDINGS
-        return rounds_by_total or self.accumulator.overflow is not Overflow.WRAP
+        return self.rounds_by_total or self.accumulator.overflow is not Overflow.WRAP
 
     @property
     def unit_shift(self) -> int:

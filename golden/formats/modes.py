@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["Codes", "Overflow", "Rounding", "round_real", "shift_right", "widen", "wrap"]
+__all__ = ["Codes", "Overflow", "Rounding", "divide", "round_real", "shift_right", "widen", "wrap"]
 
 Codes = NDArray[Any]
-"""Signed integers: a NumPy integer type, or Python's own where 64 bits are too few."""
+"""Integers: a NumPy integer type, or Python's own where 64 bits are too few."""
 
 
 class Rounding(StrEnum):
@@ -22,6 +22,11 @@ class Rounding(StrEnum):
     HALF_DOWN = "AP_RND_MIN_INF"
     HALF_AWAY = "AP_RND_INF"
     HALF_EVEN = "AP_RND_CONV"
+
+    @property
+    def word(self) -> str:
+        """Its name in a step, such as ``half-even``."""
+        return self.name.lower().replace("_", "-")
 
 
 class Overflow(StrEnum):
@@ -38,26 +43,52 @@ def widen(values: ArrayLike, bits: int) -> Codes:
     return np.asarray(values).astype(np.int64 if bits <= 64 else object, copy=False)
 
 
-def shift_right(values: Codes, shift: int, rounding: Rounding) -> Codes:
-    """Divide by ``2**shift`` and round. A negative ``shift`` multiplies, exactly."""
-    if shift <= 0:
-        return values << -shift
-    half = 1 << (shift - 1)
+def _offset(values: Any, below: Any, unit: Any, rounding: Rounding) -> Any:
+    """What to add to ``values`` so that flooring their quotient by an even ``unit`` rounds it.
+
+    ``below`` gives the floored quotient.
+    """
+    half = unit >> 1
     match rounding:
         case Rounding.FLOOR:
-            return values >> shift
+            return 0
         case Rounding.TO_ZERO:
-            return np.where(values < 0, values + (2 * half - 1), values) >> shift
+            return _ones(values < 0, values) * (unit - 1)
         case Rounding.HALF_UP:
-            return (values + half) >> shift
+            return half
         case Rounding.HALF_TO_ZERO:
-            return (values + half - (values >= 0)) >> shift
+            return half - 1 + _ones(values < 0, values)
         case Rounding.HALF_DOWN:
-            return (values + (half - 1)) >> shift
+            return half - 1
         case Rounding.HALF_AWAY:
-            return (values + half - (values < 0)) >> shift
+            return half - _ones(values < 0, values)
         case Rounding.HALF_EVEN:
-            return (values + (half - 1) + ((values >> shift) & 1)) >> shift
+            return half - 1 + (below() & 1)
+
+
+def _ones(condition: Any, like: Any) -> Any:
+    return np.asarray(condition).astype(np.int64).astype(getattr(like, "dtype", object), copy=False)
+
+
+def shift_right(values: Codes, shift: Any, rounding: Rounding) -> Codes:
+    """Divide by ``2**shift`` and round. A negative ``shift`` multiplies, exactly. It may be an array."""
+    if np.ndim(shift) == 0:
+        shift = int(shift)
+        if shift <= 0:
+            return values << -shift
+        if rounding is Rounding.FLOOR:
+            return values >> shift
+        return (values + _offset(values, lambda: values >> shift, 1 << shift, rounding)) >> shift
+    right = np.maximum(shift, 1)
+    offset = _offset(values, lambda: values >> right, np.ones_like(right) << right, rounding)
+    return np.where(shift > 0, (values + offset) >> right, values << np.maximum(-shift, 0))
+
+
+def divide(values: Codes, divisor: Any, rounding: Rounding) -> Codes:
+    """Divide by positive integers and round."""
+    doubled = 2 * values
+    offset = _offset(doubled, lambda: values // divisor, 2 * divisor, rounding)
+    return (doubled + offset) // (2 * divisor)
 
 
 def round_real(values: NDArray[np.float64], rounding: Rounding) -> NDArray[np.float64]:
@@ -78,10 +109,12 @@ def round_real(values: NDArray[np.float64], rounding: Rounding) -> NDArray[np.fl
     return below + np.where(tie_goes_up, values >= middle, values > middle)
 
 
-def wrap(values: Codes, bits: int) -> Codes:
-    """Keep the low ``bits`` bits, as a two's complement number."""
-    if values.dtype == object:
-        half = 1 << (bits - 1)
-        return ((values + half) & (2 * half - 1)) - half
+def wrap(values: Codes, bits: int, signed: bool = True) -> Codes:
+    """Keep the low ``bits`` bits, as a two's complement number or an unsigned one."""
+    if values.dtype == object or (bits >= 64 and not signed):
+        half = 1 << (bits - 1) if signed else 0
+        return ((values.astype(object) + half) & ((1 << bits) - 1)) - half
+    if not signed:
+        return values.astype(np.int64, copy=False) & ((1 << bits) - 1)
     spare = max(64 - bits, 0)
     return (values.astype(np.int64, copy=False) << spare) >> spare

@@ -14,9 +14,9 @@ __all__ = ["FLOAT32", "FixedFormat", "Float32", "parse_format"]
 
 MAX_BITS = 64
 MAX_POINT_DISTANCE = 64
-_EXPECTED = "float32, int4 to int16, or ap_fixed<W,I> with optional modes, as in ap_fixed<8,3,AP_RND,AP_SAT>"
+_EXPECTED = "float32, intN, uintN, ap_fixed<W,I> or ap_ufixed<W,I>, as in int8 or ap_fixed<8,3,AP_RND,AP_SAT>"
 _NAME = re.compile(
-    r"(?:int(?P<bits>\d{1,4})|ap_fixed(?=<))"
+    r"(?:u?int(?P<bits>\d{1,4})|ap_u?fixed(?=<))"
     r"(?:<(?P<sizes>(?P<width>\d{1,4}),(?P<integer_bits>[-+]?\d{1,4}))?(?(sizes),?)(?P<modes>[\w,]*)>)?"
 )
 
@@ -38,7 +38,7 @@ FLOAT32 = Float32()
 
 @dataclass(frozen=True)
 class FixedFormat:
-    """A two's complement word, and what happens when a value is cast to it.
+    """A two's complement or unsigned word, and what happens when a value is cast to it.
 
     ``integer_bits`` is the I of ``ap_fixed<W,I>``, sign included. It is ``None`` for ``intN``,
     where calibration gives each tensor a scale of its own.
@@ -48,10 +48,11 @@ class FixedFormat:
     integer_bits: int | None = None
     rounding: Rounding = Rounding.HALF_UP
     overflow: Overflow = Overflow.SATURATE
+    signed: bool = True
 
     def __post_init__(self) -> None:
-        if not 2 <= self.bits <= MAX_BITS:
-            raise Macc9Error(f"format {self}: expected a width of 2 to {MAX_BITS} bits, found {self.bits}")
+        if not 1 <= self.bits <= MAX_BITS:
+            raise Macc9Error(f"format {self}: expected a width of 1 to {MAX_BITS} bits, found {self.bits}")
         if abs(self.integer_bits or 0) > MAX_POINT_DISTANCE:
             raise Macc9Error(
                 f"format {self}: expected -{MAX_POINT_DISTANCE} to {MAX_POINT_DISTANCE} integer bits, "
@@ -59,10 +60,10 @@ class FixedFormat:
             )
 
     def __str__(self) -> str:
-        modes = f"{self.rounding},{self.overflow}"
+        modes, u = f"{self.rounding},{self.overflow}", "" if self.signed else "u"
         if self.integer_bits is None:
-            return f"int{self.bits}" + ("" if modes == "AP_RND,AP_SAT" else f"<{modes}>")
-        return f"ap_fixed<{self.bits},{self.integer_bits}" + (
+            return f"{u}int{self.bits}" + ("" if modes == "AP_RND,AP_SAT" else f"<{modes}>")
+        return f"ap_{u}fixed<{self.bits},{self.integer_bits}" + (
             ">" if modes == "AP_TRN,AP_WRAP" else f",{modes}>"
         )
 
@@ -77,28 +78,37 @@ class FixedFormat:
 
     @property
     def highest(self) -> int:
-        return (1 << (self.bits - 1)) - 1
+        return (1 << (self.bits - self.signed)) - 1
 
     @property
     def lowest(self) -> int:
         """The smallest code that a cast can give."""
-        return -self.highest - (self.overflow is not Overflow.SYMMETRIC)
+        return -self.highest - (self.overflow is not Overflow.SYMMETRIC) if self.signed else 0
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The smallest and the largest code that the word can hold."""
+        return -self.highest - 1 if self.signed else 0, self.highest
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The narrowest NumPy type that holds a code."""
-        return np.min_scalar_type(-self.highest - 1)
+        return np.min_scalar_type(-self.highest - 1 if self.signed else self.highest)
 
     def dtype_with_room(self, bits: int) -> np.dtype[Any]:
-        """The narrowest NumPy type, up to int64, that holds ``bits`` more than a code."""
-        return np.min_scalar_type(-1 << min(self.bits + bits, MAX_BITS) - 1)
+        """The narrowest signed NumPy type, up to int64, that holds ``bits`` more than a code."""
+        return np.min_scalar_type(-1 << min(self.highest.bit_length() + 1 + bits, MAX_BITS) - 1)
 
     def fit(self, values: Codes) -> Codes:
         """Apply the overflow mode to integers of any size."""
-        if values.dtype != object and (values.dtype.kind != "i" or values.itemsize < self.dtype.itemsize):
+        if np.uint64 in (values.dtype, self.dtype):
+            values = values.astype(object)
+        elif values.dtype != object and (
+            values.dtype.kind != "i" or not np.can_cast(self.dtype, values.dtype)
+        ):
             values = values.astype(np.int64)
         if self.overflow is Overflow.WRAP:
-            values = wrap(values, self.bits)
+            values = wrap(values, self.bits, self.signed)
         elif self.overflow is Overflow.ZERO:
             values = np.where((values < self.lowest) | (values > self.highest), 0, values)
         else:
@@ -108,7 +118,9 @@ class FixedFormat:
     def cast(self, codes: Codes, source: "FixedFormat") -> Codes:
         """Move codes of format ``source`` to this format's binary point: round, then overflow."""
         shift = source.fraction_bits - self.fraction_bits
-        return self.fit(shift_right(widen(codes, source.bits + abs(shift) + 1), shift, self.rounding))
+        return self.fit(
+            shift_right(widen(codes, source.bits + abs(shift) + 2 - source.signed), shift, self.rounding)
+        )
 
 
 def parse_format(text: str) -> Float32 | FixedFormat:
@@ -126,13 +138,13 @@ def parse_format(text: str) -> Float32 | FixedFormat:
         )
     rounding = _mode(Rounding, modes[0], text) if modes else None
     overflow = _mode(Overflow, modes[1], text) if modes[1:] else None
+    signed = not name.startswith(("u", "ap_u"))
     if found["bits"]:
         return FixedFormat(
-            int(found["bits"]), None, rounding or Rounding.HALF_UP, overflow or Overflow.SATURATE
+            int(found["bits"]), None, rounding or Rounding.HALF_UP, overflow or Overflow.SATURATE, signed
         )
-    return FixedFormat(
-        int(found["width"]), int(found["integer_bits"]), rounding or Rounding.FLOOR, overflow or Overflow.WRAP
-    )
+    width, integer_bits = int(found["width"]), int(found["integer_bits"])
+    return FixedFormat(width, integer_bits, rounding or Rounding.FLOOR, overflow or Overflow.WRAP, signed)
 
 
 def _mode(kind: type[Mode], word: str, text: str) -> Mode:
@@ -146,9 +158,7 @@ def _mode(kind: type[Mode], word: str, text: str) -> Mode:
 
 
 def _hint(name: str) -> str:
-    if name.startswith(("uint", "ap_u")):
-        return ". Codes are signed; a zero point gives a tensor of positive values the whole range"
-    if name == "ap_fixed":
+    if name in ("ap_fixed", "ap_ufixed"):
         return ". Quote the name, since the shell takes < and > for itself"
     if name.startswith("yolo"):
         return ". yolo2_light-int8 is a --format for a model's golden run alone"

@@ -1,17 +1,25 @@
-"""The one step from an accumulator to an output code: activation, rescaling and cast together."""
+"""The steps from an accumulator to an output code that macc9's quantiser chooses and its RTL computes."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..errors import Macc9Error
-from .encoding import by_channel
-from .modes import Codes, shift_right, widen
+from .modes import Codes
 from .numbers import FixedFormat
+from .steps import (
+    MAX_SHIFT,
+    Add,
+    IfNegative,
+    Multiply,
+    Shift,
+    Steps,
+    Table,
+    bounds_of,
+    fit_steps,
+    run_steps,
+    signed_bits,
+)
 
 __all__ = ["Requantizer"]
-
-MAX_SHIFT = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +44,22 @@ class Requantizer:
         if not 0 <= self.shift <= MAX_SHIFT:
             raise Macc9Error(f"expected a shift of 0 to {MAX_SHIFT}, found {self.shift}")
 
+    def steps(self, multiplier_bits: int = 16) -> Steps:
+        """The multipliers' tables are at least ``multiplier_bits`` wide."""
+        bits = signed_bits(*bounds_of(self.positive), *bounds_of(self.negative))
+        stored = FixedFormat(min(max(bits, multiplier_bits), 64))
+        positive = Multiply(Table("multipliers", self.positive, stored))
+        negative = Multiply(Table("negative_multipliers", self.negative, stored))
+        return (
+            IfNegative((negative,), (positive,)),
+            Shift(int(self.shift), self.format.rounding),
+            Add(int(self.zero_point)),
+            *fit_steps(self.format),
+        )
+
     def __call__(self, sums: Codes) -> Codes:
         return self.format.fit(self.rescale(sums))
 
     def rescale(self, sums: Codes) -> Codes:
-        """All but the overflow step. ``sums`` is (..., C, H, W), or any shape if there is one multiplier."""
-        multiplier_bits = max(_magnitude_bits(self.positive), _magnitude_bits(self.negative))
-        sums = widen(sums, max(_magnitude_bits(sums) + multiplier_bits, self.shift) + 2)
-        multipliers = np.where(sums < 0, by_channel(self.negative), by_channel(self.positive))
-        return shift_right(sums * multipliers, self.shift, self.format.rounding) + self.zero_point
-
-
-def _magnitude_bits(values: Codes) -> int:
-    return max(int(values.max(initial=0)), -int(values.min(initial=0))).bit_length()
+        """All but the overflow step. ``sums`` is (N, C, H, W), or any shape if there is one multiplier."""
+        return run_steps(self.steps()[:-1], sums)

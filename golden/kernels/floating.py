@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..network import Array
+from ..geometry import Array, Window
 from .plan import fits
 from .policy import repays
-
-if TYPE_CHECKING:
-    from ..layers.window import Window
 
 
 def convolve_floats(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..network import Array
+from ..geometry import Array
 from .threads import run_together, threads_for
 
 PIECE_VALUES = 96 * 1024

@@ -12,14 +12,11 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..network import Array, Shape
-
-if TYPE_CHECKING:
-    from ..layers.window import Window
+from ..geometry import Array, Shape, Window
 
 # Sizes are in 32-bit lanes. A block of planes and a task's sums share the L2 cache.
 CACHE_LINE = 16

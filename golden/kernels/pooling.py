@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..network import Array
+from ..geometry import Array, Window
 from .policy import repays
-
-if TYPE_CHECKING:
-    from ..layers.window import Window
 
 TYPES = (np.float32, np.int8, np.int16, np.int32)
 # The plain statement compares, chooses and stores for each tap.

@@ -1,10 +1,11 @@
 """The operations that networks are made of. Each states its arithmetic in plain NumPy."""
 
+from ..geometry import Window
 from .activation import Activation
 from .affine import Affine, Standardize
 from .averaging import AveragePool
 from .batch_norm import BatchNorm
-from .convolution import Convolution, Order
+from .convolution import Convolution, Order, as_float_convolution
 from .deconvolution import Deconvolution
 from .elementwise import Absolute, Eltwise, Power
 from .folding import FoldedNorm
@@ -18,7 +19,7 @@ from .rearranging import Crop, Dropout, Identity, Reorg, Upsample
 from .reshaping import Permute, Reshape, Slice
 from .scoring import Accuracy, SoftmaxLoss
 from .softmax import Softmax
-from .window import Window
+from .wrapping import Decode, Encode, Wrapped, in_float
 from .xnor import Xnor
 
 __all__ = [
@@ -30,9 +31,11 @@ __all__ = [
     "BatchNorm",
     "Convolution",
     "Crop",
+    "Decode",
     "Deconvolution",
     "Dropout",
     "Eltwise",
+    "Encode",
     "FoldedNorm",
     "GlobalAveragePool",
     "GridDetection",
@@ -59,6 +62,9 @@ __all__ = [
     "Suppression",
     "Upsample",
     "Window",
+    "Wrapped",
     "Xnor",
     "Yolo",
+    "as_float_convolution",
+    "in_float",
 ]

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.pieces import in_pieces
-from ..network import Array, Operation
-from ..network.operation import Gradients
+from ..network import Action, Array, Operation
+from ..network.operation import Constants, Gradients
 
 LEAKY_SLOPE = 0.1
 
@@ -113,6 +113,8 @@ class Activation(Operation):
     ``single_precision`` picks the float32 formulas for logistic and tanh.
     """
 
+    action = Action.ACTIVATE
+
     name: str = "linear"
     slope: float | Array | None = None
     single_precision: bool = False
@@ -153,6 +155,11 @@ class Activation(Operation):
             return Gradients((result,))
         by_channel = (gradient * np.minimum(x, 0)).swapaxes(0, 1).reshape(self.slope.size, -1)
         return Gradients((result,), {"slope": by_channel.sum(1).reshape(self.slope.shape)})
+
+    def constants(self) -> Constants:
+        """Slopes that differ by channel are a table."""
+        slope = self.negative_slope
+        return {"activation": self.name} | ({"slope": float(slope)} if isinstance(slope, float | int) else {})
 
     def describe(self) -> str:
         return self.name

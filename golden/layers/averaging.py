@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..network import Array, Operation, Shape
+from ..geometry import Window
+from ..network import Action, Array, Operation, Shape
 from ..network.operation import Gradients
-from .window import Window
 
 
 def window_sums(x: Array, window: Window) -> Array:
@@ -23,6 +23,8 @@ class AveragePool(Operation):
 
     That padding is ``pad_before`` on both sides: what rounding the size up adds does not count.
     """
+
+    action = Action.AVERAGE
 
     window: Window
 

@@ -3,20 +3,21 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from ..errors import Macc9Error
+from ..formats.steps import Table
+from ..geometry import Window
 from ..kernels.floating import convolve_floats
 from ..kernels.pieces import in_pieces
-from ..network import Array, Operation, Shape, format_shape
-from ..network.operation import Gradients, Trace, Training
+from ..network import Action, Array, Operation, Shape, format_shape
+from ..network.operation import Constants, Gradients, Trace, Training
 from . import patches
 from .activation import Activation, per_channel
 from .batch_norm import BatchNorm
 from .finishing import trace_finish
-from .window import Window
 
 Order = Literal["direct", "gemm"]
 
@@ -50,6 +51,8 @@ class Convolution(Operation):
     With ``fuse_norm`` the batch norm is folded into both, as hardware needs; see :attr:`fused`.
     A connected layer has a ``flatten_axis``: the axes from there on become the channels of one pixel.
     """
+
+    action = Action.CONVOLVE
 
     weights: Array
     bias: Array
@@ -168,7 +171,27 @@ class Convolution(Operation):
         sums, shape = self.accumulate(x), self.output_shape(x.shape)
         return {"sum": sums.reshape(shape), "biased": self.add_bias(sums).reshape(shape)}
 
+    def tables(self) -> dict[str, Table]:
+        arrays, norm = {"weights": self.fused[0]}, self.separate_norm
+        if norm:
+            arrays |= {"norm_mean": norm.mean, "norm_variance": norm.variance, "norm_scale": norm.scale}
+        arrays["bias"] = self.fused[1]
+        if isinstance(slopes := self.activation.slope, np.ndarray):
+            arrays["slopes"] = slopes.astype(np.float32)
+        return {name: Table(name, values) for name, values in arrays.items()}
+
+    def constants(self) -> Constants:
+        found = self.window.constants() | {"groups": self.groups}
+        if norm := self.separate_norm:
+            found |= {"norm_epsilon": norm.epsilon, "norm_epsilon_inside_root": int(norm.inside_root)}
+        return found | self.activation.constants()
+
     def describe(self) -> str:
         window = self.window.describe() if self.flatten_axis is None else ""
         groups = f"groups {self.groups}" if self.groups > 1 else ""
         return " ".join(filter(None, (str(self.filters), window, groups, self.activation.name)))
+
+
+def as_float_convolution(operation: Operation) -> Convolution | None:
+    is_one = operation.action is Action.CONVOLVE and not operation.is_integer
+    return cast(Convolution, operation) if is_one else None

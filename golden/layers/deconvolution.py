@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..errors import Macc9Error
+from ..geometry import Window
 from ..network import Array, Operation, Shape, format_shape
 from ..network.operation import Gradients
 from .activation import per_channel
-from .window import Window
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..errors import Macc9Error
-from ..network import Array, Operation, Shape, format_shape
+from ..network import Action, Array, Operation, Shape, format_shape
 from .activation import Activation, logistic, wide
 from .softmax import softmax
 
@@ -29,6 +29,8 @@ class Suppression:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Head(Operation):
     """A layer whose output describes objects. ``suppression`` is None if it has done its own."""
+
+    action = Action.DETECT
 
     classes: int
     suppression: Suppression | None = field(default_factory=Suppression)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..errors import Macc9Error
-from ..network import Array, Operation, Shape, format_shape
+from ..network import Action, Array, Operation, Shape, format_shape
 from ..network.operation import Gradients
 from .activation import Activation
 
@@ -17,6 +17,8 @@ def _listed(shapes: tuple[Shape, ...]) -> str:
 @dataclass(frozen=True, eq=False)
 class Route(Operation):
     """Concatenation along ``axis``, of part ``group_id`` out of ``groups`` of each source."""
+
+    action = Action.CONCATENATE
 
     axis: int = 1
     groups: int = 1
@@ -66,6 +68,8 @@ class Shortcut(Operation):
     Where the shapes differ, only the common channels are combined, and the larger map is
     sampled at the ratio of the widths; or, with ``by_flat_index``, both are taken as flat lists.
     """
+
+    action = Action.ADD
 
     activation: Activation = field(default_factory=Activation)
     alpha: float = 1.0

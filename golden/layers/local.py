@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..geometry import Window
 from ..network import Array, Operation, Shape
 from ..network.operation import Gradients, Trace, Training
 from .activation import Activation
-from .window import Window
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error
+from ..geometry import Window
 from ..network import Array, Operation, Shape, format_shape
 from ..network.operation import Gradients
 from .activation import per_channel, wide
 from .averaging import window_sums
 from .pooling import chain_sum
-from .window import Window
 
 
 @dataclass(frozen=True, eq=False)

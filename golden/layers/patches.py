@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..geometry import MAX_WINDOW_SIDE, Window
 from ..kernels.floating import convolve_floats
 from ..kernels.policy import BIG_LAYER
 from ..network import Array, Shape
-from .window import MAX_WINDOW_SIDE, Window
 
 if TYPE_CHECKING:
     from ..kernels.native.pooling import Axis

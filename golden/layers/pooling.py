@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error
+from ..geometry import Window
 from ..kernels.pooling import max_pool
-from ..network import Array, Operation, Shape, format_shape
+from ..network import Action, Array, Operation, Shape, format_shape
 from ..network.operation import Gradients
 from .patches import window_axes
-from .window import Window
 
 
 def chain_sum(x: Array, axis: int = -1) -> Array:
@@ -23,6 +23,8 @@ class MaxPool(Operation):
 
     The search starts at the lowest finite value and skips outside taps, so NaN never wins.
     """
+
+    action = Action.MAX_POOL
 
     window: Window
 
@@ -75,6 +77,8 @@ class MaxPool(Operation):
 @dataclass(frozen=True, eq=False)
 class GlobalAveragePool(Operation):
     """Each plane's chain sum in row order, divided by its size."""
+
+    action = Action.AVERAGE
 
     @property
     def kind(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error
-from ..network import Array, Operation, Shape, format_shape
+from ..network import Action, Array, Operation, Shape, format_shape
 from ..network.operation import Gradients, Trace, Training
 
 
@@ -18,6 +18,8 @@ def _image(shape: Shape) -> tuple[int, int, int, int]:
 @dataclass(frozen=True, eq=False)
 class Identity(Operation):
     """A layer that only matters in training, such as ``cost``."""
+
+    action = Action.COPY
 
     name: str = "identity"
 
@@ -56,6 +58,8 @@ class Dropout(Identity):
 @dataclass(frozen=True, eq=False)
 class Upsample(Operation):
     """Nearest neighbour, times ``scale``."""
+
+    action = Action.UPSAMPLE
 
     stride: int = 2
     scale: float = 1.0

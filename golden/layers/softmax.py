@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error
-from ..network import Array, Operation, Shape
+from ..network import Action, Array, Operation, Shape
 from ..network.operation import Gradients
 from .activation import wide
 from .pooling import chain_sum
@@ -21,6 +21,8 @@ def softmax(x: Array, axis: int = -1, temperature: float = 1.0) -> Array:
 @dataclass(frozen=True, eq=False)
 class Softmax(Operation):
     """Along ``axis``; with no axis, over each of ``groups`` equal runs of the flattened input."""
+
+    action = Action.SOFTMAX
 
     axis: int | None = None
     groups: int = 1

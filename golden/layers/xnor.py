@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..kernels.pieces import in_pieces
+from ..formats.steps import Table
+from ..geometry import Window
 from ..network import Array, Operation, Shape
-from ..network.operation import Gradients, Trace, Training
+from ..network.operation import Constants, Gradients, Trace, Training
 from .activation import per_channel
 from .convolution import Convolution
 from .pooling import chain_sum
+from .wrapping import Wrapper
 
 
 def signs(x: Array) -> Array:
@@ -25,7 +27,54 @@ def mean_magnitude(weights: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Xnor(Operation):
+class _Signs(Operation):
+    """Signs, with the padding of ``window`` filled with -1."""
+
+    window: Window
+
+    @property
+    def kind(self) -> str:
+        return "binarisation"
+
+    @property
+    def margins(self) -> list[tuple[int, int]]:
+        sides = zip(self.window.pad_before, self.window.pad_after, strict=True)
+        return [(0, 0), (0, 0), *((before, max(after, 0)) for before, after in sides)]
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return tuple(side + sum(margin) for side, margin in zip(shapes[0], self.margins, strict=True))
+
+    def reference(self, *inputs: Array) -> Array:
+        return np.pad(signs(inputs[0]), self.margins, constant_values=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class _FromCounts(Operation):
+    """From whole-number sums to the output of ``convolution``."""
+
+    convolution: Convolution
+
+    @property
+    def kind(self) -> str:
+        return "binarisation"
+
+    @cached_property
+    def gains(self) -> Array:
+        return mean_magnitude(self.convolution.fused[0]).reshape(-1)
+
+    def biased(self, counts: Array) -> Array:
+        return self.convolution.add_bias(counts * per_channel(self.gains, counts))
+
+    def reference(self, *inputs: Array) -> Array:
+        return self.convolution.activation.reference(self.biased(inputs[0]))
+
+    def tables(self) -> dict[str, Table]:
+        rest = {name: table for name, table in self.convolution.tables().items() if name != "weights"}
+        return {"gains": Table("gains", self.gains), **rest}
+
+
+@dataclass(frozen=True, eq=False)
+class Xnor(Wrapper):
     """``convolution`` with inputs of ±1, and weights of ± their filter's mean magnitude.
 
     The ``packed`` form counts bits: it binarises the fused weights, pads with -1, and multiplies
@@ -37,19 +86,8 @@ class Xnor(Operation):
     packed: bool = False
     fuses_first: bool = False
 
-    @property
-    def kind(self) -> str:
-        return "convolutional"
-
-    def output_shape(self, *shapes: Shape) -> Shape:
-        return self.convolution.output_shape(*shapes)
-
-    def macs(self, *shapes: Shape) -> int:
-        return self.convolution.macs(*shapes)
-
     @cached_property
-    def core(self) -> Convolution:
-        """The ordinary convolution between :meth:`prepare` and :meth:`finish`."""
+    def inner(self) -> Convolution:  # type: ignore[override]
         real = self.convolution
         if not self.packed:
             if self.fuses_first:
@@ -59,38 +97,32 @@ class Xnor(Operation):
         unpadded = replace(real.window, pad_before=(0, 0), pad_after=(min(below, 0), min(right, 0)))
         return Convolution(signs(real.fused[0]), np.zeros_like(real.bias), unpadded, real.groups)
 
-    def prepare(self, x: Array) -> Array:
-        if not self.packed:
-            return signs(x)
-        window = self.convolution.window
-        margins = zip(window.pad_before, np.maximum(window.pad_after, 0), strict=True)
-        return np.pad(signs(x), [(0, 0), (0, 0), *margins], constant_values=-1)
-
-    def finish(self, result: Array) -> Array:
-        if not self.packed:
-            return result
-        return self.convolution.activation.reference(self.convolution.add_bias(self._scaled(result)))
+    @cached_property
+    def before(self) -> tuple[Operation]:  # type: ignore[override]
+        return (_Signs(self.convolution.window if self.packed else Window()),)
 
     @cached_property
-    def _magnitudes(self) -> Array:
-        return mean_magnitude(self.convolution.fused[0])
+    def after(self) -> tuple["_FromCounts", ...]:  # type: ignore[override]
+        return (_FromCounts(self.convolution),) if self.packed else ()
 
-    def _scaled(self, counts: Array) -> Array:
-        return counts * per_channel(self._magnitudes, counts)
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return self.convolution.output_shape(*shapes)
 
-    def reference(self, *inputs: Array) -> Array:
-        return self.finish(self.core.reference(self.prepare(*inputs)))
+    def constants(self) -> Constants:
+        return (self.convolution if self.packed else self.inner).constants()
 
-    def forward(self, *inputs: Array) -> Array:
-        result = self.core.forward(self.prepare(*inputs))
-        return in_pieces(self.finish, result) if self.packed else result
+    def prepare(self, x: Array) -> Array:
+        return self.core_inputs(x)[0]
+
+    def finish(self, result: Array) -> Array:
+        return self.from_core(result)
 
     def trace(self, training: Training, *inputs: Array) -> Trace:
         """Gradients pass straight through the signs; for inputs, only between -1 and 1."""
         (x,) = inputs
-        real, window = self.convolution, self.core.window
+        real, window = self.convolution, self.inner.window
         binary = replace(real, weights=signs(real.weights) * mean_magnitude(real.weights), window=window)
-        inner = binary.trace(replace(training, needs_input_gradient=True), self.prepare(x))
+        inner = binary.trace(replace(training, needs_input_gradient=True), *self.core_inputs(x))
         top, left = real.window.pad_before if self.packed else (0, 0)
 
         def nested(arrays: Mapping[str, Array]) -> dict[str, Array]:
@@ -104,9 +136,9 @@ class Xnor(Operation):
         return Trace(inner.output, backward, nested(inner.statistics))
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
-        stages = self.core.stages(self.prepare(*inputs))
-        if self.packed:
-            stages["biased"] = self.convolution.add_bias(self._scaled(stages["sum"]))
+        stages = super().stages(*inputs)
+        for step in self.after:
+            stages["biased"] = step.biased(stages["sum"])
         return stages
 
     def describe(self) -> str:

@@ -3,10 +3,11 @@
 from ..formats import Encoding
 from .builder import NetworkBuilder
 from .graph import Input, Layer, Network, Preprocessing, Tensor
-from .operation import Array, Operation, Shape, format_shape, placeholder
+from .operation import Action, Array, Operation, Shape, format_shape, placeholder
 from .running import Compute, Inputs, run_layers
 
 __all__ = [
+    "Action",
     "Array",
     "Compute",
     "Encoding",

@@ -1,21 +1,65 @@
 """What a layer computes, apart from its place in a network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from enum import Enum, auto
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import Macc9Error
+from ..formats.steps import Bounds, Table
+from ..geometry import Array, Shape, format_shape
 
-Array = NDArray[Any]
-Shape = tuple[int, ...]
+__all__ = [
+    "Action",
+    "Array",
+    "Constants",
+    "Gradients",
+    "Operation",
+    "Shape",
+    "Trace",
+    "Training",
+    "format_shape",
+    "parameters",
+    "placeholder",
+]
+
+Constants = dict[str, int | float | str]
 
 
-def format_shape(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape)) or "a scalar"
+class Action(Enum):
+    """What an operation does, whether on floats or on codes."""
+
+    CONVOLVE = auto()
+    MAX_POOL = auto()
+    AVERAGE = auto()
+    ADD = auto()
+    ACTIVATE = auto()
+    CONCATENATE = auto()
+    UPSAMPLE = auto()
+    COPY = auto()
+    SOFTMAX = auto()
+    DETECT = auto()
+    CAST = auto()
+    WRAP = auto()
+    OTHER = auto()
+
+
+def parameters(holder: Any) -> dict[str, Array]:
+    """The arrays inside a dataclass, by dotted path such as ``norm.scale``."""
+    found: dict[str, Array] = {}
+    for name, value in _fields(holder).items():
+        if isinstance(value, np.ndarray):
+            found[name] = value
+        elif is_dataclass(value):
+            found |= {f"{name}.{path}": array for path, array in parameters(value).items()}
+    return found
+
+
+def _fields(holder: Any) -> dict[str, Any]:
+    return {field.name: getattr(holder, field.name) for field in fields(holder)}
 
 
 def placeholder(shape: Shape, value: float = 0.0) -> Array:
@@ -67,6 +111,8 @@ class Operation(ABC):
     Every tensor has a leading batch axis, of any length. Inputs are never modified.
     """
 
+    action = Action.OTHER
+
     @property
     @abstractmethod
     def kind(self) -> str:
@@ -110,6 +156,45 @@ class Operation(ABC):
     def reads_values(self) -> bool:
         """Whether the result depends on the inputs' values, and not on their shapes alone."""
         return True
+
+    @property
+    def is_integer(self) -> bool:
+        """Whether it computes on codes, by lists of steps."""
+        return False
+
+    def result_bounds(self, inputs: list[Bounds], *shapes: Shape) -> Bounds:
+        """Bounds on the result for integer inputs within these. The default suits one that moves values."""
+        return min(low for low, _ in inputs), max(high for _, high in inputs)
+
+    @property
+    def core(self) -> "Operation":
+        """The operation inside any wrappers. This one is ``from_core(core(core_inputs(inputs)))``."""
+        return self
+
+    @property
+    def around(self) -> tuple["Operation", ...]:
+        """What the wrappers do before and after the core."""
+        return ()
+
+    def core_inputs(self, *inputs: Array) -> tuple[Array, ...]:
+        return inputs
+
+    def from_core(self, result: Array) -> Array:
+        return result
+
+    def tables(self) -> dict[str, Table]:
+        """The arrays that hardware needs in order to compute it, by name."""
+        found = {path.replace(".", "_"): values for path, values in parameters(self).items() if values.size}
+        return {name: Table(name, values.astype(np.float32)) for name, values in found.items()}
+
+    def constants(self) -> Constants:
+        """The numbers that hardware needs for the layer as a whole. By default, those of its parts."""
+        parts = (value for value in _fields(self).values() if hasattr(value, "constants"))
+        return {name: value for part in parts for name, value in part.constants().items()}
+
+    def inner_tensors(self, *inputs: Array) -> dict[str, Table]:
+        """Codes on the way to the output that a test bench may want to see."""
+        return {}
 
     @property
     def float_form(self) -> "Operation":

@@ -1,26 +1,15 @@
 """The arrays inside an operation, by dotted path such as ``norm.scale``."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
-
 from .graph import Network
-from .operation import Array
+from .operation import Array, parameters
+
+__all__ = ["parameters", "with_parameters", "with_weights"]
 
 Holder = TypeVar("Holder")
-
-
-def parameters(holder: Any) -> dict[str, Array]:
-    found: dict[str, Array] = {}
-    for field in fields(holder):
-        value = getattr(holder, field.name)
-        if isinstance(value, np.ndarray):
-            found[field.name] = value
-        elif is_dataclass(value):
-            found |= {f"{field.name}.{path}": array for path, array in parameters(value).items()}
-    return found
 
 
 def with_parameters(holder: Holder, arrays: Mapping[str, Array]) -> Holder:

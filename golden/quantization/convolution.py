@@ -9,7 +9,7 @@ from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Overflow, Requantizer, shift_right, widen
 from ..formats.arithmetic import MAX_INTEGER_SUM_BITS
 from ..formats.numbers import MAX_BITS
-from ..kernels.integer import IntegerKernel
+from ..kernels.recipe import IntegerKernel
 from ..layers import Activation, Convolution, Window
 from ..layers.activation import per_channel
 from ..network import Array, Operation, Shape

@@ -117,8 +117,8 @@ class FloatOperation(Operation):
 class FloatActivated(Operation):
     """A linear integer convolution, ``core``, followed by an activation that has no integer form."""
 
-    core: FixedConvolution
-    activation: FloatOperation
+    core: FixedConvolution = field(default=None)  # type: ignore[assignment]
+    activation: FloatOperation = field(default=None)  # type: ignore[assignment]
 
     @property
     def kind(self) -> str:

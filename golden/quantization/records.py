@@ -21,7 +21,7 @@ from ..network import Array
 
 __all__ = ["known_classes", "pack", "unpack"]
 
-PACKAGES = ("network", "layers", "detection", "formats", "quantization")
+PACKAGES = ("network", "layers", "detection", "formats", "quantization", "integer")
 _SCALARS: dict[Any, Any] = {float: int | float | np.float32, bool: int}
 
 
@@ -102,7 +102,9 @@ def _field_types(name: str) -> dict[str, Any]:
 
 @cache
 def known_classes() -> dict[str, type]:
-    known = {}
+    from ..geometry import Window
+
+    known: dict[str, type] = {"Window": Window}
     for name in PACKAGES:
         package = importlib.import_module(f"..{name}", __package__)
         for entry in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):

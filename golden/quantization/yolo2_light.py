@@ -6,10 +6,15 @@ import numpy as np
 
 from ..errors import Macc9Error, errors_at
 from ..formats import Arithmetic, Codes, FixedFormat, Overflow, Requantizer, Rounding, wrap
+from ..formats.accumulation import Accumulation
+from ..formats.steps import Shift, fit_steps
+from ..geometry import Window
+from ..integer import IntegerConvolution
 from ..kernels.pieces import in_pieces
-from ..layers import Activation, Convolution, Head, Xnor
+from ..layers import Activation, Convolution, Head, Wrapped, Xnor
 from ..layers.activation import per_channel
-from ..network import Array, Network, Operation, Shape
+from ..network import Action, Array, Network, Operation, Shape
+from ..network.operation import Constants
 from .convolution import FixedConvolution
 from .description import with_dialect
 from .filters import check_weights, fused_parameters
@@ -67,6 +72,83 @@ class LightConvolution(Operation):
 
     def forward(self, *inputs: Array) -> Array:
         return in_pieces(self.finish, self.integers.forward(in_pieces(self.prepare, *inputs)))
+
+
+@dataclass(frozen=True, eq=False)
+class LightInput(Operation):
+    """Float32 to the program's int8."""
+
+    action = Action.CAST
+
+    multiplier: float
+
+    @property
+    def kind(self) -> str:
+        return "encode"
+
+    def reference(self, *inputs: Array) -> Array:
+        scaled = inputs[0] * np.float32(self.multiplier)
+        # x86 turns what int32 cannot hold into 0x80000000, whose low half is zero.
+        whole = np.where(np.abs(scaled) < 2.0**31, scaled, 0).astype(np.int64)
+        return _INT8.fit(wrap(whole, 16))
+
+    def forward(self, *inputs: Array) -> Array:
+        return in_pieces(self.reference, *inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class LightOutput(Operation):
+    """From the shifted sums to float32. The program skips any activation but leaky."""
+
+    action = Action.ACTIVATE
+
+    bias: Array
+    input_multiplier: float
+    weight_multiplier: float
+    activation: Activation
+
+    @property
+    def kind(self) -> str:
+        return "activation"
+
+    def reference(self, *inputs: Array) -> Array:
+        (sums,) = inputs
+        gain = np.float32(1 << SUM_SHIFT) / (
+            np.float32(self.input_multiplier) * np.float32(self.weight_multiplier)
+        )
+        values = sums.astype(np.float32) * gain + per_channel(self.bias, sums)
+        return np.where(values > 0, values, values / 10) if self.activation.name == "leaky" else values
+
+    def constants(self) -> Constants:
+        multipliers = {"input_multiplier": self.input_multiplier, "weight_multiplier": self.weight_multiplier}
+        return multipliers | self.activation.constants()
+
+    def describe(self) -> str:
+        return self.activation.name
+
+
+def light_convolution(
+    weights: Codes,
+    window: Window,
+    groups: int,
+    bias: Array,
+    input_multiplier: float,
+    weight_multiplier: float,
+    activation: Activation,
+) -> Wrapped:
+    """Float32 in and out, around ``clamp(trunc(sum / 32), ±32767)``."""
+    integers = IntegerConvolution(
+        weights=weights,
+        weight_format=_INT8,
+        input_format=_INT8,
+        output_format=_INT16,
+        accumulation=Accumulation(running=fit_steps(_INT32)),
+        steps=(Shift(SUM_SHIFT, _INT16.rounding), *fit_steps(_INT16)),
+        window=window,
+        groups=groups,
+    )
+    after = LightOutput(bias, input_multiplier, weight_multiplier, activation)
+    return Wrapped(integers, (LightInput(input_multiplier),), (after,), "int8")
 
 
 def weight_multiplier(weights: Array) -> float:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numba
 
-from ...network import Array
+from ...geometry import Array
 from .target import CPU
 
 Kernel = Callable[..., Any]

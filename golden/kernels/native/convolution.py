@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...layers.window import Window
-from ...network import Array
+from ...geometry import Array, Window
 from ..plan import CACHE_LINE, STRIP_FILTERS, lay_out
 from ..threads import run_together, threads_for
 from .compiling import call, read_only

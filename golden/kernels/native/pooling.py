@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...layers.window import Window
-from ...network import Array
+from ...geometry import Array, Window
 from ..threads import run_together, threads_for
 from .compiling import call, read_only
 from .generating import Registers, address, generated, loop, take_task

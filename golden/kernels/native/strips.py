@@ -7,7 +7,7 @@ most instructions are arithmetic. Padding taps can be left out too: a tenth of t
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...network import Array
+from ...geometry import Array
 from ..plan import STRIP_PIXELS, Block, Plan
 from .compiling import helper
 from .generating import Registers, address, branches, generated, loop

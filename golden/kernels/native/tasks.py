@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...network import Array
+from ...geometry import Array
 from ..plan import Block, Layout
 from .finishing import finish
 from .generating import address, take_task

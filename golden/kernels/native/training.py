@@ -6,7 +6,7 @@ Tensors are flat, in (N, C, H, W) order.
 import numba
 import numpy as np
 
-from ...network import Array
+from ...geometry import Array
 from .compiling import helper
 from .pooling import Axis
 

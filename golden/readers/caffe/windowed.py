@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...errors import Macc9Error
+from ...geometry import Pair
 from ...layers import AveragePool, Convolution, Deconvolution, GlobalAveragePool, MaxPool, Window
-from ...layers.window import Pair
 from ...network import Array, Operation, format_shape, placeholder
 from .context import Context
 from .schema import Message, enum_name, given

@@ -8,8 +8,8 @@ import numpy as np
 
 from ... import layers
 from ...errors import errors_at
+from ...geometry import MAX_WINDOW_SIDE, Pair
 from ...layers.activation import FUNCTIONS, RECTIFIERS
-from ...layers.window import MAX_WINDOW_SIDE, Pair
 from ...network import Array, Layer, Operation, Shape, Tensor, placeholder
 from ...network.builder import check_size
 from .cfg import Section

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from macc9.golden.formats import Overflow, Requantizer, Rounding, parse_arithmetic
-from macc9.golden.kernels.integer import IntegerKernel
+from macc9.golden.kernels.recipe import IntegerKernel
 from macc9.golden.layers import Window
 from macc9.golden.quantization.convolution import FixedConvolution
 from support.kernel_cases import Geometry, assert_same_bits, random_geometry, seeds, usual_shapes

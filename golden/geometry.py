@@ -1,16 +1,23 @@
-"""The sliding window that convolution and pooling share."""
+"""Shapes, and the sliding window that convolution and pooling share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..errors import Macc9Error
-from ..network import Shape, format_shape
+from numpy.typing import NDArray
 
+from .errors import Macc9Error
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
 Pair = tuple[int, int]
 Region = tuple[slice, ...]
 
 MAX_WINDOW_SIDE = 1024
+
+
+def format_shape(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape)) or "a scalar"
 
 
 class Tap(NamedTuple):
@@ -86,6 +93,17 @@ class Window:
                 pixels = slice(first * stride + offset, last * stride + offset + 1, stride)
                 spans.append((k, slice(first, last + 1), pixels))
         return spans
+
+    def constants(self) -> dict[str, int | float | str]:
+        pairs = {
+            ("kernel_height", "kernel_width"): self.size,
+            ("stride_y", "stride_x"): self.stride,
+            ("pad_top", "pad_left"): self.pad_before,
+            ("dilation_y", "dilation_x"): self.dilation,
+        }
+        return {
+            key: int(value) for keys, pair in pairs.items() for key, value in zip(keys, pair, strict=True)
+        }
 
     def describe(self) -> str:
         stride = self.stride[0] if self.stride[0] == self.stride[1] else format_shape(self.stride)
