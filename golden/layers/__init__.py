@@ -12,12 +12,16 @@ from .folding import FoldedNorm
 from .heads import GridDetection, Head, Region, Suppression, Yolo
 from .joining import Route, ScaleChannels, Shortcut
 from .local import Local
+from .nonlinear import Nonlinear
 from .normalizing import LocalResponseNorm, Normalize
 from .pooling import GlobalAveragePool, MaxPool
 from .priors import PriorBox
 from .rearranging import Crop, Dropout, Identity, Reorg, Upsample
+from .reducing import LayerNorm, MatMul, Reduce, TopK
 from .reshaping import Permute, Reshape, Slice
+from .resizing import Resize
 from .scoring import Accuracy, SoftmaxLoss
+from .selecting import Constant, DepthToSpace, Pad, Take, TakeAlong
 from .softmax import Softmax
 from .wrapping import Decode, Encode, Wrapped, in_float
 from .xnor import Xnor
@@ -29,10 +33,12 @@ __all__ = [
     "Affine",
     "AveragePool",
     "BatchNorm",
+    "Constant",
     "Convolution",
     "Crop",
     "Decode",
     "Deconvolution",
+    "DepthToSpace",
     "Dropout",
     "Eltwise",
     "Encode",
@@ -41,17 +47,23 @@ __all__ = [
     "GridDetection",
     "Head",
     "Identity",
+    "LayerNorm",
     "Local",
     "LocalResponseNorm",
+    "MatMul",
     "MaxPool",
+    "Nonlinear",
     "Normalize",
     "Order",
+    "Pad",
     "Permute",
     "Power",
     "PriorBox",
+    "Reduce",
     "Region",
     "Reorg",
     "Reshape",
+    "Resize",
     "Route",
     "ScaleChannels",
     "Shortcut",
@@ -60,6 +72,9 @@ __all__ = [
     "SoftmaxLoss",
     "Standardize",
     "Suppression",
+    "Take",
+    "TakeAlong",
+    "TopK",
     "Upsample",
     "Window",
     "Wrapped",

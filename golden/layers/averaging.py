@@ -1,4 +1,4 @@
-"""Average pooling over a window, with Caffe's divisor."""
+"""Average pooling over a window."""
 
 from dataclasses import dataclass
 
@@ -21,12 +21,14 @@ def window_sums(x: Array, window: Window) -> Array:
 class AveragePool(Operation):
     """A window's sum, divided by the number of its taps that lie in the padded image.
 
-    That padding is ``pad_before`` on both sides: what rounding the size up adds does not count.
+    That padding is ``counted``: (above, left, below, right). By default it is Caffe's, ``pad_before`` on
+    both sides. What rounding the size up adds does not count.
     """
 
     action = Action.AVERAGE
 
     window: Window
+    counted: tuple[int, int, int, int] | None = None
 
     @property
     def kind(self) -> str:
@@ -38,9 +40,11 @@ class AveragePool(Operation):
 
     def divisors(self, shape: Shape) -> Array:
         window, extents = self.window, []
+        counted = self.counted or window.pad_before * 2
         for axis, outputs in enumerate(window.output_size(shape)):
             start = np.arange(outputs) * window.stride[axis] - window.pad_before[axis]
-            extents.append(np.minimum(window.size[axis], shape[2 + axis] + window.pad_before[axis] - start))
+            taps = start + np.arange(window.size[axis])[:, None] * window.dilation[axis]
+            extents.append(((taps >= -counted[axis]) & (taps < shape[2 + axis] + counted[2 + axis])).sum(0))
         return np.outer(*extents).astype(np.float32)
 
     def reference(self, *inputs: Array) -> Array:

@@ -1,5 +1,6 @@
-"""Caffe's Eltwise, Power and AbsVal."""
+"""Arithmetic on the values at each place: of several tensors, or of one and a constant."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -11,19 +12,52 @@ from ..network import Array, Operation, Shape, format_shape
 from ..network.operation import Gradients
 from .activation import wide
 
+Combination = Literal["sum", "prod", "max", "min", "sub", "div", "pow", "mod", "fmod", "quotient"]
+COMBINATIONS: dict[Combination, Callable[[Array, Array], Array]] = {
+    "sum": np.add,
+    "prod": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+    "sub": np.subtract,
+    "div": np.divide,
+    "pow": lambda base, power: (wide(base) ** power).astype(base.dtype),
+    "mod": np.mod,
+    "fmod": np.fmod,
+    "quotient": lambda a, b: (a - np.fmod(a, b)) // b,
+}
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise Macc9Error(
+            f"the shapes {' and '.join(map(format_shape, shapes))} do not fit together"
+        ) from None
+
 
 @dataclass(frozen=True, eq=False)
 class Eltwise(Operation):
-    """Equal tensors, combined from left to right. A sum weighs each by its coefficient, if there are any."""
+    """Tensors, combined from left to right. A sum weighs each by its coefficient, if there are any.
 
-    operation: Literal["sum", "prod", "max"] = "sum"
+    They have one shape, unless it ``broadcasts`` as NumPy does. A ``constant`` is the last operand, or
+    with ``constant_first`` the first. A quotient is whole, and rounded toward zero.
+    """
+
+    operation: Combination = "sum"
     coefficients: tuple[float, ...] = ()
+    broadcasts: bool = False
+    constant: Array | None = None
+    constant_first: bool = False
 
     @property
     def kind(self) -> str:
         return "eltwise"
 
     def output_shape(self, *shapes: Shape) -> Shape:
+        shapes += () if self.constant is None else (self.constant.shape,)
+        if self.broadcasts:
+            return broadcast(*shapes)
         if len(set(shapes)) > 1:
             raise Macc9Error(f"expected inputs of one shape, found {' and '.join(map(format_shape, shapes))}")
         return shapes[0]
@@ -34,10 +68,13 @@ class Eltwise(Operation):
         return tuple(np.float32(weight) * x for weight, x in zip(self.coefficients, tensors, strict=True))
 
     def reference(self, *inputs: Array) -> Array:
-        combine = {"sum": np.add, "prod": np.multiply, "max": np.maximum}[self.operation]
-        return reduce(combine, self._weighted(inputs))
+        if self.constant is not None:
+            inputs = (self.constant, *inputs) if self.constant_first else (*inputs, self.constant)
+        return np.asarray(reduce(COMBINATIONS[self.operation], self._weighted(inputs)))
 
     def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        if self.broadcasts or self.constant is not None or self.operation not in ("sum", "prod", "max"):
+            return super().backward(gradient, output, *inputs)
         positions = range(len(inputs))
         if self.operation == "sum":
             return Gradients(self._weighted((gradient,) * len(inputs)))

@@ -1,0 +1,84 @@
+"""The functions of one value that ONNX and TFLite have, and Darknet and Caffe lack."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import Macc9Error, shorten
+from ..kernels.pieces import in_pieces
+from ..kernels.sigmoid import fast_silu, silu
+from ..network import Array
+from ..network.operation import Gradients
+from .activation import Activation, wide
+
+
+def _erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
+
+
+def _hard_sigmoid(x: Array, gain: float = 1 / 6, offset: float = 0.5) -> Array:
+    return np.clip(x * gain + offset, 0, 1)
+
+
+def _gelu_tanh(x: Array) -> Array:
+    return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+
+
+def _widened(function: Callable[..., Array]) -> Callable[..., Array]:
+    """NumPy's float32 functions vary with the CPU. Rounded from float64, they do not."""
+    return lambda x, *settings: function(wide(x), *settings)
+
+
+FORMULAS: dict[str, Callable[..., Array]] = {
+    "abs": np.abs,
+    "ceil": np.ceil,
+    "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    "cos": _widened(np.cos),
+    "elu": _widened(lambda x, alpha, gain: gain * np.where(x < 0, alpha * np.expm1(x), x)),
+    "erf": _erf,
+    "exp": _widened(np.exp),
+    "floor": np.floor,
+    "gelu": _widened(lambda x: x / 2 * (1 + _erf(x / math.sqrt(2)))),
+    "gelu_tanh": _widened(_gelu_tanh),
+    "hard_sigmoid": _hard_sigmoid,
+    "hard_swish": lambda x: x * _hard_sigmoid(x),
+    "log": _widened(np.log),
+    "mish": _widened(lambda x: x * np.tanh(np.logaddexp(0, x))),
+    "negate": np.negative,
+    "reciprocal": lambda x: 1 / x,
+    "round": np.rint,
+    "sign": np.sign,
+    "silu": silu,
+    "sin": _widened(np.sin),
+    "softplus": _widened(lambda x: np.logaddexp(0, x)),
+    "softsign": lambda x: x / (1 + np.abs(x)),
+    "sqrt": np.sqrt,
+    "tanh": _widened(np.tanh),
+    "truncate": np.trunc,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Nonlinear(Activation):
+    """The function ``name`` of :data:`FORMULAS`. ``settings`` are its further arguments."""
+
+    settings: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.name not in FORMULAS:
+            raise Macc9Error(f"there is no function called {shorten(self.name)}")
+
+    def reference(self, *inputs: Array) -> Array:
+        return np.asarray(FORMULAS[self.name](*inputs, *self.settings), np.float32)
+
+    def forward(self, *inputs: Array) -> Array:
+        output = fast_silu(*inputs) if self.name == "silu" else None
+        return in_pieces(self.reference, *inputs) if output is None else output
+
+    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
+        raise Macc9Error(f"a layer with the activation {self.name} cannot be trained")
+
+    def describe(self) -> str:
+        return " ".join([self.name, *(f"{setting:g}" for setting in self.settings)])
