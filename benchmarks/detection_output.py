@@ -5,8 +5,8 @@ import timeit
 
 import numpy as np
 
-from macc9.golden.detection.ssd import detection_output
 from macc9.golden.layers import PriorBox
+from macc9.golden.layers.detection_output import detection_output
 from macc9.golden.layers.softmax import softmax
 
 CLASSES, REPEATS = 21, 15

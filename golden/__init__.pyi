@@ -1,14 +1,15 @@
 from .checking import Mismatch, Result, Row, assert_layer_matches, assert_matches, check, compare
 from .detection import Detection, find_objects
-from .detection.ssd import detection_output
 from .dumps import DumpOptions, Layout
 from .errors import Macc9Error, Macc9Warning
 from .evaluation import Evaluation, evaluate
 from .export import export_vectors
 from .forward import dump_network, run
 from .images import read_input
+from .layers.detection_output import detection_output
 from .loading import load
 from .network import Layer, Network
+from .preparation import ModelChoice
 from .quantization import Settings, calibration_inputs, quantize, save_quantized
 from .training import TrainingOptions, TrainingResult, train
 
@@ -21,6 +22,7 @@ __all__ = [
     "Macc9Error",
     "Macc9Warning",
     "Mismatch",
+    "ModelChoice",
     "Network",
     "Result",
     "Row",

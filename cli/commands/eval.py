@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..model_choice import ModelChoice, format_name
+from ..model_choice import ModelChoice
 from ..options import json_option, model_options
 from ..output import print_json, print_table, progress, say
 from ..paths import FILE, FILE_OR_FOLDER
@@ -73,21 +73,11 @@ def command(
 
 def _networks(model: ModelChoice, float_files: tuple[Path, Path] | None) -> tuple[Network, Network | None]:
     """The network that was asked for, and the float one to compare it with, if there is one."""
-    from ...golden.quantization.description import dialect_name
-
-    if float_files and model.weights is None:
-        network = model.convert(replace(model, dialect=None, order=None).read())
-        in_float = ModelChoice(
-            *float_files, dialect=model.dialect or dialect_name(network), order=model.order
-        )
-        return network, in_float.convert(in_float.read())
-    if float_files:
+    if float_files and model.weights is not None:
         raise click.UsageError(
             "expected --float beside a .m9 only; with --format the float model is scored too"
         )
-    original = model.read()
-    network = model.convert(original)
-    return network, None if network is original else original
+    return model.with_float(float_files)
 
 
 def _print(networks: list[Network], results: list[dict[str, Any]], by_class: bool) -> None:
@@ -110,5 +100,5 @@ def _print(networks: list[Network], results: list[dict[str, Any]], by_class: boo
         rows.append(
             shares(f"AP50 {names[label] if names else label}", [result["ap50"][label] for result in results])
         )
-    formats = map(format_name, networks)
+    formats = [network.numerics.format for network in networks]
     print_table(["", *(f">{name}" for name in formats), *([">change"] if paired else [])], rows)

@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 from ..errors import Macc9Error
 from ..files import StrPath, atomic_path
 from ..images.inputs import PICTURE_SUFFIXES
+from ..layers.boxes import to_corners
 from ..network import Array
-from .boxes import to_corners
 from .objects import Detection
 
 LEAST_SIDE = 384

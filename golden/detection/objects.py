@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import Macc9Error
 from ..images.resize import letterbox_size
 from ..layers import Head
+from ..layers.boxes import ranked_above, suppress, to_corners
 from ..network import Array, Layer, Network
-from .boxes import ranked_above, suppress, to_corners
 
 DEFAULT_THRESHOLD = 0.25
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..detection.boxes import iou, to_corners
 from ..detection.objects import DEFAULT_THRESHOLD, Detection
+from ..layers.boxes import iou, to_corners
 from ..network import Array
 
 __all__ = ["DetectionScore", "DetectionTally"]

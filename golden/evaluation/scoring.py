@@ -9,10 +9,10 @@ import numpy as np
 
 from ..detection.names import data_entry
 from ..detection.objects import classify, find_objects, heads
-from ..detection.ssd import DetectionOutput
 from ..errors import Macc9Error, warn
 from ..files import StrPath
 from ..images import prepare_picture, read_picture
+from ..layers.detection_output import DetectionOutput
 from ..network import Array, Layer, Network, format_shape, run_layers
 from .classes import class_count
 from .datasets import INPUT_SUFFIXES, LabelledImage, find_images, read_classified_images, read_labelled_images

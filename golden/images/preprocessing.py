@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import Macc9Error, shorten
+from ..errors import Macc9Error, errors_at, shorten
 from ..files import StrPath
-from ..network import Array, Network, Shape, format_shape
+from ..network import Array, Network, format_shape
+from ..network.preprocessing import fit_mean
 from .inputs import read_tensor
 
 Mean = StrPath | Sequence[float] | Array
@@ -34,24 +35,6 @@ def _mean_values(mean: Mean) -> Array:
         raise Macc9Error(f"expected {expected}, found {shorten(str(mean))}") from None
 
 
-def _fit_mean(mean: Mean, shape: Shape) -> Array:
-    values = _mean_values(mean)
-    channels, rows, columns = shape
-    if not np.isfinite(values).all():
-        raise Macc9Error(f"{mean}: expected a finite mean")
-    if values.size in (1, channels):
-        return values.reshape(-1, 1, 1)
-    if values.ndim >= 2 and values.size == channels * math.prod(values.shape[-2:]):
-        # Caffe subtracts the mean and then crops, so a larger mean lends its centre.
-        top, left = (values.shape[-2] - rows) // 2, (values.shape[-1] - columns) // 2
-        if min(top, left) >= 0:
-            return values.reshape(channels, *values.shape[-2:])[:, top : top + rows, left : left + columns]
-    raise Macc9Error(
-        f"{mean}: expected a mean of 1 or {channels} values, or a picture of at least {format_shape(shape)}, "
-        f"found {format_shape(values.shape)}"
-    )
-
-
 def with_preprocessing(
     network: Network,
     *,
@@ -72,6 +55,8 @@ def with_preprocessing(
     if scale is not None and not math.isfinite(scale):
         raise Macc9Error(f"expected a finite scale, found {scale}")
     if mean is not None:
-        changes["mean"] = _fit_mean(mean, first.shape[1:])
+        values = _mean_values(mean)
+        with errors_at(mean):
+            changes["mean"] = fit_mean(values, first.shape[1:])
     changed = replace(first, preprocessing=replace(first.preprocessing, **changes))
     return replace(network, inputs=(changed, *others))

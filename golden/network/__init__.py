@@ -2,8 +2,10 @@
 
 from ..formats import Encoding
 from .builder import NetworkBuilder
-from .graph import Input, Layer, Network, Preprocessing, Tensor
+from .graph import Input, Layer, Network, Tensor
+from .numerics import Numerics
 from .operation import Action, Array, Operation, Shape, format_shape, placeholder
+from .preprocessing import Preprocessing
 from .running import Compute, Inputs, run_layers
 
 __all__ = [
@@ -16,6 +18,7 @@ __all__ = [
     "Layer",
     "Network",
     "NetworkBuilder",
+    "Numerics",
     "Operation",
     "Preprocessing",
     "Shape",

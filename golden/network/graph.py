@@ -2,36 +2,37 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 from ..formats import Encoding
+from .numerics import Numerics
 from .operation import Array, Operation, Shape
-
-
-@dataclass(frozen=True, eq=False)
-class Preprocessing:
-    """How a picture becomes an input: ``(resize(byte / divisor) - mean) * scale``.
-
-    ``mean`` broadcasts against (C, H, W), in the network's channel order.
-    """
-
-    resize: Literal["stretch", "letterbox"] = "stretch"
-    divisor: float = 255.0
-    mean: Array | None = None
-    scale: float = 1.0
-    channel_order: Literal["rgb", "bgr"] = "rgb"
+from .preprocessing import Preprocessing
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tensor:
     """``name`` is unique, and is the key in dumps. ``shape`` has the batch axis first.
 
-    With no ``encoding`` the tensor holds float32 values.
+    With no ``encoding`` the tensor holds float32 values. Images are computed as NCHW. Where the model's
+    file has another layout, ``axes`` gives our axes in its order: (0, 2, 3, 1) for NHWC. ``aliases``
+    are other names that a dump may use.
     """
 
     name: str
     shape: Shape
     encoding: Encoding | None = None
+    axes: tuple[int, ...] = ()
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def file_shape(self) -> Shape:
+        return tuple(self.shape[axis] for axis in self.axes) or self.shape
+
+    def to_file_layout(self, values: Array) -> Array:
+        return values.transpose(self.axes) if self.axes else values
+
+    def from_file_layout(self, values: Array) -> Array:
+        return values.transpose([*map(self.axes.index, range(values.ndim))]) if self.axes else values
 
     def encode(self, values: Array) -> Array:
         return values if self.encoding is None else self.encoding.encode(values)
@@ -42,7 +43,10 @@ class Tensor:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Input(Tensor):
+    """With ``takes_codes``, an array of integers holds this input's codes, and not real values."""
+
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    takes_codes: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,11 +74,16 @@ class Layer(Tensor):
         return self.index if self.name == f"layer_{self.index:02d}" else self.name
 
 
+class _Generated(str):
+    """Text that was made from other fields, so that a changed copy makes it again."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Network:
     """Layers in running order.
 
-    ``source`` is the model's file name and ``arithmetic`` says in words how it computes.
+    ``source`` is the model's file name. ``arithmetic`` says in words how it computes: it is only shown,
+    and is made from ``numerics`` unless it is given. ``output_names`` declares the outputs.
     ``batched`` tells whether dumps keep the batch axis, as Caffe's blobs do.
     ``input_calibration`` holds the multipliers that a cfg gives for yolo2_light's INT8.
     """
@@ -87,6 +96,17 @@ class Network:
     has_weights: bool = True
     class_names: tuple[str, ...] = ()
     input_calibration: tuple[float, ...] = ()
+    numerics: Numerics = field(default_factory=Numerics)
+    output_names: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.arithmetic or isinstance(self.arithmetic, _Generated):
+            object.__setattr__(self, "arithmetic", _Generated(self.numerics))
+
+    @property
+    def is_quantized(self) -> bool:
+        has_codes = any(tensor.encoding for tensor in self.tensors.values())
+        return has_codes or self.numerics.format not in ("", "float32")
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
@@ -95,7 +115,10 @@ class Network:
 
     @property
     def outputs(self) -> tuple[Layer, ...]:
-        """The layers that no other layer reads."""
+        """The declared outputs or, as in Darknet and Caffe, the layers that no other layer reads."""
+        declared = (self.tensors.get(name) for name in self.output_names)
+        if layers := tuple(tensor for tensor in declared if isinstance(tensor, Layer)):
+            return layers
         read = {name for layer in self.layers for name in layer.inputs}
         return tuple(layer for layer in self.layers if layer.name not in read)
 

@@ -1,32 +1,20 @@
 """The line that tells a user what a quantised network computes."""
 
-import re
 from collections.abc import Iterable
 from fractions import Fraction
 
-from ..network import Layer, Network
+from ..network import Layer, Numerics
 from .convolution import FixedConvolution
 from .settings import Settings
 
-__all__ = ["describe", "dialect_name", "with_dialect"]
+__all__ = ["describe"]
 
 MAX_LISTED_OVERRIDES = 4
 
 
-def dialect_name(network: Network) -> str | None:
-    """The Darknet program that a network follows, in float or after quantisation."""
-    found = re.search(r", dialect (\w+)", network.arithmetic)
-    return found[1] if found else None
-
-
-def with_dialect(words: str, original: Network) -> str:
+def describe(settings: Settings, layers: Iterable[Layer], dialect: str | None) -> Numerics:
     """The dialect still decides how batch norm is fused, and reorg, resizing and the head's layout."""
-    name = dialect_name(original)
-    return f"{words}, dialect {name}" if name else words
-
-
-def describe(settings: Settings, layers: Iterable[Layer]) -> str:
-    words = [str(settings.arithmetic)]
+    formats, words = settings.arithmetic, []
     if settings.needs_calibration and settings.powers_of_two:
         words.append("shifts only")
     slopes = {
@@ -39,4 +27,10 @@ def describe(settings: Settings, layers: Iterable[Layer]) -> str:
     if settings.overrides:
         few = len(settings.overrides) <= MAX_LISTED_OVERRIDES
         words.append("except layers " + " and ".join(settings.overrides) if few else "with layer overrides")
-    return ", ".join(words)
+    return Numerics(
+        format=str(formats.data),
+        weight_format=str(formats.weights),
+        acc_format=str(formats.accumulator).removesuffix("<AP_TRN,AP_WRAP>"),
+        notes=tuple(words),
+        dialect=dialect,
+    )

@@ -13,7 +13,7 @@ from ..layers import Activation, Convolution, Shortcut
 from ..network import Array, Inputs, Layer, Network, Operation
 from .calibration import choose_encodings, stated_encodings
 from .convolution import FixedConvolution
-from .description import describe, with_dialect
+from .description import describe
 from .filters import ap_fixed_requantizer, check_weights, quantize_convolution
 from .observing import Progress, no_progress, observe
 from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
@@ -53,7 +53,8 @@ class Plan:
                 replace(tensor, encoding=self.encodings.get(tensor.name)) for tensor in network.inputs
             ),
             layers=tuple(layers),
-            arithmetic=with_dialect(describe(self.settings, layers), network),
+            numerics=describe(self.settings, layers, network.numerics.dialect),
+            arithmetic="",
         )
 
     def _operation(self, steps: Network, name: str) -> Operation:

@@ -16,6 +16,7 @@ from ..files import StrPath, atomic_path
 from ..network import Array, Network
 from .integrity import check_network
 from .records import pack, unpack
+from .sentences import numerics_of_version_1
 
 __all__ = ["is_quantized_file", "load_quantized", "save_quantized"]
 
@@ -98,6 +99,10 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> Network:
     network = unpack(manifest["network"], arrays)
     if not isinstance(network, Network):
         raise TypeError("no network")
+    if not network.numerics.format:
+        network = dataclasses.replace(
+            network, numerics=numerics_of_version_1(network.arithmetic), arithmetic=""
+        )
     check_network(network)
     return network
 

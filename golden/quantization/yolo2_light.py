@@ -13,10 +13,9 @@ from ..integer import IntegerConvolution
 from ..kernels.pieces import in_pieces
 from ..layers import Activation, Convolution, Head, Wrapped, Xnor
 from ..layers.activation import per_channel
-from ..network import Action, Array, Network, Operation, Shape
+from ..network import Action, Array, Network, Numerics, Operation, Shape
 from ..network.operation import Constants
 from .convolution import FixedConvolution
-from .description import with_dialect
 from .filters import check_weights, fused_parameters
 
 __all__ = ["LIGHT_INT8", "LightConvolution", "light_int8"]
@@ -172,8 +171,10 @@ def light_int8(network: Network) -> Network:
         if isinstance(operation, Head) and operation.suppression:
             operation = replace(operation, suppression=replace(operation.suppression, limit=NMS_LIMIT))
         layers.append(replace(layer, operation=operation))
-    arithmetic = with_dialect(f"{LIGHT_INT8}, with float32 between layers", network)
-    return replace(network, layers=tuple(layers), arithmetic=arithmetic)
+    numerics = Numerics(
+        format=LIGHT_INT8, notes=("with float32 between layers",), dialect=network.numerics.dialect
+    )
+    return replace(network, layers=tuple(layers), numerics=numerics, arithmetic="")
 
 
 def _convolution(operation: Operation, index: int, input_multiplier: float) -> Operation:

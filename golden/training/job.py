@@ -39,7 +39,7 @@ class Job(ABC):
 
     @property
     def arithmetic(self) -> str:
-        return self.trainer.network.arithmetic.partition(", order")[0]
+        return str(replace(self.trainer.network.numerics, order=None))
 
     def fused(self, network: Network) -> Network:
         """``network`` in the layers that hardware runs."""

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from macc9.golden import load
-from macc9.golden.detection.boxes import iou, to_corners
+from macc9.golden.layers.boxes import iou, to_corners
 from macc9.golden.readers.caffe import blob_message
 from macc9.golden.seeding import seeded_inputs
 from support.caffe import (

@@ -23,6 +23,8 @@ def part(recorded, prefix):
 def assert_as_recorded(network, recorded):
     about, inputs = json.loads(str(recorded["about"])), part(recorded, "input/")
     assert network.arithmetic == about["arithmetic"]
+    assert str(network.numerics) == about["arithmetic"]
+    assert network.numerics.format == about["arithmetic"].split()[0].rstrip(",")
     assert list(network.class_names) == about["class_names"]
     assert [layer.name for layer in network.outputs] == about["outputs"]
     layers = [[one.name, one.kind, [*one.inputs], [*one.shape], network.macs(one)] for one in network.layers]

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from ...errors import Macc9Error, errors_at, shorten
 from ...layers import Order
-from ...network import Array, Input, Network, NetworkBuilder, Shape
+from ...network import Array, Input, Network, NetworkBuilder, Numerics, Shape
 from ...network.parameters import with_weights
 from .binary import Arrays
 from .blobs import Blob, check_sharing, match_blobs
@@ -184,7 +184,7 @@ def define(
         inputs=tuple(tensor for tensor in reader.inputs if tensor.name not in only_labels),
         layers=tuple(reader.builder.layers),
         source=file.path,
-        arithmetic=f"float32, Caffe, order {order}",
+        numerics=Numerics(format="float32", framework="Caffe", order=order),
         batched=True,
         has_weights=False,
     )

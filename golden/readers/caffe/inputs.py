@@ -1,13 +1,17 @@
 """The ways in which a net declares its inputs."""
 
+import math
 import os
+from dataclasses import replace
 from itertools import cycle
 
+import numpy as np
+
 from ...errors import Macc9Error, warn
-from ...images.preprocessing import Mean, with_preprocessing
 from ...layers.reshaping import MAX_AXES
-from ...network import Input, Network, Preprocessing, Shape
+from ...network import Input, Preprocessing, Shape, format_shape
 from ...network.builder import check_size
+from ...network.preprocessing import fit_mean
 from .binary import read_mean
 from .schema import Message
 
@@ -67,10 +71,15 @@ def data_input(layer: Message, origin: str, sample_shape: Shape | None) -> Input
             f"expected the input's shape, found a {layer.type} layer that takes it from a data set; "
             "use the deploy prototxt, or replace this layer with an Input layer"
         )
-    mean: Mean | None = list(steps.mean_value) or None
+    mean = np.array(steps.mean_value, np.float32) if steps.mean_value else None
     if steps.mean_file and os.path.isfile(steps.mean_file):  # noqa: PTH113 (Path raises for a name too long)
         mean = read_mean(steps.mean_file)
     elif steps.mean_file:
         warn(f"{origin}: found no mean_file {steps.mean_file}, so none is subtracted; give it with --mean")
-    alone = Network(inputs=(_input(layer.top[0], (batch, *shape)),), layers=())
-    return with_preprocessing(alone, mean=mean, scale=steps.scale).inputs[0]
+    tensor = _input(layer.top[0], (batch, *shape))
+    if len(shape) != 3:
+        raise Macc9Error(f"expected an input that is a picture, found one of {format_shape(tensor.shape)}")
+    if not math.isfinite(steps.scale):
+        raise Macc9Error(f"expected a finite scale, found {steps.scale}")
+    mean = None if mean is None else fit_mean(mean, shape)
+    return replace(tensor, preprocessing=replace(PICTURES, mean=mean, scale=steps.scale))

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ...detection.ssd import CodeType, DetectionOutput, limit
 from ...errors import Macc9Error
 from ...layers import Normalize, Permute, PriorBox
+from ...layers.detection_output import CodeType, DetectionOutput, limit
 from ...layers.priors import Size
 from ...network import Operation
 from .context import Context

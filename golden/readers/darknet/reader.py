@@ -6,7 +6,7 @@ from typing import get_args
 from ...errors import Macc9Error, errors_at, shorten, warn
 from ...files import StrPath
 from ...layers import Order
-from ...network import Input, Network, NetworkBuilder, Preprocessing, format_shape
+from ...network import Input, Network, NetworkBuilder, Numerics, Preprocessing, format_shape
 from .cfg import Section, read_sections
 from .dialect import Dialect, choose_dialect, drop_ignored_keys
 from .keys import refuse_unsupported_keys, warn_of_capitals, warn_of_unknown_keys
@@ -64,7 +64,7 @@ def read_darknet(
         inputs=builder.inputs,
         layers=tuple(builder.layers),
         source=str(cfg),
-        arithmetic=f"float32, dialect {chosen.name}{reason and f' (for {reason})'}, order {order}",
+        numerics=Numerics(format="float32", dialect=chosen.name, dialect_reason=reason or None, order=order),
         has_weights=not any(layer.parameter_count for layer in builder.layers),
         input_calibration=tuple(sections[0].reals("input_calibration")),
     )

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...detection.boxes import iou, to_corners
 from ...errors import Macc9Error
 from ...layers import GridDetection, Head, Region, Yolo
+from ...layers.boxes import iou, to_corners
 from ...layers.heads import CLASSES, OBJECTNESS, WIDTH, AnchorHead
 from ...network import Array, format_shape
 from .loss import Loss, Score, check_classes

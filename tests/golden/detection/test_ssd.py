@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from macc9.golden import Macc9Error, load, run
-from macc9.golden.detection.boxes import iou, ranked_above, suppress
-from macc9.golden.detection.ssd import DetectionOutput, detection_output
+from macc9.golden.layers.boxes import iou, ranked_above, suppress
+from macc9.golden.layers.detection_output import DetectionOutput, detection_output
 from support.caffe import CAFFE, folders
 from support.cases import assert_same_bits, read_json
 

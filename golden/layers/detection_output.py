@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import Macc9Error
-from ..layers import Head, Suppression
 from ..network import Array, Shape, format_shape
 from .boxes import ranked_above, suppress, to_centres
+from .heads import Head, Suppression
 
 __all__ = ["detection_output"]
 
