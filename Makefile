@@ -13,7 +13,7 @@ TOP ?= engine
 NETWORK = "$(MODEL)" $(if $(WEIGHTS),"$(WEIGHTS)") -i "$(INPUT)" $(FLAGS)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo golden sim check verilog test test-slow lint types bench demo-weights clean
+.PHONY: help demo golden sim check verilog test test-slow lint types imports proto bench demo-weights clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -55,15 +55,23 @@ test: $(DEV_READY) ## Run the tests
 test-slow: $(DEV_READY) ## Run the whole-size networks, the installs and the commands in the docs
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
 
-lint: types ## Run ruff on all code and mypy on the source
+lint: types imports ## Run ruff on all code, and mypy and import-linter on the source
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy does not follow the package mapping, so it is shown the folders under their installed names.
-types: $(DEV_READY)
+# These tools do not follow the package mapping, so they are shown the folders under their installed names.
+build/typed/macc9/cli:
 	mkdir -p build/typed/macc9
 	for part in golden hw sim cli; do ln -sfn ../../../$$part build/typed/macc9/$$part; done
+
+types: $(DEV_READY) | build/typed/macc9/cli
 	MYPYPATH=build/typed $(BIN)/mypy -p macc9
+
+imports: $(DEV_READY) | build/typed/macc9/cli
+	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
+
+proto: $(DEV_READY) ## Compile Caffe's schema again, after a change to caffe.proto
+	cd golden/readers/caffe && $(abspath $(BIN))/python -m grpc_tools.protoc -I. -ocaffe.desc caffe.proto
 
 bench: $(RUN_READY) ## Measure speed and memory, and rewrite the table in docs/performance.md
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'

@@ -6,11 +6,12 @@ from .evaluation import Evaluation, evaluate
 from .export import export_vectors
 from .forward import dump_network, run
 from .images import read_input
+from .images.samples import calibration_inputs
 from .layers.detection_output import detection_output
 from .loading import load
 from .network import Layer, Network
 from .preparation import ModelChoice
-from .quantization import Settings, calibration_inputs, quantize, save_quantized
+from .quantization import Settings, quantize, save_quantized
 from .training import TrainingOptions, TrainingResult, train
 
 __all__ = [

@@ -149,7 +149,7 @@ class ModelChoice:
 
     def samples(self, network: Network, inputs: Mapping[str, Array] | None = None) -> Sequence[Inputs]:
         """What to calibrate on: ``--calibrate``, or else ``inputs``."""
-        from .quantization import calibration_inputs
+        from .images.samples import calibration_inputs
 
         if self.calibrate is not None:
             return calibration_inputs(self.calibrate, network)

@@ -1,8 +1,7 @@
-"""Who may import whom, and what is promised to users."""
+"""What is promised to users. `make imports` checks who may import whom."""
 
 import ast
 import importlib
-import importlib.util
 import re
 import subprocess
 import sys
@@ -11,62 +10,17 @@ import pytest
 
 from support.paths import ROOT
 
-# Hardware is described from number formats and from the network: its graph, and its layers' parameters.
-DESCRIPTION = ("errors", "files", "formats", "network", "layers", "quantization")
-MAY_IMPORT = {
-    "golden": ("golden",),
-    "hw": ("hw", *(f"golden.{name}" for name in DESCRIPTION)),
-    "sim": ("sim", "hw", "golden"),
-    "cli": ("cli", "sim", "hw", "golden"),
-}
-LIBRARY_OWNERS = {
-    "click": {"cli"},
-    "rich": {"cli"},
-    "amaranth": {"hw", "sim"},
-    "cocotb": {"sim"},
-    "macc9": set(),
-}
 
-
-def imports(path):
-    """(module, whether it was named relatively) for each import, at any depth."""
-    package = ".".join(["macc9", *path.relative_to(ROOT).parts[:-1]])
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, False) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from ((f"{module}.{alias.name}", node.level > 0) for alias in node.names)
-
-
-def sources(folder):
-    paths = sorted((ROOT / folder).rglob("*.py"))
+@pytest.mark.parametrize("part", ["golden", "hw", "sim", "cli"])
+def test_our_own_modules_are_imported_relatively(part):
+    paths = sorted((ROOT / part).rglob("*.py"))
     assert paths
-    return paths
-
-
-@pytest.mark.parametrize("part", MAY_IMPORT)
-def test_imports_keep_to_the_rules(part):
-    allowed = tuple(f"macc9.{name}." for name in MAY_IMPORT[part])
-    broken = [
-        f"{path.relative_to(ROOT)} imports {module}"
-        for path in sources(part)
-        for module, relative in imports(path)
-        if not (
-            f"{module}.".startswith(allowed)
-            if relative
-            else part in LIBRARY_OWNERS.get(module.split(".")[0], {part})
-        )
-    ]
-    assert broken == []
-
-
-@pytest.mark.parametrize("folder", ["golden/network", "golden/layers", "golden/quantization", "hw", "sim"])
-def test_only_the_readers_know_a_networks_file_format(folder):
-    readers = ("macc9.golden.readers.darknet.", "macc9.golden.readers.caffe.")
-    assert [
-        path for path in sources(folder) if any(name.startswith(readers) for name, _ in imports(path))
-    ] == []
+    for path in paths:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and not node.level:
+                assert not node.module.startswith("macc9"), path
+            if isinstance(node, ast.Import):
+                assert not any(alias.name.startswith("macc9") for alias in node.names), path
 
 
 @pytest.mark.parametrize("part", ["golden", "hw", "sim"])
@@ -86,7 +40,8 @@ def test_help_imports_nothing_heavy():
     script = (
         "import sys; from macc9.cli.app import COMMANDS, run\n"
         "for name in ([], *([name] for name in COMMANDS)): assert run([*name, '--help']) == 0\n"
-        "sys.exit(', '.join({'numpy', 'numba', 'amaranth', 'cocotb', 'rich'} & set(sys.modules)) or None)"
+        "heavy = {'numpy', 'numba', 'amaranth', 'cocotb', 'rich', 'onnx', 'tflite'}\n"
+        "sys.exit(', '.join(heavy & set(sys.modules)) or None)"
     )
     outcome = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (outcome.returncode, outcome.stderr) == (0, "")

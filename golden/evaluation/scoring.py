@@ -12,11 +12,17 @@ from ..detection.objects import classify, find_objects, heads
 from ..errors import Macc9Error, warn
 from ..files import StrPath
 from ..images import prepare_picture, read_picture
+from ..images.datasets import (
+    INPUT_SUFFIXES,
+    LabelledImage,
+    find_images,
+    read_classified_images,
+    read_labelled_images,
+)
+from ..images.packed import as_input, is_packed, read_packed_images, read_packed_labels
 from ..layers.detection_output import DetectionOutput
 from ..network import Array, Layer, Network, format_shape, run_layers
 from .classes import class_count
-from .datasets import INPUT_SUFFIXES, LabelledImage, find_images, read_classified_images, read_labelled_images
-from .packed import as_input, is_packed, read_packed_images, read_packed_labels
 from .precision import DetectionScore, DetectionTally
 
 __all__ = ["ClassificationScore", "Evaluation", "evaluate", "input_files"]

@@ -5,7 +5,7 @@ So its bits are the same on every processor, and vector code can give them.
 
 import numpy as np
 
-from ..network import Array
+from ..geometry import Array
 from .policy import repays
 
 # exp(v) is 2**n * exp(r), where n is the whole number nearest to v / ln 2, and r is what remains.

@@ -4,7 +4,6 @@ from .convolution import FixedConvolution
 from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
 from .plan import Plan, calibrate, outline, quantize
 from .report import LayerReport, report_layers
-from .samples import calibration_inputs
 from .settings import Settings, parse_slope
 from .storage import is_quantized_file, load_quantized, save_quantized
 from .yolo2_light import LIGHT_INT8, light_int8
@@ -20,7 +19,6 @@ __all__ = [
     "Plan",
     "Settings",
     "calibrate",
-    "calibration_inputs",
     "is_quantized_file",
     "light_int8",
     "load_quantized",

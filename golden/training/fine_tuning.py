@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import Macc9Error
+from ..images.samples import calibration_inputs
 from ..layers import Convolution, Dropout, Standardize
 from ..network import Array, Network, Operation
 from ..network.parameters import parameters
@@ -14,7 +15,6 @@ from ..network.running import with_batch
 from ..quantization import Plan, Settings, calibrate, save_quantized
 from ..quantization.filters import fused_parameters
 from ..quantization.observing import Progress
-from ..quantization.samples import calibration_inputs
 from ..quantization.settings import read_overrides
 from .descent.recipe import LEARNED, Parameter
 from .descent.rules import CorrectedAdam

@@ -3,7 +3,7 @@
 from llvmlite import ir
 from numba import types
 
-from ...network import Array
+from ...geometry import Array
 from .generating import Registers, generated, loop
 from .values import F32, I32, Pointer, Value, alike, call_llvm, choose, emit
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import Macc9Error, errors_at
-from ...evaluation.datasets import read_classified_images, read_labelled_images
 from ...images import prepare_picture, read_picture
+from ...images.datasets import read_classified_images, read_labelled_images
 from ...network import Array, Input, format_shape
 from ..losses.boxes import BoxLoss
 from ..losses.loss import Loss

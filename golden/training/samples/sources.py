@@ -6,9 +6,9 @@ from pathlib import Path
 from PIL import Image
 
 from ...errors import Macc9Error, errors_at, shorten
-from ...evaluation.datasets import find_images
 from ...files import StrPath
 from ...images import read_picture
+from ...images.datasets import find_images
 from ...network import Network, Shape
 from ..descent.trainer import Source
 from ..losses.boxes import BoxLoss

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import Macc9Error
-from ..evaluation.datasets import INPUT_SUFFIXES, find_images
-from ..evaluation.packed import as_input, is_packed, read_packed_images
 from ..files import StrPath
 from ..network import Array, Network
+from .datasets import INPUT_SUFFIXES, find_images
+from .packed import as_input, is_packed, read_packed_images
 
 __all__ = ["calibration_inputs"]
 

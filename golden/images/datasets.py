@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import Macc9Error, shorten, warn
 from ..files import MAX_TEXT_LENGTH, StrPath, read_text
-from ..images.inputs import PICTURE_SUFFIXES
+from .inputs import PICTURE_SUFFIXES
 
 __all__ = [
     "LabelledImage",

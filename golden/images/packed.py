@@ -9,8 +9,8 @@ import numpy as np
 
 from ..errors import Macc9Error, shorten
 from ..files import StrPath
-from ..images import prepare_picture, read_input
 from ..network import Array, Network, format_shape
+from .inputs import prepare_picture, read_input
 
 __all__ = ["as_input", "is_packed", "read_packed_images", "read_packed_labels"]
 

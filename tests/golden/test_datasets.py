@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from macc9.golden import Macc9Error, Macc9Warning
-from macc9.golden.evaluation.datasets import (
+from macc9.golden.images.datasets import (
     MAX_BOXES,
     find_images,
     read_boxes,
