@@ -147,6 +147,8 @@ class Activation(Operation):
 
     def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
         (x,) = inputs
+        if self.slope is None and self.name not in DERIVATIVES:
+            return super().backward(gradient, output, x)
         if self.slope is None:
             return Gradients((gradient * DERIVATIVES[self.name](x, output).astype(np.float32, copy=False),))
         above = x > 0

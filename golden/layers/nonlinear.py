@@ -10,7 +10,6 @@ from ..errors import Macc9Error, shorten
 from ..kernels.pieces import in_pieces
 from ..kernels.sigmoid import fast_silu, silu
 from ..network import Array
-from ..network.operation import Gradients
 from .activation import Activation, wide
 
 
@@ -36,7 +35,7 @@ FORMULAS: dict[str, Callable[..., Array]] = {
     "ceil": np.ceil,
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "cos": _widened(np.cos),
-    "elu": _widened(lambda x, alpha, gain: gain * np.where(x < 0, alpha * np.expm1(x), x)),
+    "scaled_elu": _widened(lambda x, alpha, gain: gain * np.where(x < 0, alpha * np.expm1(x), x)),
     "erf": _erf,
     "exp": _widened(np.exp),
     "floor": np.floor,
@@ -76,9 +75,6 @@ class Nonlinear(Activation):
     def forward(self, *inputs: Array) -> Array:
         output = fast_silu(*inputs) if self.name == "silu" else None
         return in_pieces(self.reference, *inputs) if output is None else output
-
-    def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
-        raise Macc9Error(f"a layer with the activation {self.name} cannot be trained")
 
     def describe(self) -> str:
         return " ".join([self.name, *(f"{setting:g}" for setting in self.settings)])
