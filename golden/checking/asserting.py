@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..errors import Macc9Error
 from ..network import Array, Inputs, Network, Tensor, format_shape
 from .comparison import Outputs, check, find_layer
+from .coverage import with_precision
 from .diagnosis.tracing import Step
 from .inquiry import Inquiry
 from .measuring.reading import Observed
@@ -39,11 +40,18 @@ def _passed(result: Result) -> Result:
 
 
 def assert_matches(
-    network: Network, inputs: Inputs, actual: Outputs, *, atol: float = 0, rtol: float = 0, ulp: int = 0
+    network: Network,
+    inputs: Inputs,
+    actual: Outputs,
+    *,
+    atol: float = 0,
+    rtol: float = 0,
+    ulp: int = 0,
+    layers: str | None = None,
 ) -> Result:
     """As :func:`check`, but raise :class:`Mismatch` unless every layer matches."""
     __tracebackhide__ = True
-    return _passed(check(network, inputs, actual, atol=atol, rtol=rtol, ulp=ulp))
+    return _passed(check(network, inputs, actual, atol=atol, rtol=rtol, ulp=ulp, layers=layers))
 
 
 def assert_layer_matches(
@@ -77,7 +85,7 @@ def assert_layer_matches(
     }
     with np.errstate(all="ignore"):
         expected = one.operation.forward(*(known[name] for name in one.inputs))
-    step = Step.measured(one, expected, Observed(np.asarray(actual)), inquiry.tolerance)
+    step = with_precision(Step.measured(one, expected, Observed.given(actual), inquiry.tolerance), expected)
     return _passed(inquiry.answer([step], network, given_tensors=known))
 
 

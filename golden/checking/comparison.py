@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dumps import Dump, DumpOptions
+from ..dumps import Dump, DumpOptions, pick_layers
 from ..errors import Macc9Error, shorten
 from ..files import StrPath
 from ..network import Inputs, Layer, Network, run_layers
 from ..network.running import fit_inputs
 from .causes.from_files import dumped_inputs
 from .causes.truncated import with_length_faults
+from .coverage import doubts_on_dump, refusing_doubts, with_precision, with_skipped_layers
 from .diagnosis.tracing import Step
 from .inner_values import with_inner_values
 from .inquiry import Inquiry
-from .measuring.reading import Observed, observe
+from .measuring.reading import ABSENT, Observed, observe
 from .measuring.tolerance import Tolerance
 from .one_layout import read_in_one_layout
 from .result import Label, Result
@@ -29,38 +30,70 @@ Outputs = Mapping[Any, ArrayLike] | StrPath
 
 
 def check(
-    network: Network, inputs: Inputs, actual: Outputs, *, atol: float = 0, rtol: float = 0, ulp: int = 0
+    network: Network,
+    inputs: Inputs,
+    actual: Outputs,
+    *,
+    atol: float = 0,
+    rtol: float = 0,
+    ulp: int = 0,
+    layers: str | None = None,
 ) -> Result:
     """Compare the outputs of some or all layers with the golden model's, and name the fault.
 
     ``actual`` is the path of a dump, or maps a layer's number or name to its values, in CHW order and
     of any shape. In a quantised network, integers are codes and floats are real values. The comparison
-    is of bits, unless a tolerance is given: ``atol + rtol * |expected|``, or ``ulp`` steps.
+    is of bits, unless a tolerance is given: ``atol + rtol * |expected|``, or ``ulp`` steps. ``layers``
+    is a list such as ``"0,2,4-8"``: each of these must be there, and no other is compared.
     """
     inquiry = Inquiry(Tolerance(atol, rtol, ulp))
     if isinstance(actual, str | os.PathLike):
-        return check_dump(
-            network, inputs, read_in_one_layout(actual, network, DumpOptions(), inputs), inquiry
-        )
+        dump = read_in_one_layout(actual, network, DumpOptions(layers=layers), inputs)
+        return check_dump(network, inputs, dump, inquiry)
     if not isinstance(actual, Mapping):
         raise Macc9Error(f"expected outputs by layer, such as {{0: values}}, found {type(actual).__name__}")
-    observed = {
-        find_layer(network, label).name: Observed(np.asarray(values)) for label, values in actual.items()
-    }
+    observed = {find_layer(network, label).name: Observed.given(values) for label, values in actual.items()}
     if len(observed) < len(actual):
         raise Macc9Error("expected each layer once, found one both by number and by name")
-    return _check_layers(network, inputs, observed, inquiry)
+    if layers is not None:
+        observed = {layer.name: observed.get(layer.name, ABSENT) for layer in pick_layers(network, layers)}
+    return with_skipped_layers(_check_layers(network, inputs, observed, inquiry), network)
 
 
 def check_dump(network: Network, inputs: Inputs, dump: Dump, inquiry: Inquiry) -> Result:
     inquiry = replace(inquiry, more_faults=[*inquiry.more_faults, *dumped_inputs(network, dump)])
+    result = Result((), inquiry.tolerance)
     if not dump.layers and not dump.absent and dump.extras.keys() - network.tensors.keys():
-        result = with_inner_values(Result((), inquiry.tolerance), network, inputs, dump)
-        if result.rows:
-            return replace(result, actual=dump.source, notes=(*dump.assumed, *result.notes))
-    result = _check_layers(network, inputs, observe(dump), inquiry, joined=dump.joined)
-    result = with_length_faults(with_inner_values(result, network, inputs, dump), dump)
-    return replace(result, actual=dump.source, notes=(*notes_on(dump), *result.notes))
+        result = with_inner_values(result, network, inputs, dump)
+    if not result.rows:
+        result = _check_layers(network, inputs, observe(dump), inquiry, joined=dump.joined)
+        result = with_length_faults(with_inner_values(result, network, inputs, dump), dump)
+    if not result.match:
+        _refuse_reals_as_codes(network, inputs, dump)
+    result = replace(
+        result, actual=dump.source, notes=(*notes_on(dump), *result.notes), unread=dump.scope.unread
+    )
+    return refusing_doubts(with_skipped_layers(result, network), doubts_on_dump(dump, network))
+
+
+def _refuse_reals_as_codes(network: Network, inputs: Inputs, dump: Dump) -> None:
+    """Whole numbers in a text are taken for codes, but ``%.0f`` prints real values in the same way."""
+    first = next(iter(dump.layers.values()), None)
+    if first is None or first.codes is None or first.length_fault or dump.options.names_a_type:
+        return
+    if first.contents.kind != "numbers" or first.contents.typed or not first.codes.any():
+        return
+    layer, codes = next(pair for pair in run_layers(network, inputs) if pair[0] is first.tensor)
+    is_like_reals = np.allclose(first.codes, layer.decode(codes), rtol=0, atol=0.5)
+    if (
+        is_like_reals
+        and np.mean(first.codes == codes) < 0.5
+        and np.abs(first.codes - codes.astype(float)).max() > 1
+    ):
+        raise Macc9Error(
+            f"{dump.source}: these are not the codes of layer {layer.label}, but they could be its real "
+            "values, rounded to whole numbers. Give --type float32 if so, or --type int if they are codes"
+        )
 
 
 def find_layer(network: Network, label: Label) -> Layer:
@@ -88,12 +121,13 @@ def _check_layers(
         raise Macc9Error("expected the output of at least one layer, found none")
     needed = max(layer.index for layer in network.layers if layer.name in observed) + 1
     steps = [
-        Step.measured(layer, expected, observed[layer.name], inquiry.tolerance)._replace(expected=None)
+        with_precision(
+            Step.measured(layer, expected, observed[layer.name], inquiry.tolerance), expected
+        )._replace(expected=None)
         for layer, expected in islice(run_layers(network, inputs), needed)
         if layer.name in observed
     ]
     return replace(
         inquiry.answer(steps, network, fit_inputs(network, inputs), joined=joined),
         expected=f"{network.source} ({network.arithmetic})" if network.source else "the golden model",
-        network_layers=len(network.layers),
     )

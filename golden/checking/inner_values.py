@@ -7,19 +7,22 @@ from ..dumps import Dump
 from ..layers.folding import recover
 from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
 from ..network.running import fit_inputs, forward
+from .coverage import with_precision
 from .diagnosis.tracing import Step
 from .inquiry import Inquiry
 from .measuring.reading import Observed
 from .result import Result, Row
-from .wording import format_names
 
 
 def with_inner_values(result: Result, network: Network, inputs: Inputs, dump: Dump) -> Result:
     """Wrong ones get a row: a fused blob before its layer, the others only if no layer is wrong."""
     values = _right_values(network, inputs, dump.extras)
     steps = [
-        Step.measured(
-            Tensor(name=name, shape=layer.shape), values[name], Observed.of(layer), result.tolerance
+        with_precision(
+            Step.measured(
+                Tensor(name=name, shape=layer.shape), values[name], Observed.of(layer), result.tolerance
+            ),
+            values[name],
         )
         for name, layer in dump.extras.items()
         if name in values
@@ -33,9 +36,8 @@ def with_inner_values(result: Result, network: Network, inputs: Inputs, dump: Du
         rows.append(row)
     if all(row.match for row in rows):
         rows += Inquiry(result.tolerance).answer(list(wrong.values())).rows
-    left_out = [name for name in dump.extras if name not in values and name not in network.tensors]
-    notes = [f"Not compared, since the model has no such values: {format_names(left_out)}."] * bool(left_out)
-    return replace(result, rows=tuple(rows), notes=(*result.notes, *notes))
+    unpaired = tuple(name for name in dump.extras if name not in values)
+    return replace(result, rows=tuple(rows), unpaired=unpaired)
 
 
 def _inside(blob: Step, layer: Row) -> Row:

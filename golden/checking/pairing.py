@@ -1,62 +1,119 @@
 """Which array of one dump stands beside which of another."""
 
 import math
-import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from ..dumps import Dump
+from ..dumps.naming import is_named_like_a_layer, name_key, numbered, some_of
 from ..errors import Macc9Error
+from ..network import Network
+from .coverage import doubts_on_dump, gaps
 from .result import Result
-from .wording import format_names
 
 # These causes stay true of integers that should have been decoded first.
 _TRUE_OF_CODES = ("scale", "unwritten", "truncated")
 
 
 def pair_layers(first: Dump, second: Dump, theirs: Collection[str]) -> dict[str, str]:
-    """Layers of the same name; failing that, the only ones, or those of the same number."""
-    if pairs := {name: name for name in first.layers if name in theirs}:
-        return pairs
-    if all(layer.tensor is None for layer in first.layers.values()):
+    """Arrays of the same name. With no model, then those of the same words, and of the same number."""
+    ours = first.layers
+    pairs = {name: name for name in ours if name in theirs}
+    if all(layer.tensor is None for layer in ours.values()):
+        for key in (name_key, numbered, _number):
+            left, right = _unique(ours.keys() - pairs, key), _unique(set(theirs) - set(pairs.values()), key)
+            # A number alone pairs only dumps that share no name, and never the 0 of a joined run_0.bin.
+            if key is not _number or not pairs:
+                pairs |= {name: right[found] for found, name in left.items() if found in right}
+        if min(len(ours), len(theirs)) == 1 < max(len(ours), len(theirs)):
+            lone = next(iter(ours if len(ours) == 1 else theirs))
+            pairs = {
+                a: b for a, b in pairs.items() if is_named_like_a_layer(lone) or name_key(a) == name_key(b)
+            }
         is_empty = second.length_fault is not None and second.length_fault.kind == "empty"
-        if is_empty or len(theirs) == len(first.layers) == 1:
-            return dict(zip(first.layers, theirs, strict=False))
-        ours, others = _by_number(first.layers), _by_number(theirs)
-        if pairs := {name: others[number] for number, name in ours.items() if number in others}:
-            _refuse_other_counting(first, second, pairs)
-            return pairs
-    hint = ". --model tells which layers a joined file holds" if 1 in (len(first.layers), len(theirs)) else ""
+        are_picked = first.options.layers and all(map(is_named_like_a_layer, (*ours, *theirs)))
+        if not pairs and (is_empty or (len(ours) == len(theirs) == 1 and not are_picked)):
+            return dict(zip(ours, theirs, strict=False))
+        _refuse_other_counting(first, second, pairs)
+    if pairs:
+        return {name: pairs[name] for name in ours if name in pairs}
+    hint = ". --model tells which layers a joined file holds" if 1 in (len(ours), len(theirs)) else ""
     raise Macc9Error(
-        f"expected a layer in common, found {format_names(first.layers)} in {first.source} "
-        f"and {format_names(theirs)} in {second.source}{hint}"
+        f"expected a layer in common, found {some_of(ours)} in {first.source} "
+        f"and {some_of(theirs)} in {second.source}{hint}"
     )
 
 
-def _by_number(names: Collection[str]) -> dict[int, str]:
-    numbered = {int(found[0]): name for name in names if len(found := re.findall(r"[0-9]{1,9}", name)) == 1}
-    return numbered if len(numbered) == len(names) else {}
+def _number(name: str) -> int | None:
+    return found.number if (found := numbered(name)) else None
+
+
+def _unique(names: Collection[str], key: Callable[[str], object]) -> dict[object, str]:
+    counts = Counter(map(key, names))
+    return {key(name): name for name in names if key(name) is not None and counts[key(name)] == 1}
 
 
 def _refuse_other_counting(first: Dump, second: Dump, pairs: Mapping[str, str]) -> None:
-    """``conv1`` need not be ``layer_01``. Other sizes are a fault only where the names count alike."""
-    for name, other in pairs.items():
-        if other not in second.layers or ("conv" in name.lower()) == ("conv" in other.lower()):
-            continue
+    """``conv1`` need not be ``layer_01``, nor ``layer_1``. Sizes and leftovers show another counting."""
+    renamed = {name: other for name, other in pairs.items() if name != other and other in second.layers}
+    for name, other in renamed.items():
         size, other_size = math.prod(first.layers[name].shape), math.prod(second.layers[other].shape)
-        if size != other_size:
+        if size != other_size and ("conv" in name.lower()) != ("conv" in other.lower()):
             raise Macc9Error(
                 f"{second.source}: expected {size:,} values in {other}, as in {name} of {first.source}, "
                 f"found {other_size:,}. The two may count layers differently: give --model"
             )
+    alone = [
+        [name for name in dump.layers if name not in paired and is_named_like_a_layer(name)]
+        for dump, paired in ((first, pairs.keys()), (second, set(pairs.values())))
+    ]
+    if renamed and all(alone):
+        raise Macc9Error(
+            f"only {first.source} has {some_of(alone[0])}, and only {second.source} has {some_of(alone[1])}. "
+            "The two may count layers differently: give --model"
+        )
 
 
-def notes_on_pairs(first: Dump, second: Dump, pairs: Mapping[str, str]) -> list[str]:
+def unpaired(first: Dump, second: Dump, pairs: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    paired = set(pairs.values())
+    return (
+        [name for name in (*first.layers, *first.extras) if name not in pairs and name not in second.extras],
+        [
+            name
+            for name in (*second.layers, *second.extras)
+            if name not in paired and name not in first.extras
+        ],
+    )
+
+
+def doubts_on_pairs(
+    first: Dump, second: Dump, pairs: Mapping[str, str], network: Network | None
+) -> Iterator[str]:
+    """Why a match of ``pairs`` is no pass: a layer that one dump has, and that the other should have too."""
+    ours, theirs = unpaired(first, second, pairs)
+    yield from doubts_on_dump(first, network)
+    yield from doubts_on_dump(second, network)
+    if network:
+        ours, theirs = [], [layer.name for layer in gaps(network, first.layers) if layer.name in theirs]
+    elif not first.options.layers:
+        # Whatever its name, the last array that macc9 wrote is a layer.
+        last = list(first.layers)[-1:] if first.scope.is_whole else []
+        ours = [name for name in ours if is_named_like_a_layer(name) or (name in last and "." not in name)]
+        ours, theirs = [] if second.scope.is_whole else ours, list(filter(is_named_like_a_layer, theirs))
+    if first.scope.is_whole and len(first.layers) == 1 and not first.options.layers:
+        theirs = []
+    for names, owner, other in ((ours, first, second), (theirs, second, first)):
+        if names:
+            yield (
+                f"{owner.source} has {some_of(names)}, for which {other.source} has no array. The other "
+                "values match. To compare only those, list them with --layers"
+                + ("" if network else ", or give --model")
+            )
+
+
+def notes_on_pairs(pairs: Mapping[str, str]) -> list[str]:
     renamed = [f"{other} with {name}" for name, other in pairs.items() if name != other]
-    notes = [f"Paired by number: {format_names(renamed)}."] if len(renamed) > 1 else []
-    for dump, paired in ((first, pairs.keys()), (second, pairs.values())):
-        if names := [name for name in dump.layers if name not in paired]:
-            notes.append(f"Not compared, since only {dump.source} has them: {format_names(names)}.")
-    return notes
+    return [f"Paired {some_of(renamed)}."] if len(renamed) > 1 else []
 
 
 def refuse_codes_beside_reals(result: Result, *dumps: Dump) -> None:

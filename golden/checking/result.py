@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..dumps.naming import some_of
 from ..network import Shape
 from .measuring.difference import Difference, WrongValue
 from .measuring.tolerance import EXACT, Tolerance
 from .replay.value_trace import ValueTrace
-from .wording import format_position, format_values, json_number
+from .wording import format_layers, format_position, format_values, json_number
 
 Label = int | str
 Confidence = Literal["confirmed", "likely"]
@@ -40,6 +41,7 @@ class Row:
     ``difference`` is from the golden model. A wrong layer has an ``origin``, where that can be told:
     ``inherited`` if it follows from the dump's earlier layers, whose ``finding`` it then shares.
     ``own_difference`` is from the layer recomputed on those, and ``symptom`` describes it.
+    A layer that matches has a ``precision``, in words, unless the dump told every bit of it.
     """
 
     name: str
@@ -51,6 +53,8 @@ class Row:
     finding: Finding | None = None
     own_difference: Difference | None = None
     symptom: str = ""
+    precision: str | None = None
+    is_too_coarse: bool = False
 
     @property
     def match(self) -> bool:
@@ -107,6 +111,7 @@ class Row:
             "shape": list(self.shape),
             "match": self.match,
             **_difference_json(self.difference),
+            "precision": self.precision,
             "origin": self.origin,
             "cause": self.cause,
             "confidence": self.confidence,
@@ -123,7 +128,8 @@ class Result:
     """The comparison of ``actual`` with ``expected``, which are named for people to read.
 
     ``notes`` say what was assumed or left out. ``network_layers`` counts all layers, dumped or not.
-    ``trace`` follows one value through its layer.
+    ``trace`` follows one value through its layer. ``skipped_layers`` were not compared, ``unread`` are files
+    and arrays that were not used, and ``unpaired`` are arrays with nothing to compare them with.
     """
 
     rows: tuple[Row, ...]
@@ -133,6 +139,9 @@ class Result:
     notes: tuple[str, ...] = ()
     network_layers: int | None = None
     trace: ValueTrace | None = None
+    skipped_layers: tuple[Label, ...] = ()
+    unread: tuple[str, ...] = ()
+    unpaired: tuple[str, ...] = ()
 
     @property
     def match(self) -> bool:
@@ -165,15 +174,34 @@ class Result:
     def error_unit(self) -> str:
         return "LSB" if any(row.difference.in_codes for row in self.rows) else "ulp"
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether every bit of every compared value is known to be right."""
+        return self.match and self.tolerance.is_exact and not any(row.precision for row in self.rows)
+
     def verdict(self) -> str:
-        """One line. It says "Check done!" only if everything matched."""
+        """One line. It says "Check done!" only if everything matched, and names what was not compared."""
+        return " ".join([self.headline(), *self.scope()])
+
+    def scope(self) -> list[str]:
+        """A sentence for each kind of thing that the verdict does not cover."""
+        parts = {
+            "Not compared": self.skipped_layers and format_layers(self.skipped_layers),
+            "Not read": some_of(self.unread),
+            "Not paired": some_of(self.unpaired),
+        }
+        return [f"{title}: {names}." for title, names in parts.items() if names]
+
+    def headline(self) -> str:
         count = len(self.rows)
         layers = f"{count} layer{'s' * (count != 1)}"
         row = self.first_fault or self.first_mismatch
         if row is None:
             values = sum(row.difference.values for row in self.rows)
             of_all = f" of {self.network_layers}" if self.network_layers not in (None, count) else ""
-            how = "exactly" if self.tolerance.is_exact else f"within {self.tolerance}"
+            precisions = dict.fromkeys(f"to {row.precision}" for row in self.rows if row.precision)
+            limits = [f"within {self.tolerance}"] * (not self.tolerance.is_exact)
+            how = ", ".join(filter(None, [*limits, some_of(precisions)])) or "exactly"
             return f"Check done! {values:,} values in {layers}{of_all} match {how}."
         wrong = sum(not row.match for row in self.rows)
         start = f"Mismatch in {wrong} of {layers}."
@@ -191,7 +219,13 @@ class Result:
         return {
             "version": JSON_VERSION,
             "match": self.match,
+            "exact": self.is_exact,
             "verdict": self.verdict(),
+            "not_compared": {
+                "layers": list(self.skipped_layers),
+                "unread": list(self.unread),
+                "unpaired": list(self.unpaired),
+            },
             "diagnosis": [line for row in self.headline_rows for line in row.sentences()],
             "first_mismatch": self.first_mismatch and self.first_mismatch.to_json(),
             "first_fault": self.first_fault and self.first_fault.to_json(),

@@ -8,18 +8,21 @@ from dataclasses import replace
 import numpy as np
 
 from ..dumps import Dump, DumpLayer, DumpOptions, read_pair
+from ..dumps.naming import is_named_like_a_layer
 from ..errors import Macc9Error
 from ..files import StrPath
 from ..network import Array, Inputs, Network, Tensor, placeholder
 from ..network.running import fit_inputs, with_batch
 from .causes.truncated import with_length_faults
+from .coverage import refusing_doubts, with_precision, with_skipped_layers
 from .diagnosis.tracing import Step
 from .inquiry import Inquiry
+from .measuring.precision import AS_FLOAT32
 from .measuring.reading import Observed, Reading, observe
 from .measuring.tolerance import Tolerance
 from .one_layout import read_in_one_layout
-from .pairing import notes_on_pairs, pair_layers, refuse_codes_beside_reals
-from .result import Result
+from .pairing import doubts_on_pairs, notes_on_pairs, pair_layers, refuse_codes_beside_reals, unpaired
+from .result import Label, Result
 from .wording import notes_on
 
 
@@ -32,14 +35,15 @@ def compare(
     atol: float = 0,
     rtol: float = 0,
     ulp: int = 0,
+    layers: str | None = None,
 ) -> Result:
-    """Compare the dumps at two paths. Tolerances are those of :func:`check`.
+    """Compare the dumps at two paths. Tolerances and ``layers`` are those of :func:`check`.
 
     With a ``network`` that has weights, each layer is recomputed from the one before to name its
     fault, and with ``inputs`` the first one too.
     """
     return compare_files(
-        expected, actual, network, inputs, DumpOptions(), Inquiry(Tolerance(atol, rtol, ulp))
+        expected, actual, network, inputs, DumpOptions(layers=layers), Inquiry(Tolerance(atol, rtol, ulp))
     )
 
 
@@ -91,18 +95,26 @@ def _either_way(
 
     def against(reference: Dump, other: Dump) -> Result:
         result = _one_way(reference, other, inquiry, network, known)
-        is_sure = first.length_fault or any(row.confidence == "confirmed" for row in result.rows)
+        is_sure = (
+            first.length_fault
+            or _has_unwritten(first)
+            or any(row.confidence == "confirmed" for row in result.rows)
+        )
         blame = f"the fault {'is' if is_sure else 'seems to be'} in {first.source}"
         swap = [f"Took {second.source} for the reference: {blame}."] * (other is first)
         return replace(result, notes=tuple(dict.fromkeys([*notes, *result.notes, *swap])))
 
-    if first.length_fault and not second.length_fault:
+    if (first.length_fault or _has_unwritten(first)) and not (second.length_fault or _has_unwritten(second)):
         return against(second, first)
     result = against(first, second)
     can_recompute = network is not None and network.has_weights
     if result.match or second.length_fault or (_blame(result)[-1] and not can_recompute):
         return result
     return max(result, against(second, first), key=_blame)
+
+
+def _has_unwritten(dump: Dump) -> bool:
+    return any(layer.unwritten is not None for layer in dump.layers.values())
 
 
 def _blame(result: Result) -> tuple[bool, int, bool]:
@@ -133,13 +145,39 @@ def _one_way(
     result = with_length_faults(inquiry.answer(steps, network, known, joined=second.joined), first, second)
     if not network:
         refuse_codes_beside_reals(result, first, second)
-    notes = (*notes_on_pairs(first, second, pairs), *result.notes)
-    return replace(result, expected=first.source, actual=second.source, notes=notes)
+    ours, others = unpaired(first, second, pairs)
+    if network:
+        result = with_skipped_layers(result, network)
+        alone = [name for name in (*ours, *others) if name not in first.layers and name not in second.layers]
+    else:
+        # With no model, the names have to tell which of the arrays that were not compared are layers.
+        unused = dict.fromkeys([*ours, *others, *first.scope.left_out])
+        skipped = [name for name in unused if is_named_like_a_layer(name) or name in first.scope.left_out]
+        result = replace(result, skipped_layers=tuple(map(_label, skipped)))
+        alone = [name for name in unused if name not in skipped]
+    result = replace(
+        result,
+        expected=first.source,
+        actual=second.source,
+        notes=(*notes_on_pairs(pairs), *result.notes),
+        unread=tuple(dict.fromkeys(first.scope.unread + second.scope.unread)),
+        unpaired=tuple(alone),
+    )
+    return refusing_doubts(result, doubts_on_pairs(first, second, pairs, network))
+
+
+def _label(name: str) -> Label:
+    number = re.fullmatch(r"layer_([0-9]{2,9})", name)
+    return int(number[1]) if number else name
 
 
 def _step(layer: DumpLayer, other: DumpLayer | None, observed: Observed, tolerance: Tolerance) -> Step:
     own, tensor = Observed.of(layer), layer.tensor or Tensor(name=layer.name, shape=layer.shape)
     expected = _as_output(layer, tensor, own) if layer.tensor else _as_tensor(layer, other or layer, own)
+    if own.unknown is not None and own.values.size == observed.values.size:
+        # An X is no value, so nothing matches it: not a NaN, and not another X.
+        theirs = False if observed.unknown is None else observed.unknown.ravel()
+        observed = replace(observed, unknown=own.unknown.ravel() | theirs)
     # Equal values print alike, so the same precision allows nothing, except against a recomputed layer.
     print_alike = own.precisions == observed.precisions
     if not print_alike:
@@ -147,8 +185,15 @@ def _step(layer: DumpLayer, other: DumpLayer | None, observed: Observed, toleran
     compared = replace(observed, precisions=()) if print_alike and not tensor.encoding else observed
     step = Step.measured(tensor, expected, compared, tolerance)
     step = step._replace(reading=Reading(observed, expected, tensor.encoding))
-    number = None if layer.tensor else re.fullmatch(r"layer_([0-9]{2,9})", layer.name)
-    return step._replace(row=replace(step.row, layer=int(number[1]))) if number else step
+    step = with_precision(step, expected, is_reference_exact=not own.precisions)
+    is_narrowed = expected.dtype == np.float32 != own.values.dtype and own.values.dtype.kind == "f"
+    if (
+        step.row.match
+        and is_narrowed
+        and not np.array_equal(own.values.ravel(), expected.ravel(), equal_nan=True)
+    ):
+        step = step._replace(row=replace(step.row, precision=step.row.precision or AS_FLOAT32))
+    return step if layer.tensor else step._replace(row=replace(step.row, layer=_label(layer.name)))
 
 
 def _as_output(layer: DumpLayer, tensor: Tensor, own: Observed) -> Array:

@@ -1,21 +1,23 @@
 """Layers, positions and numbers, written the same way in every kind of output."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
 from ..dumps import Dump
-from ..errors import shorten
+from ..dumps.naming import some_of
 from ..network import Array, Shape
 from .measuring.difference import Position, WrongValue
 
-_NAMES_SHOWN = 5
 
-
-def format_names(names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(shorten(name) for name in list(names)[:_NAMES_SHOWN]) + more
+def format_layers(labels: Sequence[int | str]) -> str:
+    """Numbers in full, with ranges as ``--layers`` takes them. Of many names, only the first."""
+    numbers = [label for label in labels if isinstance(label, int)]
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    ranges = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
+    return f"layer{'s' * (len(labels) > 1)} {ranges if len(numbers) == len(labels) else some_of(labels)}"
 
 
 def notes_on(dump: Dump) -> tuple[str, ...]:

@@ -1,11 +1,68 @@
 """The names of layers in files, and lists of layers such as ``0,2,4-8``."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from ..errors import Macc9Error
 from ..network import Layer, Network
+
+_NAMES_SHOWN = 5
+
+# The words for kinds of layer. Of two in one name, the earlier here counts.
+_KIND_WORDS = {
+    "layer": "[a-z]*layer",
+    "convolutional": "[a-z]*conv(?:olution|olutional)?",
+    "maxpool": "(?:max_?)?pool(?:ing)?",
+    "avgpool": "(?:avg|average)_?pool(?:ing)?",
+    "connected": "fc|dense|connected",
+    **{kind: kind for kind in ("upsample", "shortcut", "route", "concat", "softmax", "relu", "bn")},
+}
+_OUTPUT_WORDS = re.compile(r"(?:_(?:out|output|ofm|expected|golden|dump|data|fix|aquant|int_8))+$")
+_OTHER_ROLES = re.compile(
+    r"_(?:in|ifm|inputs?|w|weights?|b|bias|biases|scales?|multipliers?|sum|biased|split)_"
+)
+
+
+class Numbered(NamedTuple):
+    """``conv3`` has the ``kind`` convolutional, ``layer3`` the kind ``layer``, and ``out_3`` none."""
+
+    kind: str | None
+    number: int
+
+
+def name_key(name: str) -> str:
+    """What the spellings of one name share: ``layer_02``, ``Layer2_out`` and ``/layer/2:0`` give the same."""
+    return _OUTPUT_WORDS.sub("", _words(name.removesuffix(":0")))
+
+
+def numbered(name: str) -> Numbered | None:
+    """The layer's number in a name. There is none in ``conv3x3``, nor in ``layer0_weights``."""
+    words = re.sub(r"(?<=[a-z])_[123]_d(?=_)", "", f"_{_words(name)}_")
+    if _OTHER_ROLES.search(words):
+        return None
+    if re.fullmatch("conv2d|max_pooling2d|dense", name):
+        words += "0_"  # Keras gives the first layer of a kind no number.
+    for kind, word in _KIND_WORDS.items():
+        if found := re.search(f"_(?<!avg_)(?<!average_)(?:{word})_([0-9]+)_(?!x_[0-9])", words):
+            return Numbered(kind, int(found[1]))
+    found = re.fullmatch(r"(?:_[a-z]+)*_([0-9]+)(?:_[a-z]+)*_", words)
+    return found and Numbered(None, int(found[1]))
+
+
+def is_named_like_a_layer(name: str) -> bool:
+    return bool((found := numbered(name)) and found.kind)
+
+
+def _words(name: str) -> str:
+    words = re.findall(r"[^\W\d_]+|[0-9]{1,18}", name[:1000].lower())
+    return "_".join(word.lstrip("0") or "0" for word in words)
+
+
+def some_of(names: Collection[object]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(str(name)[:80] for name in list(names)[:_NAMES_SHOWN]) + more
 
 
 def convolutions(network: Network) -> list[Layer]:
@@ -43,17 +100,9 @@ def file_stems(names: Sequence[str]) -> dict[str, str]:
 
 
 def pick_names(network: Network, text: str) -> list[str]:
-    """The layers and hidden blobs in a list of numbers, ranges, names, kinds, ``conv``, ``last`` and ``all``.
-
-    They keep the list's order, unless it has a kind.
-    """
-    items, owners = [item.strip() for item in text.split(",") if item.strip()], layers_by_name(network)
-    groups = ([item] if item in owners else [layer.name for layer in _pick(network, item)] for item in items)
-    names = list(dict.fromkeys(name for group in groups for name in group))
-    if not names:
-        raise Macc9Error(f"expected a list with at least one layer of {network.source}, found {text!r}")
-    by_kind = any(item.lower() in _kinds(network) for item in items)
-    return [name for name in owners if name in names] if by_kind else names
+    """:func:`pick` among the layers, and the blobs hidden in them."""
+    layers = {layer.name: Numbered(layer.kind, index) for index, layer in enumerate(network.layers)}
+    return pick(text, list(layers_by_name(network)), layers)
 
 
 def pick_layers(network: Network, text: str) -> list[Layer]:
@@ -61,20 +110,41 @@ def pick_layers(network: Network, text: str) -> list[Layer]:
     return list(dict.fromkeys(map(layers_by_name(network).__getitem__, pick_names(network, text))))
 
 
-def _kinds(network: Network) -> set[str]:
-    return {"conv", *(layer.kind for layer in network.layers)} - {*layers_by_name(network)}
+def pick(text: str, names: Sequence[str], layers: Mapping[str, Numbered | None]) -> list[str]:
+    """Those of ``names`` in a list of numbers, ranges, names, kinds, ``conv``, ``last`` and ``all``.
+
+    They keep the list's order, unless it has a kind. Only ``layers`` can be picked by more than their name.
+    """
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    if not items:
+        raise Macc9Error(f"--layers: expected a list with at least one layer, found {text!r}")
+    picked: dict[str, None] = {}
+    has_kind = False
+    for item in items:
+        kind = {"conv": "convolutional", "pool": "maxpool"}.get(item.lower(), item.lower())
+        of_kind = [name for name, one in layers.items() if one and one.kind == kind and item not in names]
+        picked |= dict.fromkeys(of_kind or _pick(item, names, layers))
+        has_kind |= bool(of_kind)
+    return [name for name in names if name in picked] if has_kind else list(picked)
 
 
-def _pick(network: Network, item: str) -> Sequence[Layer]:
-    layers, word = network.layers, item.lower()
-    if word in ("all", "last"):
-        return layers if word == "all" else layers[-1:]
-    if word in _kinds(network):
-        return [layer for layer in layers if layer.kind == ("convolutional" if word == "conv" else word)]
+def _pick(item: str, names: Sequence[str], layers: Mapping[str, Numbered | None]) -> list[str]:
+    if item in names:
+        return [item]
+    if item.lower() in ("all", "last"):
+        return list(layers) if item.lower() == "all" else list(layers)[-1:]
+    numbers = {name: one.number for name, one in layers.items() if one}
     if found := re.fullmatch(r"([0-9]{1,9})(?:\s*(?:-|\.\.)\s*([0-9]{1,9}))?", item):
-        first, last = int(found[1]), int(found[2] or found[1])
-        if first <= last < len(layers):
-            return layers[first : last + 1]
-    near = get_close_matches(item, [layer.name for layer in layers], n=1)
-    hint = f". Did you mean {near[0]}?" if near else ""
-    raise Macc9Error(f"expected a layer from 0 to {len(layers) - 1}, a range or a name, found {item!r}{hint}")
+        span = range(int(found[1]), int(found[2] or found[1]) + 1)
+        if span and len({number for number in numbers.values() if number in span}) == len(span):
+            return [name for name, number in numbers.items() if number in span]
+    elif same := [name for name in names if name_key(name) == name_key(item)]:
+        return same
+    known = (
+        f"from {min(numbers.values())} to {max(numbers.values())}, a range or a name"
+        if numbers
+        else "'s name"
+    )
+    near = get_close_matches(item, names, n=1)
+    hint = f"Did you mean {near[0]}?" if near else f"There are {some_of(layers)}"
+    raise Macc9Error(f"--layers: expected a layer{' ' * bool(numbers)}{known}, found {item!r:.80}. {hint}")

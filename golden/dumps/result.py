@@ -1,15 +1,15 @@
 """A dump once it is read: its layers, what was assumed, and whether its length is right."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..network import Array, Shape, Tensor
 from .contents import Contents, Precision
-from .options import FLOAT_BITS
+from .options import FLOAT_BITS, DumpOptions
 from .storage import FLOAT32_CODE_BITS, Storage, code_bits
 
 _FLOAT_PRECISIONS = {
@@ -28,6 +28,20 @@ class LengthFault:
     found: int
     expected: int
     message: str
+
+
+class Scope(NamedTuple):
+    """What else is at a dump's path.
+
+    ``is_whole`` tells that no layer's array can have been lost: macc9 wrote them, or there is only one.
+    ``unread`` names the files and arrays that were not used and, with no model, ``left_out`` the layers that
+    ``--layers`` does not list. ``doubts`` are sentences that say why a match would be no pass.
+    """
+
+    is_whole: bool = True
+    unread: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -170,6 +184,8 @@ class Dump:
     joined: bool
     assumed: tuple[str, ...]
     length_faults: tuple[LengthFault, ...]
+    scope: Scope = field(default_factory=Scope)
+    options: DumpOptions = field(default_factory=DumpOptions)
 
     @property
     def length_fault(self) -> LengthFault | None:

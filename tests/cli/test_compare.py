@@ -240,7 +240,7 @@ def test_convolutions_that_are_counted_alone_need_the_model(tmp_path):
         np.save(tmp_path / f"conv{number}.npy", layers[f"layer_{2 * number - 2:02d}"])
     outcome = macc9("compare", MINI / "expected.npz", tmp_path)
     assert outcome.status == 2 and "count layers differently: give --model" in outcome.stderr
-    assert macc9("compare", MINI / "expected.npz", tmp_path, *MODEL).status == 0
+    assert macc9("compare", MINI / "expected.npz", tmp_path, *MODEL, "--layers", "0,2,4").status == 0
 
 
 def test_codes_beside_real_values_need_the_model(tmp_path):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...dumps import Dump, DumpLayer, Layout, Precision
 from ...errors import Macc9Error
@@ -50,6 +51,11 @@ class Observed:
             None if fault is None else "long" if fault.kind == "long" else "short",
         )
 
+    @classmethod
+    def given(cls, values: ArrayLike) -> "Observed":
+        """An array from a test bench. Its masked values are X."""
+        return cls(np.asarray(values), np.ma.getmaskarray(values) if np.ma.is_masked(values) else None)
+
     def part(self, start: int, stop: int) -> "Observed":
         unknown, missing = (
             None if flags is None else flags.ravel()[start:stop] for flags in (self.unknown, self.missing)
@@ -71,15 +77,15 @@ def _numbers(layer: DumpLayer) -> Array:
     return layer.values if layer.codes is None else layer.codes
 
 
-_ABSENT = Observed(np.empty(0, np.float32), length_fault="short")
+ABSENT = Observed(np.empty(0, np.float32), length_fault="short")
 
 
 def observe(dump: Dump) -> dict[str, Observed]:
     """The layers that ``dump`` has or should have."""
     observed = {name: Observed.of(layer) for name, layer in dump.layers.items()}
-    observed |= dict.fromkeys(dump.absent, _ABSENT)
+    observed |= dict.fromkeys(dump.absent, ABSENT)
     if dump.length_fault and dump.length_fault.kind == "empty":
-        observed[dump.length_fault.layer or next(iter(observed), "")] = _ABSENT
+        observed[dump.length_fault.layer or next(iter(observed), "")] = ABSENT
     return observed
 
 
@@ -122,11 +128,9 @@ class Reading:
         if self.encoding and self._needs_encoding:
             exact = values / self.steps(np.arange(self.size))
             nearest = np.rint(exact)
-            values = (
-                np.where(np.abs(exact - nearest) <= self._doubt(), nearest, exact)
-                + self.encoding.zero_point
-                + 0.0
-            )
+            # Digits that leave room for several codes do not stand for the nearest one.
+            is_one_code = (np.abs(exact - nearest) <= (doubt := self._doubt())) & (doubt < 0.5)
+            values = np.where(is_one_code, nearest, exact) + self.encoding.zero_point + 0.0
         values = values.astype(self._type, copy=False)
         return values if self.is_blank is None else np.where(self.is_blank, np.nan, values)
 
@@ -158,7 +162,7 @@ class Reading:
 
     @cached_property
     def is_between_codes(self) -> bool:
-        return self._needs_encoding and bool(np.any(self.values % 1 > 0))
+        return self._needs_encoding and self.resolution is None and bool(np.any(self.values % 1 > 0))
 
     def as_read(self, output: Array) -> Array:
         """A flat dump of a resized ``output`` puts its real values under the scales of other channels."""

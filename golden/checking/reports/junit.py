@@ -10,6 +10,7 @@ from ...files import StrPath, atomic_path
 Outcome = Mapping[str, Any] | str
 """A result in its JSON form, or the message of an error that kept it from running."""
 
+_ON_HOST = "On the host, so not verified."
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -22,15 +23,22 @@ def _add(parent: ElementTree.Element, tag: str, text: str = "", **attributes: ob
 
 
 def _count(element: ElementTree.Element) -> None:
-    for key, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+    for key, tag in (
+        ("tests", "testcase"),
+        ("failures", "failure"),
+        ("errors", "error"),
+        ("skipped", "skipped"),
+    ):
         element.set(key, str(len(element.findall(f".//{tag}"))))
 
 
-def _not_verified(result: Mapping[str, Any]) -> list[str]:
-    """What a simulation left to the host."""
-    parts = [f"layer {label}" for label in result.get("host_layers", ())]
-    parts += [f"the {part} of {name}" for name, part in result.get("host_steps", {}).items()]
-    return [f"On the host, so not verified: {', '.join(parts)}."] if parts else []
+def _not_verified(result: Mapping[str, Any]) -> dict[str, str]:
+    """The reason, for each layer that was not compared and each step that a simulation left to the host."""
+    reasons = dict.fromkeys(result.get("not_compared", {}).get("layers", ()), "It was not compared.")
+    reasons |= dict.fromkeys(result.get("host_layers", ()), _ON_HOST)
+    reasons |= dict.fromkeys(result.get("unchosen_layers", ()), "--layers left it out.")
+    steps = {f"the {part} of {name}": _ON_HOST for name, part in result.get("host_steps", {}).items()}
+    return {f"layer {label}": reason for label, reason in reasons.items()} | steps
 
 
 def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:
@@ -48,7 +56,9 @@ def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:
                     _add(
                         case, "failure", "\n".join(row["diagnosis"]), type=cause, message=row["diagnosis"][0]
                     )
-            _add(suite, "system-out", "\n".join([*_not_verified(outcome), outcome["verdict"]]))
+            for part, reason in _not_verified(outcome).items():
+                _add(_add(suite, "testcase", classname=name, name=part), "skipped", message=reason)
+            _add(suite, "system-out", outcome["verdict"])
         _count(suite)
     _count(root)
     ElementTree.indent(root)

@@ -51,6 +51,11 @@ def read_npz(file: DumpFile) -> list[Contents]:
         ) from None
 
 
+def is_own_npz(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return archive.comment.startswith(_COMMENT)
+
+
 def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:
     version = archive.comment.removeprefix(_COMMENT)
     if archive.comment.startswith(_COMMENT) and version != b"%d" % NPZ_VERSION:

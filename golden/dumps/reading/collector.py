@@ -1,6 +1,5 @@
 """Gathering the layers of a dump, with a sentence for each thing that was assumed."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
@@ -9,16 +8,17 @@ import numpy as np
 
 from ...errors import Macc9Error
 from ..layout import Layout
-from ..options import MAX_WIDTH
-from ..result import Dump, DumpLayer, LengthFault
+from ..naming import some_of
+from ..options import MAX_WIDTH, DumpOptions
+from ..result import Dump, DumpLayer, LengthFault, Scope
 from .fitting import Fit
-
-_NAMES_SHOWN = 5
 
 
 @dataclass
 class Collector:
     path: Path
+    options: DumpOptions
+    scope: Scope = field(default_factory=Scope)
     layers: dict[str, DumpLayer] = field(default_factory=dict)
     extras: dict[str, DumpLayer] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
@@ -57,29 +57,27 @@ class Collector:
             name = self.absent[0] if self.absent else next(iter(self.layers), first_layer)
             expected = next((fault.expected for fault in faults if fault.layer == name), 0)
             faults = [LengthFault("empty", name, 0, expected, f"{self.path}: the dump is empty")]
+        ignored = [f"Ignored {some_of(self.scope.unread)}."] if self.scope.unread else []
         return Dump(
             source=str(self.path),
             layers=self.layers,
             extras=self.extras,
             absent=tuple(self.absent),
             joined=self.joined,
-            assumed=tuple(dict.fromkeys(self.notes)),
+            assumed=tuple(dict.fromkeys(self.notes + ignored)),
             length_faults=tuple(faults),
+            scope=self.scope,
+            options=self.options,
         )
-
-
-def some_of(names: Iterable[str]) -> str:
-    listed = [name[:80] for name in names]
-    more = f" and {len(listed) - _NAMES_SHOWN:,} more" if len(listed) > _NAMES_SHOWN else ""
-    return ", ".join(listed[:_NAMES_SHOWN]) + more
 
 
 def _check_same(first: DumpLayer, twin: DumpLayer) -> None:
     """Only the first of two arrays for one layer is compared, so the other must not say anything else."""
     if twin is first or first.length_fault:
         return
+    has_same_x = (first.unwritten is None) == (twin.unwritten is None)
     ours, theirs = first.values.ravel(), twin.values.ravel()
-    if not twin.length_fault and ours.size == theirs.size:
+    if not twin.length_fault and ours.size == theirs.size and has_same_x:
         allowance = sum(one.precision.allowance(ours) for one in (first, twin) if one.precision)
         if np.isclose(ours, theirs, rtol=0, atol=allowance, equal_nan=True).all():
             return

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...network import Array
-from ..contents import Contents
+from ..contents import Contents, Precision
 from ..options import FLOAT_BITS, MAX_WIDTH, DumpOptions
 from ..storage import container_bits
 
@@ -14,6 +14,8 @@ _SAMPLE = 4096
 _USUAL_WIDTHS = (8, 16, 32)
 _LIKELY, _CERTAIN, _ENOUGH = 0.9, 0.995, 64
 _SMALLEST_FLOAT32_PATTERN = 1 << 23
+_WHOLE_NUMBERS = Precision(places=0, digits=7)
+_USUAL_NON_NUMBERS = (0x7F800000, 0x7FC00000, 0x7FFFFFFF)
 
 
 def settle_numbers(contents: Contents, options: DumpOptions, bits: int | None, *, modelled: bool) -> Contents:
@@ -35,7 +37,11 @@ def settle_numbers(contents: Contents, options: DumpOptions, bits: int | None, *
             return replace(contents, data=codes, unknown=unknown if unknown.any() else None, typed=False)
     elif not contents.typed and options.pack in (None, 1):
         small = max(int(data.max()), -int(data.min())) < _SMALLEST_FLOAT32_PATTERN
-        if (options.type in ("float32", "float64") and small) or (bits is None and not data.any()):
+        if options.type in ("float32", "float64") and small:
+            return replace(
+                contents, data=data.astype(np.float32), precision=contents.precision or _WHOLE_NUMBERS
+            )
+        if bits is None and not data.any():
             return replace(contents, data=data.astype(np.float32))
     return contents
 
@@ -157,8 +163,8 @@ def _float_share(data: Array, byte_orders: str) -> tuple[float, int]:
     shares = []
     for order in byte_orders:
         patterns = sample.view(f"{order}u4")
-        exponents = (patterns >> 23 & 0xFF)[patterns << 1 != 0]
-        telling = exponents[exponents != 0xFF]
+        # Small negative integers look like NaN too, and any NaN would match any other.
+        telling = (patterns >> 23 & 0xFF)[~np.isin(patterns & 0x7FFFFFFF, (0, *_USUAL_NON_NUMBERS))]
         shares.append(
             (float(np.mean((telling > 96) & (telling < 158))) if len(telling) else 1.0, len(telling))
         )

@@ -1,95 +1,86 @@
 """Which layer a name such as ``layer10_out`` or ``conv3`` stands for."""
 
-import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 from ...errors import Macc9Error
-from ...network import Layer
-from ..naming import convolutions, identifier
-from .model import OUTPUT_WORDS, Model
+from ..naming import Numbered, convolutions, numbered
+from .model import Model
 from .sources import Source
 
-LAYER_NUMBER = re.compile(r"(?:layer|conv)_?([0-9]{1,9}+)(?!x[0-9])")
-
-_ONLY_NUMBER = re.compile(r"(?:[a-z]+_)*(?:l|out|output|ofm|pool|maxpool|dump)?([0-9]{1,9})(?:_[a-z]+)*")
-_OTHER_ROLES = re.compile(
-    r"(?:^|[^a-z])(?:in|ifm|inputs?|w|weights?|b|bias|biases|scales?|multipliers?|sum|biased)(?:[^a-z]|$)"
-)
+Matches = dict[Source, str]
 
 
-def match_sources(sources: Sequence[Source], model: Model) -> dict[Source, str]:
-    """By name, by the user's list, by a number in the name, or else by order."""
+def match_sources(sources: Sequence[Source], model: Model) -> Matches:
+    """By the model's own names, by the numbers in the names, or else by order."""
     network = model.network
     named = {source: name for source in sources if (name := model.find(source.name))}
+    blobs = [source for source, name in named.items() if name in model.blobs]
     rest = [source for source in sources if source not in named]
-    if blobs := [source for source, name in named.items() if name in model.blobs]:
-        # Beside Caffe's blob names, "conv7" is some other blob rather than a count.
-        if isinstance(network.layers[0].label, str) or not _numbers(rest):
-            return named
-        # layer_10 is a name of ours, but beside layer_9 it counts the way that file does.
-        extras = {source: name for source, name in named.items() if name not in model.blobs}
-        return extras | match_numbers([*blobs, *rest], model)
-    if len(model.picked) == len(rest):
-        return named | dict(zip(rest, model.picked, strict=True))
-    if numbered := match_numbers(rest, model):
-        return named | numbered
-    for layers in (convolutions(network), network.layers):
-        pairs = {source: layer.name for source, layer in zip(rest, layers, strict=False)}
-        if len(layers) == len(rest) and all(model.fit(*pair).is_exact for pair in pairs.items()):
-            return named | pairs
-    return named
+    # Beside the names of a model's file, "conv7" is some other tensor rather than a count.
+    if blobs and (isinstance(network.layers[0].label, str) or not _numbers(rest, model)):
+        return named
+    # layer_10 is a name of ours, but beside layer_9 it counts the way that file does.
+    extras = {source: name for source, name in named.items() if source not in blobs}
+    has_listed_count = not blobs and len(model.picked) == len(rest)
+    in_listed_order = dict(zip(rest, model.picked, strict=False))
+    counted = match_numbers([*blobs, *rest], model, has_fallback=has_listed_count)
+    is_list_covered = set(model.picked) <= set(counted.values())
+    if has_listed_count and not is_list_covered and _score(in_listed_order, model) >= _score(counted, model):
+        return extras | in_listed_order
+    for layers in () if counted else (convolutions(network), network.layers):
+        in_order = {source: layer.name for source, layer in zip(rest, layers, strict=False)}
+        if len(layers) == len(rest) == _score(in_order, model)[0]:
+            return extras | in_order
+    return extras | counted
 
 
-def names_a_layer(source: Source) -> bool:
-    """Whether its name, such as ``layer_20``, can mean nothing but the output of a layer."""
-    return bool(re.fullmatch(r"layer_?[0-9]+", OUTPUT_WORDS.sub("", identifier(source.name).lower())))
+def match_numbers(sources: Sequence[Source], model: Model, *, has_fallback: bool = False) -> Matches:
+    """Names count all layers or those of their kind, from 0 or from 1, and all in the same way.
 
-
-def match_numbers(sources: Sequence[Source], model: Model) -> dict[Source, str]:
-    return {source: layer.name for source, layer in _best_counting(_numbers(sources), model).items()}
-
-
-def _numbers(sources: Sequence[Source]) -> dict[Source, int]:
-    numbers = {}
-    for source in sources:
-        stem = identifier(source.name).lower().replace("conv2d", "conv")
-        found = LAYER_NUMBER.search(stem) or _ONLY_NUMBER.fullmatch(stem)
-        if found and not _OTHER_ROLES.search(stem):
-            numbers[source] = int(found[1])
-    return numbers
-
-
-def _best_counting(numbers: Mapping[Source, int], model: Model) -> dict[Source, Layer]:
-    """Files may count all layers or only convolutions, from 0 or from 1. Their sizes tell which."""
-    countings = [
-        {source: layers[n - first] for source, n in numbers.items() if 0 <= n - first < len(layers)}
-        for layers in (model.network.layers, convolutions(model.network))
-        for first in (0, 1)
-    ]
-    # One size may fit by chance, so a counting that has a place for every file beats one that has not.
-    is_whole = [len(counting) == len(numbers) for counting in countings]
-    scores = [
-        _score(counting, model) if whole or not is_whole[0] else (0, 0)
-        for counting, whole in zip(countings, is_whole, strict=True)
-    ]
-    best = [counting for counting, score in zip(countings, scores, strict=True) if score == max(scores)]
-    says_conv = all("conv" in source.name.lower() for source in numbers)
-    if not any(max(scores)) or (best[0] is countings[0] and not says_conv):
-        return countings[0]
+    The way that has a place for most names wins, and then the one under which most lengths are right.
+    """
+    numbers = _numbers(sources, model)
+    ways = [_counting(numbers, model, *way) for way in product((False, True), (0, 1))]
+    own, has_no_kind = ways[0], all(one.kind in (None, "layer") for one in numbers.values())
+    best = [way for way in ways if len(way) == max(map(len, ways))]
+    if len(best) > 1:
+        scores = [(*_score(way, model), set(model.picked) <= set(way.values())) for way in best]
+        best = [way for way, score in zip(best, scores, strict=True) if score == max(scores)]
+    if has_no_kind and own in best:
+        return own
+    # One length may fit by chance, so it does not overrule the model's own numbers.
+    if has_no_kind and len(numbers) == len(own) == 1 and not model.picked:
+        best.append(own)
     for source in numbers:
-        meanings = sorted({counting[source].name for counting in best if source in counting})
-        if len(meanings) > 1:
+        if len(meanings := sorted({way[source] for way in best if source in way})) > 1:
+            if has_fallback:
+                return {}
             raise Macc9Error(
                 f"{source.load().source}: it could be {' or '.join(meanings)}. List the layers with --layers"
             )
     return best[0]
 
 
-def _score(counting: Mapping[Source, Layer], model: Model) -> tuple[int, int]:
-    """How many files have their layer's length, and how many of them with no unusual width or packing."""
-    fits = [
-        model.fit(source, layer.name)
-        for source, layer in counting.items()
-        if "conv" not in source.name.lower() or layer.kind == "convolutional"
-    ]
+def _numbers(sources: Sequence[Source], model: Model) -> dict[Source, Numbered]:
+    found = {source: one for source in sources if (one := numbered(source.name))}
+    return {
+        source: one for source, one in found.items() if one.kind or one.number <= len(model.network.layers)
+    }
+
+
+def _counting(numbers: Mapping[Source, Numbered], model: Model, by_kind: bool, first: int) -> Matches:
+    matches = {}
+    for source, (kind, number) in numbers.items():
+        is_any_kind = kind in (None, "layer")
+        of_kind = model.layers_by_kind.get("convolutional" if is_any_kind else kind or "", [])
+        layers = of_kind if by_kind else model.network.layers
+        if 0 <= number - first < len(layers) and (is_any_kind or layers[number - first] in of_kind):
+            matches[source] = layers[number - first].name
+    return matches
+
+
+def _score(matches: Mapping[Source, str], model: Model) -> tuple[int, int]:
+    """How many arrays have their layer's length, and how many of them with no unusual width or packing."""
+    fits = [model.fit(source, name) for source, name in matches.items()]
     return sum(fit.is_exact for fit in fits), sum(fit.is_exact and fit.is_likeliest for fit in fits)

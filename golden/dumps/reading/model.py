@@ -1,17 +1,13 @@
 """What the network tells about the arrays that a dump of it may hold."""
 
-import re
-
 import numpy as np
 
 from ...network import Inputs, Layer, Network, Tensor, run_layers
 from ...network.running import fit_inputs
-from ..naming import blob_stems, identifier, layers_by_name, pick_names
+from ..naming import blob_stems, identifier, layers_by_name, name_key, pick_names
 from ..result import DumpLayer
 from .fitting import Fit, Slot, fit_one
 from .sources import STAGES, Source
-
-OUTPUT_WORDS = re.compile(r"(?:_(?:out|output|ofm|expected|golden|dump|data|fix|aquant|int8))+$")
 
 
 class Model:
@@ -21,9 +17,14 @@ class Model:
         self.network, self.inputs = network, inputs
         self.blobs = layers_by_name(network)
         self.picked = pick_names(network, layers) if layers else []
-        self._by_stem = {
-            stem.lower(): name for name, stem in blob_stems(network).items() if name in self.blobs
-        }
+        self.layers_by_kind: dict[str, list[Layer]] = {}
+        for layer in network.layers:
+            self.layers_by_kind.setdefault(layer.kind, []).append(layer)
+        self._by_stem = {stem: name for name, stem in blob_stems(network).items() if name in self.blobs}
+        self._by_key: dict[str, set[str]] = {}
+        for stem, name in self._by_stem.items():
+            for spelling in (stem, name):
+                self._by_key.setdefault(name_key(spelling), set()).add(name)
         first = network.inputs[0]
         self._batch = first.shape[0] if inputs is None else len(fit_inputs(network, inputs)[first.name])
 
@@ -32,8 +33,14 @@ class Model:
         owner, _, stage = name.rpartition(".")
         if name in self.blobs or (owner if stage in STAGES else name) in self.network.tensors:
             return name
-        stem = identifier(name).lower()
-        return self._by_stem.get(stem) or self._by_stem.get(OUTPUT_WORDS.sub("", stem))
+        if stem := self._by_stem.get(identifier(name)):
+            return stem
+        found, *others = self._by_key.get(name_key(name), [None])
+        # Where the model only numbers its layers, layer1 may count in another way than our layer_01.
+        is_count = isinstance(self.network.layers[0].label, int) and not identifier(name).lower().startswith(
+            found or ""
+        )
+        return None if others or is_count else found
 
     def owner(self, name: str) -> Tensor:
         """The tensor whose shape a result of :meth:`find` has."""

@@ -1,43 +1,69 @@
 """Dumps with no model. Of two, each tells what the other does not record."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
+from ...errors import Macc9Error
+from ..forms.form import DumpFile
+from ..naming import name_key, numbered, pick
 from ..options import DumpOptions
 from ..result import Dump, DumpLayer
 from .collector import Collector
 from .fitting import Selection, Slot, fit_flat
-from .sources import Source
+from .sources import STAGES, Source, Sources, find_sources
 
 
-def read_alone(path: Path, sources: Sequence[Source]) -> Dump:
-    dump = Collector(path)
-    for source in filter(_is_wanted, sources):
+def read_alone(file: DumpFile, sources: Sources) -> Dump:
+    dump = Collector(file.path, file.options, sources.scope)
+    for source in sources.arrays:
         dump.add(fit_flat(source.load(), source.name, source.options))
     return dump.finish()
 
 
-def _is_wanted(source: Source) -> bool:
-    """Whether ``--layers`` is absent, or has the array's name or the number in it."""
-    numbers = {str(int(number)) for number in re.findall(r"[0-9]{1,9}", source.name)[:1]}
-    wanted = {name.strip() for name in (source.options.layers or "").split(",")}
-    return not source.options.layers or not wanted.isdisjoint({source.name, *numbers})
+def pick_sources(sources: Sources, file: DumpFile) -> Sources:
+    """The arrays that ``--layers`` lists, in its order. Their names stand in for the model."""
+    if not file.options.layers or not sources.arrays:
+        return sources
+    names = [source.name for source in sources.arrays]
+    layers = {name: numbered(name) for name in names if name.rpartition(".")[2] not in STAGES}
+    if all(layers.values()):
+        layers = dict(sorted(layers.items(), key=lambda pair: pair[1].number if pair[1] else 0))
+    try:
+        places = {name: place for place, name in enumerate(pick(file.options.layers, names, layers))}
+    except Macc9Error as error:
+        raise Macc9Error(f"{file.path}: {error} (--model tells the kinds and numbers of layers)") from None
+    arrays = sorted((one for one in sources.arrays if one.name in places), key=lambda one: places[one.name])
+    left_out = tuple(name for name in layers if name not in places)
+    return sources._replace(arrays=arrays, scope=sources.scope._replace(left_out=left_out))
 
 
-def read_beside(path: Path, sources: Sequence[Source], alone: Dump, other: Dump) -> Dump:
+def read_both(first: DumpFile, second: DumpFile) -> tuple[Dump, Dump]:
+    ours, theirs = find_sources(first), find_sources(second)
+    ours, theirs = _beside(ours, theirs, first), _beside(theirs, ours, second)
+    one = read_alone(first, ours)
+    other = _read_beside(second, theirs, read_alone(second, theirs), one)
+    return _read_beside(first, ours, one, other), other
+
+
+def _beside(ours: Sources, theirs: Sources, file: DumpFile) -> Sources:
+    """A file that may hold the other dump's arrays joined is not picked from."""
+    keys = {name_key(source.name) for source in theirs.arrays}
+    ours = ours.dumps(lambda name: name_key(name) in keys)
+    return ours if theirs.named and not ours.named else pick_sources(ours, file)
+
+
+def _read_beside(file: DumpFile, sources: Sources, alone: Dump, other: Dump) -> Dump:
     """``alone``, read again in the type of ``other`` if that is surer, and cut into its layers if joined."""
     if not alone.layers or not other.layers:
         return alone
     # Two raw files are at least read alike.
     is_less_sure = _certainty(alone) < max(_certainty(other), 1)
-    if is_less_sure and not sources[0].options.names_a_type:
-        sources = _retyped(sources, _types_like(other, _first(alone)), other)
-        alone = read_alone(path, sources)
-    is_joined = len(sources) == 1 < len(other.layers)
-    return (_split(path, sources[0], other) if is_joined else None) or alone
+    if is_less_sure and not sources.arrays[0].options.names_a_type:
+        sources = sources._replace(arrays=_retyped(sources.arrays, _types_like(other, _first(alone)), other))
+        alone = read_alone(file, sources)
+    is_joined = len(sources.arrays) == 1 < len(other.layers)
+    return (_split(file, sources, other) if is_joined else None) or alone
 
 
 def _retyped(sources: Sequence[Source], types: Iterable[DumpOptions], other: Dump) -> list[Source]:
@@ -46,19 +72,25 @@ def _retyped(sources: Sequence[Source], types: Iterable[DumpOptions], other: Dum
     known = {*sizes, sum(sizes)}
 
     def agreement(choice: list[Source]) -> int:
-        fits = (fit_flat(one.load(), one.name, one.options) for one in choice if _is_wanted(one))
+        fits = (fit_flat(one.load(), one.name, one.options) for one in choice)
         return sum(math.prod(fit.selection.slots[0].shape) in known for fit in fits)
 
     choices = ([replace(one, options=one.options.over(type)) for one in sources] for type in types)
     return max(choices, key=agreement)
 
 
-def _split(path: Path, source: Source, other: Dump) -> Dump | None:
+def _split(file: DumpFile, sources: Sources, other: Dump) -> Dump | None:
+    (source,) = sources.arrays
     slots = [Slot(name, layer.shape) for name, layer in other.layers.items()]
     fit = replace(fit_flat(source.load(), source.name, source.options), selection=Selection(slots))
     if not fit.is_exact:
         return None
-    dump = Collector(path, notes=[f"Took {path.name} as the arrays of {other.source}, joined."])
+    dump = Collector(
+        file.path,
+        file.options,
+        sources.scope,
+        notes=[f"Took {file.path.name} as the arrays of {other.source}, joined."],
+    )
     dump.add(fit)
     return dump.finish()
 

@@ -1,27 +1,29 @@
-"""A dump with an array for each layer: a folder, an ``.npz``, or several C arrays."""
+"""A dump with an array for each layer: a folder, an ``.npz``, or several arrays in one text file."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from ...errors import Macc9Error
 from ...network import Layer, Tensor
-from .collector import Collector, some_of
+from ..naming import is_named_like_a_layer, some_of
+from .collector import Collector
 from .fitting import Fit
-from .matching import match_sources, names_a_layer
+from .matching import Matches, match_sources
 from .model import Model
-from .sources import Source
+from .sources import Source, Sources
 from .unnamed import read_unnamed
 
 
-def read_named(sources: Sequence[Source], model: Model, dump: Collector) -> None:
-    if len(sources) == 1 and sources[0].options.form:
-        sources = [_as_output(sources[0], model.network.tensors)]
-    if first := next((source for source in sources if source.name in model.network.tensors), None):
+def read_named(found: Sources, model: Model, dump: Collector) -> None:
+    sources, tensors = found.arrays, model.network.tensors
+    if len(sources) == 1 and found.scope.is_whole and sources[0].options.form:
+        sources = [_as_output(sources[0], tensors)]
+    if first := next((source for source in sources if source.name in tensors), None):
         model.adopt_batch(first, first.name)
     matched = match_sources(sources, model)
     rest = [source for source in sources if source not in matched]
-    if not model.picked and (strays := [source.label for source in rest if names_a_layer(source)]):
+    if not model.picked and (strays := [one.label for one in rest if is_named_like_a_layer(one.name)]):
         raise Macc9Error(
             f"{dump.path}: expected outputs of the model's {len(model.network.layers)} layers, found "
             f"{some_of(strays)}. If that is meant, list the layers to check with --layers"
@@ -31,27 +33,42 @@ def read_named(sources: Sequence[Source], model: Model, dump: Collector) -> None
         _add_absent(set(matched.values()), model, dump)
     elif len(rest) == 1:
         read_unnamed(rest[0], model, dump)
-        return
+        taken[rest[0]] = rest[0].name
     else:
         raise Macc9Error(
             f"{dump.path}: expected arrays named after layers, such as {model.network.layers[0].name}, found "
-            f"{some_of(source.label for source in rest)}. List their layers in order with --layers"
+            f"{some_of([source.label for source in rest])}. List their layers in order with --layers"
         )
     if renamed := [f"{source.label} as {name}" for source, name in taken.items() if source.name != name]:
         dump.notes.append(f"Took {some_of(renamed)}.")
-    if ignored := [source.label for source in sources if source not in taken]:
-        dump.notes.append(f"Ignored {some_of(ignored)}.")
+    unread = [one.label for one in sources if one not in taken and not _is_left_out(one, matched, model)]
+    dump.scope = dump.scope._replace(unread=(*unread, *dump.scope.unread))
 
 
-def _take(matched: Mapping[Source, str], model: Model, dump: Collector) -> dict[Source, str]:
+def _is_left_out(source: Source, matched: Matches, model: Model) -> bool:
+    """By ``--layers``. The verdict names it as a layer, not as a file."""
+    name = matched.get(source)
+    return bool(name and model.picked and name not in model.picked and not model.slot(name).is_extra)
+
+
+def _take(matched: Matches, model: Model, dump: Collector) -> Matches:
     """Add the wanted layers and all extras to ``dump``, in the network's order. Gives those added."""
     places = {name: place for place, name in enumerate(model.blobs)}
+    # Of several files for one layer, --form chooses those of its kind.
+    chosen = {name for source, name in matched.items() if source.options.form}
     taken = {}
     for source, name in sorted(matched.items(), key=lambda pair: places.get(pair[1], -1)):
-        is_wanted = not model.picked or name in model.picked or model.slot(name).is_extra
-        if is_wanted and not _is_other_input(fit := model.fit(source, name)):
-            dump.add(fit)
-            taken[source] = name
+        if _is_left_out(source, matched, model) or (name in chosen and not source.options.form):
+            continue
+        if _is_other_input(fit := model.fit(source, name)):
+            continue
+        if source.has_unknown_suffix and not source.options.form and not fit.is_exact:
+            raise Macc9Error(
+                f"{fit.contents.source} is named like {name}, but its suffix is not known and its length is "
+                "not that layer's. Give its --form, or move it out of the folder"
+            )
+        dump.add(fit)
+        taken[source] = name
     return taken
 
 

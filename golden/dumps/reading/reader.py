@@ -10,7 +10,7 @@ from ..options import DumpOptions
 from ..result import Dump
 from .collector import Collector
 from .model import Model
-from .modelless import read_alone, read_beside
+from .modelless import pick_sources, read_alone, read_both
 from .named import read_named
 from .sources import find_sources
 from .unnamed import read_unnamed
@@ -35,10 +35,12 @@ def read_dump(
     file = _dump_file(path, network, options, on_progress)
     sources = find_sources(file)
     if network is None:
-        return read_alone(file.path, sources.arrays)
-    model, dump = Model(network, inputs, file.options.layers), Collector(file.path)
+        return read_alone(file, pick_sources(sources.dumps(lambda name: False), file))
+    model = Model(network, inputs, file.options.layers)
+    sources = sources.dumps(lambda name: model.find(name) in model.blobs)
+    dump = Collector(file.path, file.options, sources.scope)
     if sources.named:
-        read_named(sources.arrays, model, dump)
+        read_named(sources, model, dump)
     else:
         read_unnamed(sources.arrays[0], model, dump)
     return dump.finish(network.layers[0].name)
@@ -60,12 +62,7 @@ def read_pair(
             for path in (first, second)
         )
         return one, other
-    ours, theirs = (
-        find_sources(_dump_file(path, None, options, on_progress)).arrays for path in (first, second)
-    )
-    one, other = read_alone(Path(first), ours), read_alone(Path(second), theirs)
-    other = read_beside(Path(second), theirs, other, one)
-    return read_beside(Path(first), ours, one, other), other
+    return read_both(*(_dump_file(path, None, options, on_progress) for path in (first, second)))
 
 
 def _dump_file(

@@ -9,15 +9,16 @@ import numpy as np
 from ...errors import Macc9Error
 from ...layers.heads import Head
 from ...network import Layer, Network, Tensor
-from ..naming import convolutions
+from ..naming import convolutions, numbered
 from ..options import DumpOptions
 from .collector import Collector
 from .fitting import Fit, Selection, exact_fit, fit_one, possible_fits, with_recorded_layout
-from .matching import LAYER_NUMBER, match_numbers
+from .matching import match_numbers
 from .model import Model
 from .sources import Source
 
 _MAX_SINGLE_LAYERS = 1000
+_TELLING_KINDS = ("layer", "convolutional", "maxpool", "connected")
 
 
 def read_unnamed(source: Source, model: Model, dump: Collector) -> None:
@@ -35,29 +36,41 @@ def read_unnamed(source: Source, model: Model, dump: Collector) -> None:
         usual = [fit.with_found_rows() for fit in usual]
         others = [[_with_evident_rows(fit) for fit in fits] for fits in others]
         fit = exact_fit(usual) or _unusual_fit(usual[0], others, model)
+    dump.scope = dump.scope._replace(is_whole=True)
     if not model.picked:
         dump.notes.append(f"Took {dump.path.name} as {fit.selection.description}.")
     dump.add(fit)
 
 
 def _selections(source: Source, model: Model, file_name: str) -> list[Selection]:
-    """What the array may hold, the usual thing first."""
-    groups: dict[tuple[str, ...], str] = {}
-    for name in (source.name, file_name.rpartition(".")[0]):
-        groups |= {(blob,): blob for blob in _blobs_called(replace(source, name=name), model)}
+    """What the array may hold, the usual thing first. A file that is named like a layer holds that layer."""
+    names = (source.name, file_name.rpartition(".")[0])
+    called = next(filter(None, (_blob_called(replace(source, name=name), model) for name in names)), None)
+    groups: dict[tuple[str, ...], str] = {(called,): called} if called else {}
     for words, tensors in _groups(model.network):
         if group := tuple(tensor.name for tensor in tensors if isinstance(tensor, Layer)):
             groups.setdefault(group, group[0] if len(group) == 1 else f"{words}, joined")
         if groups and file_name.lower() == "check.txt":
             break
     slots = {name: model.slot(name) for name in model.blobs}
-    return [Selection([slots[name] for name in group], words) for group, words in groups.items()]
+    return [
+        Selection([slots[name] for name in group], words)
+        for group, words in groups.items()
+        if called is None or called in group
+    ]
 
 
-def _blobs_called(source: Source, model: Model) -> Iterable[str]:
-    if (name := model.find(source.name)) and name in model.blobs:
-        return [name]
-    return match_numbers([source], model).values() if LAYER_NUMBER.search(source.name.lower()) else []
+def _blob_called(source: Source, model: Model) -> str | None:
+    if (name := model.find(source.name)) in model.blobs:
+        return name
+    if not (found := numbered(source.name)) or found.kind not in _TELLING_KINDS:
+        return None
+    if name := match_numbers([source], model).get(source):
+        return name
+    raise Macc9Error(
+        f"{source.load().source} is named like a layer that {model.network.source} does not have. "
+        "Say which layers it holds with --layers"
+    )
 
 
 def _with_evident_rows(fit: Fit) -> Fit:

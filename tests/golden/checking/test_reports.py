@@ -60,7 +60,7 @@ def test_names_stay_text(stale, tmp_path):
 def test_junit_counts_layers_failures_and_errors(stale, tmp_path):
     write_junit({"a": stale.to_json(), "b": stale.to_json(), "c": "no such picture"}, tmp_path / "junit.xml")
     root = ElementTree.parse(tmp_path / "junit.xml").getroot()
-    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["19", "18", "1"]
+    assert [root.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["33", "18", "1", "14"]
     assert [failure.get("type") for failure in root[0].iter("failure")] == ["padding"] * 8 + ["inherited"]
 
 
