@@ -1,5 +1,6 @@
 """Rounding and overflow: the only two ways in which fixed point loses information."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Any
 
@@ -43,52 +44,49 @@ def widen(values: ArrayLike, bits: int) -> Codes:
     return np.asarray(values).astype(np.int64 if bits <= 64 else object, copy=False)
 
 
-def _offset(values: Any, below: Any, unit: Any, rounding: Rounding) -> Any:
-    """What to add to ``values`` so that flooring their quotient by an even ``unit`` rounds it.
+def rounding_offsets(unit: Any, rounding: Rounding) -> tuple[Any, Any]:
+    """What to add to a value from zero up, and to a negative one, before flooring its quotient by ``unit``.
 
-    ``below`` gives the floored quotient.
+    ``unit`` is even. Ties to even also add the lowest bit of the floored quotient.
     """
     half = unit >> 1
-    match rounding:
-        case Rounding.FLOOR:
-            return 0
-        case Rounding.TO_ZERO:
-            return _ones(values < 0, values) * (unit - 1)
-        case Rounding.HALF_UP:
-            return half
-        case Rounding.HALF_TO_ZERO:
-            return half - 1 + _ones(values < 0, values)
-        case Rounding.HALF_DOWN:
-            return half - 1
-        case Rounding.HALF_AWAY:
-            return half - _ones(values < 0, values)
-        case Rounding.HALF_EVEN:
-            return half - 1 + (below() & 1)
+    return {
+        Rounding.FLOOR: (0, 0),
+        Rounding.TO_ZERO: (0, unit - 1),
+        Rounding.HALF_UP: (half, half),
+        Rounding.HALF_TO_ZERO: (half - 1, half),
+        Rounding.HALF_DOWN: (half - 1, half - 1),
+        Rounding.HALF_AWAY: (half, half - 1),
+        Rounding.HALF_EVEN: (half - 1, half - 1),
+    }[rounding]
 
 
-def _ones(condition: Any, like: Any) -> Any:
-    return np.asarray(condition).astype(np.int64).astype(getattr(like, "dtype", object), copy=False)
+def _with_offset(values: Codes, unit: Any, rounding: Rounding, floored: Callable[[], Codes]) -> Codes:
+    offset, if_negative = rounding_offsets(unit, rounding)
+    if rounding is Rounding.HALF_EVEN:
+        return values + offset + (floored() & 1)
+    if np.array_equal(offset, if_negative):
+        return values + offset
+    return np.where(values < 0, values + if_negative, values + offset)
 
 
 def shift_right(values: Codes, shift: Any, rounding: Rounding) -> Codes:
     """Divide by ``2**shift`` and round. A negative ``shift`` multiplies, exactly. It may be an array."""
-    if np.ndim(shift) == 0:
-        shift = int(shift)
-        if shift <= 0:
-            return values << -shift
-        if rounding is Rounding.FLOOR:
-            return values >> shift
-        return (values + _offset(values, lambda: values >> shift, 1 << shift, rounding)) >> shift
-    right = np.maximum(shift, 1)
-    offset = _offset(values, lambda: values >> right, np.ones_like(right) << right, rounding)
-    return np.where(shift > 0, (values + offset) >> right, values << np.maximum(-shift, 0))
+    if np.ndim(shift) > 0:
+        right = np.maximum(shift, 1)
+        rounded = _with_offset(values, 1 << right, rounding, lambda: values >> right) >> right
+        return np.where(shift > 0, rounded, values << np.maximum(-shift, 0))
+    bits = int(shift)
+    if bits <= 0:
+        return values << -bits
+    if rounding is Rounding.FLOOR:
+        return values >> bits
+    return _with_offset(values, 1 << bits, rounding, lambda: values >> bits) >> bits
 
 
 def divide(values: Codes, divisor: Any, rounding: Rounding) -> Codes:
     """Divide by positive integers and round."""
-    doubled = 2 * values
-    offset = _offset(doubled, lambda: values // divisor, 2 * divisor, rounding)
-    return (doubled + offset) // (2 * divisor)
+    return _with_offset(2 * values, 2 * divisor, rounding, lambda: values // divisor) // (2 * divisor)
 
 
 def round_real(values: NDArray[np.float64], rounding: Rounding) -> NDArray[np.float64]:
@@ -100,7 +98,8 @@ def round_real(values: NDArray[np.float64], rounding: Rounding) -> NDArray[np.fl
     below = np.floor(values)
     if rounding is Rounding.FLOOR:
         return below
-    middle = below + 0.5
+    # From 2^52 on, every value is whole and adding a half changes nothing.
+    middle = np.where(values == below, np.inf, below + 0.5)
     if rounding is Rounding.HALF_UP:
         return below + (values >= middle)
     if rounding is Rounding.HALF_DOWN:

@@ -53,14 +53,8 @@ class IntegerConvolution(IntegerOperation):
 
     @cached_property
     def kernel(self) -> IntegerKernel:
-        return IntegerKernel(
-            self.weights,
-            self.window,
-            self.groups,
-            self.input_zero_point,
-            self.input_format,
-            self.accumulation,
-        )
+        geometry = self.weights, self.window, self.groups, self.input_zero_point
+        return IntegerKernel(*geometry, self.accumulation, self.steps, self.output_format.dtype)
 
     @property
     def kind(self) -> str:
@@ -137,7 +131,7 @@ class IntegerConvolution(IntegerOperation):
         return self.geometry.describe()
 
     def sum_bounds(self, *shapes: Shape) -> Bounds:
-        return self.kernel.sum_bounds
+        return self.kernel.bounds(self.input_format.limits)["sum"]
 
     def reference_sums(self, x: Codes, watch: Watch | None = None) -> Codes:
         """The plain statement of :meth:`accumulate`."""
@@ -170,7 +164,7 @@ class IntegerConvolution(IntegerOperation):
 
     def forward(self, *inputs: Array) -> Array:
         (x,) = inputs
-        codes = self.kernel.run(x.reshape(self.image_shape(x.shape)), self.steps, self.output_format.dtype)
+        codes = self.kernel.run(x.reshape(self.image_shape(x.shape)))
         return (self.rescale(self.accumulate(x)) if codes is None else codes).reshape(
             self.output_shape(x.shape)
         )

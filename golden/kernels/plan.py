@@ -110,6 +110,7 @@ def lay_out(
     in_windows: bool,
     threads: int,
     has_strips: bool,
+    depth_unit: int = 1,
 ) -> Layout | None:
     """The layout for an input and weights of these shapes, or None if one channel's planes would be huge."""
     (images, channels, height, width), (rows, columns) = shape, window.output_size(shape)
@@ -123,9 +124,9 @@ def lay_out(
     plane_columns = columns + (in_strips and columns != STRIP_PIXELS)
     plane_pitch = _pitch((band_rows + rows_down[-1]) * plane_columns + in_strips)
     channel_lanes = len(tops) * len(lefts) * plane_pitch
-    if channel_lanes > MAX_CHANNEL_LANES:
+    if channel_lanes * min(depth_unit, depth) > MAX_CHANNEL_LANES:
         return None
-    block_depth = _even_share(depth, BLOCK_LANES // channel_lanes)
+    block_depth = min(_round_up(_even_share(depth, BLOCK_LANES // channel_lanes), depth_unit), depth)
     row_offsets = top_of_row * len(lefts) * plane_pitch + rows_down * plane_columns
     tap_offsets = np.add.outer(row_offsets, np.arange(len(lefts)) * plane_pitch)
     offsets = np.add.outer(np.arange(block_depth) * channel_lanes, tap_offsets)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Overflow, Requantizer, shift_right, widen
 from ..formats.arithmetic import MAX_INTEGER_SUM_BITS
 from ..formats.numbers import MAX_BITS
-from ..kernels.recipe import IntegerKernel
 from ..layers import Activation, Convolution, Window
 from ..layers.activation import per_channel
 from ..network import Array, Operation, Shape
@@ -53,10 +53,10 @@ class FixedConvolution(Operation):
         )
 
     @cached_property
-    def kernel(self) -> IntegerKernel:
-        return IntegerKernel(
-            self.weights, self.bias, self.window, self.groups, self.input_zero_point, self.arithmetic
-        )
+    def stepped(self) -> Any:
+        from .upgrading import upgrade_operation
+
+        return upgrade_operation(replace(self, flatten_axis=None))
 
     @property
     def kind(self) -> str:
@@ -80,8 +80,10 @@ class FixedConvolution(Operation):
 
     def accumulate(self, x: Codes) -> Codes:
         """Each accumulator after its last product, bias included, as (N, filters, rows, columns)."""
-        sums = self.kernel.accumulate(x.reshape(self.image_shape(x.shape)))
-        return self.reference_sums(x) if sums is None else sums
+        sums = self.stepped.accumulate(x.reshape(self.image_shape(x.shape)))
+        return (sums >> self.arithmetic.product_shift if self.arithmetic.rounds_by_total else sums).astype(
+            np.int64
+        )
 
     def finish(self, sums: Codes) -> Codes:
         """Activation, rescaling and the cast to the output format."""
@@ -113,10 +115,7 @@ class FixedConvolution(Operation):
 
     def forward(self, *inputs: Array) -> Array:
         (x,) = inputs
-        codes = self.kernel.requantize(x.reshape(self.image_shape(x.shape)), self.requantizer)
-        return (self.finish(self.accumulate(x)) if codes is None else codes).reshape(
-            self.output_shape(x.shape)
-        )
+        return self.stepped.forward(x.reshape(self.image_shape(x.shape))).reshape(self.output_shape(x.shape))
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
         (x,) = inputs

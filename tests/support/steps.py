@@ -54,7 +54,7 @@ def by_hand(steps, v, channel=0):
                 v = int(rows[channel % len(rows), min(max(v - first, 0), rows.shape[1] - 1)])
             case s.MultiplyReal(factors, mode, offset):
                 real = factors.values.dtype.type
-                v = rounded(Fraction(float(real(v) * factors.values[channel] + real(offset))), mode)
+                v = rounded(Fraction(float(real(np.array(v)) * factors.values[channel] + real(offset))), mode)
     return v
 
 

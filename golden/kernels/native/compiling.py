@@ -24,12 +24,12 @@ helper = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
 """Decorates a function that only kernels call."""
 
 _kernels: dict[tuple[Any, ...], Kernel] = {}
-_compiling = threading.Lock()
+compiling = threading.Lock()
 
 if hasattr(os, "register_at_fork"):
     # A child forked in mid-compilation would inherit Numba's locks, held for ever.
     os.register_at_fork(
-        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+        before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release
     )
 
 
@@ -44,7 +44,7 @@ def call(function: Kernel, *arguments: Any) -> Any:
     """Call the compiled form of ``function``."""
     key = (function, *(getattr(argument, "dtype", type(argument)) for argument in arguments))
     if key not in _kernels:
-        with _compiling:
+        with compiling:
             if key not in _kernels:
                 _kernels[key] = _compile(function, arguments)
     return _kernels[key](*arguments)

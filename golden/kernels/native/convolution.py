@@ -10,7 +10,7 @@ from ...geometry import Array, Window
 from ..plan import CACHE_LINE, STRIP_FILTERS, lay_out
 from ..threads import run_together, threads_for
 from .compiling import call, read_only
-from .rules import Ending, Rule
+from .rules import Ending, LinkedEnding, LinkedSum, Rule
 from .target import VECTOR_BITS
 from .tasks import run_tasks
 
@@ -23,7 +23,7 @@ class Summing(NamedTuple):
     """``weights`` are 32-bit lanes, and ``fill`` is the input value that pads.
 
     Each filter's total begins at its entry of ``starts``, and keeps that type. ``in_windows`` sums each
-    channel's window apart before it joins the total.
+    channel's window apart before it joins the total. A block of channels is a multiple of ``depth_unit``.
     """
 
     rule: Rule
@@ -31,19 +31,20 @@ class Summing(NamedTuple):
     starts: Array
     fill: int = 0
     in_windows: bool = False
+    depth_unit: int = 1
 
 
 class Finishing(NamedTuple):
-    """``pairs`` holds the two constants of each filter, and ``dtype`` is the output's."""
+    """``operands`` has a row for each filter, and ``dtype`` is the output's."""
 
     ending: Ending
-    pairs: Array
+    operands: Array
     dtype: np.dtype[Any]
 
 
 def convolve(x: Array, window: Window, groups: int, summing: Summing, finishing: Finishing) -> Array | None:
     """The output; or None if it holds a NaN, or if the planes would be huge."""
-    rule, weights, starts, fill, in_windows = summing
+    rule, weights, starts, fill, in_windows, depth_unit = summing
     shape = (len(x), len(weights), *window.output_size(x.shape))
     if len(x) > 1 and x.shape[2:] == (1, 1) and window == Window():
         # A connected layer has one pixel, so its batch fills the lanes instead.
@@ -51,20 +52,22 @@ def convolve(x: Array, window: Window, groups: int, summing: Summing, finishing:
         return None if row is None else np.ascontiguousarray(row.swapaxes(0, 3))
 
     threads = threads_for(math.prod(shape) * weights[0].size)
-    has_strips = VECTOR_BITS >= 256 and starts.itemsize == 4
-    layout = lay_out(x.shape, weights.shape, window, groups, in_windows, threads, has_strips)
+    has_strips = VECTOR_BITS >= 256 and not isinstance(rule, LinkedSum)
+    layout = lay_out(x.shape, weights.shape, window, groups, in_windows, threads, has_strips, depth_unit)
     if layout is None:
         return None
     # The last strip reads a whole vector of starts.
     starts = np.concatenate([starts, np.zeros(STRIP_FILTERS, starts.dtype)])
-    inputs = (read_only(x), x.dtype.type(fill), *map(read_only, (weights, starts, finishing.pairs)))
+    inputs = (read_only(x), x.dtype.type(fill), *map(read_only, (weights, starts, finishing.operands)))
     output, counter = np.empty(shape, finishing.dtype), np.zeros(1, np.int64)
+
+    flat = output.reshape(-1).view(np.uint8 if isinstance(finishing.ending, LinkedEnding) else output.dtype)
 
     def work() -> bool:
         lowered = _scratch("lowered", layout.lowered_lanes, weights.dtype)
         sums = _scratch("sums", layout.sum_lanes, starts.dtype)
         turned = _scratch("turned", layout.turned_lanes, starts.dtype)
-        memory = (output.reshape(-1), counter, lowered, sums, turned)
+        memory = (flat, counter, lowered, sums, turned)
         return call(run_tasks, rule, finishing.ending, layout, *inputs, *memory)
 
     return None if any(run_together(work, threads)) else output

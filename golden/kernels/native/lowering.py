@@ -3,7 +3,7 @@
 from ..plan import Block, Layout
 from .generating import generated, loop
 from .rows import read_row
-from .rules import PairSum, Rule
+from .rules import FloatSum, PairSum, Rule
 from .values import I32, Pointer, Value, choose
 
 
@@ -16,11 +16,14 @@ def lower(rule: Rule, lowered: Pointer, x: Pointer, fill: Value, layout: Layout,
         start = (block.part * plan.channels + channel) * area + y * plan.width
         row = (column, choose((y >= 0) & (y < plan.height), plan.width, 0), plan.column_stride, fill)
         first = read_row(x, start, *row, lowered.lanes)
-        if not isinstance(rule, PairSum):
+        if isinstance(rule, FloatSum):
             return first
+        mask = rule.mask.to(I32)
+        if not isinstance(rule, PairSum):
+            return first.to(I32) & mask
         # The second channel is from the latter half of the group. Past its end, the weights are zero.
         second = read_row(x, start + plan.depth * area, *row, lowered.lanes)
-        low, high = (codes.to(I32) - fill.to(I32) for codes in (first, second))
+        low, high = ((codes.to(I32) & mask) - (fill.to(I32) & mask) for codes in (first, second))
         return low & 0xFFFF | high << 16
 
     for lane in loop(0, block.depth):

@@ -11,7 +11,7 @@ from ...geometry import Array
 from ..plan import STRIP_PIXELS, Block, Plan
 from .compiling import helper
 from .generating import Registers, address, branches, generated, loop
-from .rules import FloatSum, Rule
+from .rules import FloatSum, LinkedSum, PairSum, Rule
 from .target import VECTOR_BITS
 from .values import Pointer, Value, choose
 
@@ -68,7 +68,7 @@ def _transpose(
 
 
 def _add_kernel_row(
-    rule: Rule, sums: list[Any], span: range, row: Pointer, weights: Pointer, is_whole: bool
+    rule: FloatSum | PairSum, sums: list[Any], span: range, row: Pointer, weights: Pointer, is_whole: bool
 ) -> list[Value]:
     """A span's ``sums`` after three more taps. One that is None starts from its first product."""
     totals = dict(zip(span, sums, strict=True))
@@ -98,7 +98,7 @@ def _sum_strip(
     strip: Strip,
 ) -> None:
     """Add a block to ``sums[pixel, filter]``, and prefetch two filters' weights from ``ahead``."""
-    if sums.lanes != LANES:
+    if isinstance(rule, LinkedSum):
         return
 
     def add_channel(totals: Registers, span: range, channel: Value, form: _Form) -> None:

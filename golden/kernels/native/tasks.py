@@ -21,7 +21,7 @@ def run_tasks(
     fill: Any,
     weights: Array,
     starts: Array,
-    pairs: Array,
+    operands: Array,
     output: Array,
     counter: Array,
     lowered: Array,
@@ -54,6 +54,5 @@ def run_tasks(
                     sum_tiles(rule, totals, start, lowered, factors, filters, layout, block)
                 if channel + block.depth == plan.depth:
                     totals = strips_to_rows(totals, turned, rows, plan) if plan.in_strips else totals
-                    maps = address(output, (part * plan.filters + f) * plan.rows * plan.columns)
-                    pair = address(pairs, 2 * number)
-                    found_nan |= finish(ending, maps, totals, pair, filters, plan, block)
+                    first_map = part * plan.filters + f
+                    found_nan |= finish(ending, output, totals, operands, first_map, filters, plan, block)

@@ -108,14 +108,16 @@ class Value:
         """The lanes with these numbers, counting through this vector and ``then`` another."""
         return emit("shuffle_vector", self.code, (then or self).code, constants(lanes).code)
 
-    def to(self, element: Any) -> Value:
-        """Each lane widened, or narrowed as a C cast would."""
+    def to(self, element: Any, signed: bool = True) -> Value:
+        """Each lane converted as a C cast would."""
         if element == self.element:
             return self
-        if self.is_real:
+        if self.is_real == isinstance(element, ir.IntType):
+            cast = "fptosi" if self.is_real else "sitofp"
+        elif self.is_real:
             cast = "fpext" if element == F64 else "fptrunc"
         else:
-            cast = "sext" if element.width > self.element.width else "trunc"
+            cast = "trunc" if element.width < self.element.width else "sext" if signed else "zext"
         return emit(cast, self.code, ir.VectorType(element, self.lanes) if self.lanes else element)
 
     def dot_pairs(self, other: Value) -> Value:

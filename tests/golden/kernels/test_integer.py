@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -5,10 +6,14 @@ import pytest
 from hypothesis import given, settings
 
 from macc9.golden.formats import Overflow, Requantizer, Rounding, parse_arithmetic
-from macc9.golden.kernels.recipe import IntegerKernel
+from macc9.golden.formats.accumulation import Accumulation
+from macc9.golden.formats.steps import Clamp, Shift
 from macc9.golden.layers import Window
-from macc9.golden.quantization.convolution import FixedConvolution
+from macc9.golden.quantization import recipe
 from support.kernel_cases import Geometry, assert_same_bits, random_geometry, seeds, usual_shapes
+from support.steps import random_convolution
+
+ROUND = (Shift(3, Rounding.HALF_EVEN),)
 
 
 def random_codes(rng, bits, shape, dtype=np.int64):
@@ -35,7 +40,7 @@ def random_layer(rng, arithmetic, geometry=None):
             data, rounding=Rounding(rng.choice(Rounding)), overflow=Overflow(rng.choice(Overflow))
         ),
     )
-    layer = FixedConvolution(
+    layer = recipe.convolution(
         weights=random_codes(rng, arithmetic.weights.bits, geometry.weights, arithmetic.weights.dtype),
         bias=random_codes(rng, sum_bits, filters),
         arithmetic=arithmetic,
@@ -47,14 +52,8 @@ def random_layer(rng, arithmetic, geometry=None):
     return layer, random_codes(rng, data.bits, geometry.shape, data.dtype)
 
 
-def kernel_of(layer):
-    return IntegerKernel(
-        layer.weights, layer.bias, layer.window, layer.groups, layer.input_zero_point, layer.arithmetic
-    )
-
-
 def check_codes(layer, x):
-    assert_same_bits(kernel_of(layer).requantize(x, layer.requantizer), layer.reference(x))
+    assert_same_bits(layer.kernel.run(x), layer.reference(x))
 
 
 @pytest.mark.parametrize(
@@ -101,7 +100,7 @@ def test_raw_sums(rng):
     layer, x = random_layer(
         rng, parse_arithmetic("int8", "int8", str(rng.choice(["int16", "int32", "int48"])))
     )
-    assert_same_bits(kernel_of(layer).accumulate(x), layer.reference_sums(x))
+    assert_same_bits(layer.kernel.accumulate(x), layer.reference_sums(x))
 
 
 @pytest.mark.parametrize("name", ["int8", "int16"])
@@ -119,16 +118,38 @@ def test_work_split_into_bands_blocks_and_threads(monkeypatch, name, geometry):
     check_codes(*random_layer(np.random.default_rng(3), parse_arithmetic(name), geometry))
 
 
-def test_values_past_64_bits_are_left_to_numpy():
+@settings(max_examples=100)
+@given(seeds)
+def test_any_steps_at_any_place(rng):
+    layer, x = random_convolution(rng, random_geometry(rng), plain=rng.random() < 0.4)
+    assert_same_bits(layer.forward(x), layer.reference(x))
+    assert np.array_equal(layer.accumulate(x), layer.reference_sums(x))
+
+
+@pytest.mark.parametrize(
+    "places", [{"product": ROUND}, {"window": ROUND}, {"tile": ROUND, "tile_channels": 32}]
+)
+@pytest.mark.parametrize("name", ["int8", "int16"])
+def test_rounding_inside_a_sum_that_spans_several_blocks(name, places):
+    geometry = Geometry((1, 150, 20, 19), (5, 150, 3, 3), Window.square(3, 1, 1), 1)
+    layer, x = random_layer(np.random.default_rng(1), parse_arithmetic(name), geometry)
+    layer = replace(layer, accumulation=Accumulation(running=(Clamp(-(2**29), 2**29),), **places))
+    check_codes(layer, x)
+    assert_same_bits(layer.kernel.accumulate(x), layer.reference_sums(x))
+
+
+def test_values_past_64_bits_are_left_to_the_interpreter():
     rng = np.random.default_rng(0)
-    layer, x = random_layer(rng, parse_arithmetic("ap_fixed<32,8>", None, "ap_fixed<64,24,AP_RND,AP_SAT>"))
-    assert kernel_of(layer).accumulate(x) is None
+    layer, x = random_layer(rng, parse_arithmetic("ap_fixed<32,8>", None, "ap_fixed<64,16,AP_RND,AP_SAT>"))
+    assert layer.kernel.accumulate(x) is None
     layer, x = random_layer(rng, parse_arithmetic("ap_fixed<32,8>", None, "ap_fixed<64,16>"))
-    gains = np.full(layer.filters, 2**24)
-    assert kernel_of(layer).requantize(x, replace(layer.requantizer, positive=gains)) is None
-    assert_same_bits(kernel_of(layer).accumulate(x), layer.reference_sums(x))
+    assert layer.kernel.run(x) is None
+    assert np.array_equal(layer.kernel.accumulate(x), layer.reference_sums(x))
 
 
-def test_codes_outside_the_format_are_left_to_numpy():
-    layer, x = random_layer(np.random.default_rng(0), parse_arithmetic("int4"))
-    assert kernel_of(layer).accumulate(np.full_like(x, 8)) is None
+def test_a_layer_that_has_run_can_be_sent_to_another_process():
+    layer, x = random_layer(np.random.default_rng(0), parse_arithmetic("int8"))
+    expected = layer.forward(x)
+    copy = pickle.loads(pickle.dumps(layer))
+    assert not copy.kernel._prepared
+    assert_same_bits(copy.forward(x), expected)
