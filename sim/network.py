@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..golden.checking import Result, check
+from ..golden.checking import Result
+from ..golden.checking.comparison import check_outputs
 from ..golden.dumps import pick_layers
 from ..golden.errors import Macc9Error
 from ..golden.files import StrPath
@@ -149,7 +150,7 @@ def simulate_engine(
         network=network,
         chosen=_chosen(network, settings.layers),
         hardware=f"engine of {config.describe()}",
-        result=check(network, inputs, outputs),
+        result=check_outputs(network, inputs, outputs),
         outputs=outputs,
         placements=placements,
         layer_cycles={name: run.cycles for name, run in runs.items()},
@@ -178,7 +179,7 @@ def simulate_accelerator(
         network=network,
         chosen=_chosen(network, settings.layers),
         hardware=f"accelerator of {program.config.describe()}",
-        result=check(network, inputs, run.outputs),
+        result=check_outputs(network, inputs, run.outputs),
         outputs=run.outputs,
         placements=run.placements,
         layer_cycles=run.layer_cycles,

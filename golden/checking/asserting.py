@@ -13,7 +13,7 @@ from .comparison import Outputs, check, find_layer
 from .coverage import with_precision
 from .diagnosis.tracing import Step
 from .inquiry import Inquiry
-from .measuring.reading import Observed
+from .measuring.reading import Observed, in_our_order
 from .measuring.tolerance import Tolerance
 from .result import Label, Result
 
@@ -85,12 +85,14 @@ def assert_layer_matches(
     }
     with np.errstate(all="ignore"):
         expected = one.operation.forward(*(known[name] for name in one.inputs))
-    step = with_precision(Step.measured(one, expected, Observed.given(actual), inquiry.tolerance), expected)
+    step = with_precision(
+        Step.measured(one, expected, Observed.given(actual, one), inquiry.tolerance), expected
+    )
     return _passed(inquiry.answer([step], network, given_tensors=known))
 
 
 def _stimulus(tensor: Tensor, given: ArrayLike) -> Array:
-    values, shape = np.asarray(given), tensor.shape[1:]
+    values, shape = in_our_order(np.asarray(given), tensor), tensor.shape[1:]
     is_other_shape = values.ndim >= len(shape) > 1 and values.shape[-len(shape) :] != shape
     if (
         values.dtype.kind not in "fiub"

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..dumps import Dump, DumpOptions, pick_layers
 from ..errors import Macc9Error, shorten
 from ..files import StrPath
-from ..network import Inputs, Layer, Network, run_layers
+from ..network import Array, Inputs, Layer, Network, run_layers
 from ..network.running import fit_inputs
 from .causes.from_files import dumped_inputs
 from .causes.truncated import with_length_faults
@@ -41,8 +41,10 @@ def check(
 ) -> Result:
     """Compare the outputs of some or all layers with the golden model's, and name the fault.
 
-    ``actual`` is the path of a dump, or maps a layer's number or name to its values, in CHW order and
-    of any shape. In a quantised network, integers are codes and floats are real values. The comparison
+    ``actual`` is the path of a dump, or maps a layer's number or name to its values, in CHW order (for a
+    TFLite model, HWC) and of any shape.
+
+    In a quantised network, integers are codes and floats are real values. The comparison
     is of bits, unless a tolerance is given: ``atol + rtol * |expected|``, or ``ulp`` steps. ``layers``
     is a list such as ``"0,2,4-8"``: each of these must be there, and no other is compared.
     """
@@ -52,12 +54,19 @@ def check(
         return check_dump(network, inputs, dump, inquiry)
     if not isinstance(actual, Mapping):
         raise Macc9Error(f"expected outputs by layer, such as {{0: values}}, found {type(actual).__name__}")
-    observed = {find_layer(network, label).name: Observed.given(values) for label, values in actual.items()}
+    given = {find_layer(network, label): values for label, values in actual.items()}
+    observed = {layer.name: Observed.given(values, layer) for layer, values in given.items()}
     if len(observed) < len(actual):
         raise Macc9Error("expected each layer once, found one both by number and by name")
     if layers is not None:
         observed = {layer.name: observed.get(layer.name, ABSENT) for layer in pick_layers(network, layers)}
     return with_skipped_layers(_check_layers(network, inputs, observed, inquiry), network)
+
+
+def check_outputs(network: Network, inputs: Inputs, outputs: Mapping[str, Array]) -> Result:
+    """As :func:`check`, for outputs by name that are laid out as ``run_layers`` gives them."""
+    observed = {name: Observed(values) for name, values in outputs.items()}
+    return with_skipped_layers(_check_layers(network, inputs, observed, Inquiry()), network)
 
 
 def check_dump(network: Network, inputs: Inputs, dump: Dump, inquiry: Inquiry) -> Result:
@@ -99,6 +108,8 @@ def _refuse_reals_as_codes(network: Network, inputs: Inputs, dump: Dump) -> None
 def find_layer(network: Network, label: Label) -> Layer:
     """The layer with this name or number."""
     layers, named = network.layers, network.tensors.get(str(label))
+    if named is None and isinstance(label, str):
+        named = next((layer for layer in layers if label in layer.aliases), None)
     if isinstance(named, Layer):
         return named
     if str(label).isdecimal() and int(label) < len(layers):

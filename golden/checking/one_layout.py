@@ -20,7 +20,9 @@ def read_in_one_layout(
     """As ``read_dump``. Shapes make a dump HWC only if none says CHW, so one odd layer is a fault."""
     dump = read_dump(path, network, options, inputs=inputs, on_progress=on_progress)
     layers = dump.layers.values()
-    if {layer.storage.layout for layer in layers} != {_CHW, _HWC}:
+    if {layer.storage.layout for layer in layers} != {_CHW, _HWC} or any(
+        layer.axes for layer in network.layers
+    ):
         return dump
     layout = _CHW if any(map(_is_plainly_chw, layers)) else _HWC
     return read_dump(path, network, replace(options, layout=layout), inputs=inputs, on_progress=on_progress)

@@ -68,10 +68,16 @@ def choose_accelerator(
     arithmetic = choose_config(network).arithmetic
     if preset is not None:
         config = find_preset(preset).config
+        if network.is_quantized and arithmetic is FLOAT32:
+            raise Macc9Error(
+                f"{network.source}: none of its layers computes in int8, so preset {preset} has nothing to "
+                "run. `macc9 info` shows where each layer runs, and why"
+            )
         if arithmetic != config.engine.arithmetic:
+            advice = "Quantise the float model with" if network.is_quantized else "Add"
             raise Macc9Error(
                 f"{network.source}: expected a model in int8 for preset {preset}, found {arithmetic}. "
-                "Add --format int8, or leave out --preset"
+                f"{advice} --format int8, or leave out --preset"
             )
         return config
     engine = default_accelerator(arithmetic, pes).engine

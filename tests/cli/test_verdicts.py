@@ -1,6 +1,7 @@
 """A pass is a claim about every value, and the verdict names what it leaves out."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -266,3 +267,35 @@ def test_the_python_calls_take_a_list_of_layers_and_masked_values():
     assert check(network, image, "a.npz", layers="0").match and compare("g.npz", "a.npz", layers="0").match
     assert not check(network, image, {0: L0}, layers="0,2").match
     assert not check(network, image, {0: np.ma.masked_greater(run(network, image)["layer_00"], 0)}).match
+
+
+def test_a_preset_does_not_ask_for_a_format_that_was_given():
+    outcome = command("sim xn.cfg --random-weights 1 -i x.png --format int8 --preset ecp5-85f")
+    assert outcome.status == 2 and "Add --format" not in outcome.stderr
+
+
+@pytest.mark.parametrize("shape", [(-1,), None], ids=["flat", "shaped"])
+def test_an_imported_model_gives_the_names_and_the_order_of_axes(shape):
+    network = seeded_weights(load("t.cfg"), 1)
+    image = read_input("x.png", network)
+    names = {layer.name: f"model/conv2d_{layer.index}/Relu;x:0" for layer in network.layers}
+    layers = [
+        replace(
+            layer,
+            name=names[layer.name],
+            inputs=tuple(names.get(name, name) for name in layer.inputs),
+            axes=(0, 2, 3, 1),
+            aliases=(str(17 + layer.index),),
+        )
+        for layer in network.layers
+    ]
+    network = replace(network, layers=tuple(layers))
+    nhwc = [values.transpose(1, 2, 0)[None] for values in LAYERS.values()]
+    nhwc = [values.reshape(shape or values.shape) for values in nhwc]
+    Path("dut").mkdir()
+    for name, values in zip(
+        ("model_conv2d_0_Relu_x", "18", "model_conv2d_2_Relu_x_0", "20"), nhwc, strict=True
+    ):
+        np.save(f"dut/{name}.npy", values)
+    for actual in ("dut", dict(zip(names.values(), nhwc, strict=True))):
+        assert check(network, image, actual).verdict() == "Check done! 496 values in 4 layers match exactly."

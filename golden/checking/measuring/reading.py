@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ...dumps import Dump, DumpLayer, Layout, Precision
 from ...errors import Macc9Error
 from ...formats import Encoding
-from ...network import Array
+from ...network import Array, Tensor
 from .tolerance import identical
 
 Selection = slice | Array
@@ -52,15 +52,24 @@ class Observed:
         )
 
     @classmethod
-    def given(cls, values: ArrayLike) -> "Observed":
+    def given(cls, values: ArrayLike, tensor: Tensor) -> "Observed":
         """An array from a test bench. Its masked values are X."""
-        return cls(np.asarray(values), np.ma.getmaskarray(values) if np.ma.is_masked(values) else None)
+        unknown = in_our_order(np.ma.getmaskarray(values), tensor) if np.ma.is_masked(values) else None
+        return cls(in_our_order(np.asarray(values), tensor), unknown)
 
     def part(self, start: int, stop: int) -> "Observed":
         unknown, missing = (
             None if flags is None else flags.ravel()[start:stop] for flags in (self.unknown, self.missing)
         )
         return Observed(self.values.ravel()[start:stop], unknown, missing, self.precisions)
+
+
+def in_our_order(values: Array, tensor: Tensor) -> Array:
+    """``values`` are in the order of the model's file, unless their shape can only be ours."""
+    ours, theirs = tensor.shape[1:], tensor.file_shape[1:]
+    if not tensor.axes or values.size % math.prod(ours) or values.shape[-len(ours) :] == ours != theirs:
+        return values
+    return tensor.from_file_layout(values.reshape(-1, *theirs))
 
 
 def _numbers(layer: DumpLayer) -> Array:

@@ -18,12 +18,21 @@ _BLOCKS = (2, 4, 8, 16, 32, 64, 128)
 
 
 class Slot(NamedTuple):
-    """A tensor that a dump may hold. Inputs, inner stages and blobs hidden in fused layers are extras."""
+    """A tensor that a dump may hold. Inputs, inner stages and blobs hidden in fused layers are extras.
+
+    ``axes`` are its order in the model's file, which a dump has too unless it is said to have another.
+    """
 
     name: str
     shape: Shape
     tensor: Tensor | None = None
     is_extra: bool = False
+    axes: tuple[int, ...] = ()
+
+    @property
+    def layout(self) -> Layout:
+        order = "".join("nchw"[axis] for axis in self.axes) if len(self.axes) == 4 else "chw"
+        return Layout(order.removeprefix("n"))
 
     @property
     def is_sized_by_data(self) -> bool:
@@ -48,7 +57,8 @@ class Fit:
     is_likeliest: bool
 
     def storage(self, slot: Slot) -> Storage:
-        return Storage.of(self.reading, code_bits(slot.tensor), binary=self.contents.kind == "bytes")
+        reading = self.reading if self.reading.layout else replace(self.reading, layout=slot.layout)
+        return Storage.of(reading, code_bits(slot.tensor), binary=self.contents.kind == "bytes")
 
     def length(self, slot: Slot) -> int:
         return self.storage(slot).length(slot.shape, self.contents.kind)
@@ -142,9 +152,7 @@ def possible_fits(
 
 def fit_one(contents: Contents, slot: Slot, options: DumpOptions) -> Fit:
     """The best way to read ``contents`` as one tensor, even if its length is wrong."""
-    (fits,) = possible_fits(
-        contents, [Selection([slot])], with_recorded_layout(contents, slot.shape, options)
-    )
+    (fits,) = possible_fits(contents, [Selection([slot])], with_recorded_layout(contents, slot, options))
     fits = [fit.with_found_rows() for fit in fits]
     return exact_fit(fits) or fits[0]
 
@@ -163,11 +171,11 @@ def fit_flat(contents: Contents, name: str, options: DumpOptions) -> Fit:
     return replace(fit, selection=Selection([Slot(name, shape)]))
 
 
-def with_recorded_layout(contents: Contents, shape: Shape, options: DumpOptions) -> DumpOptions:
+def with_recorded_layout(contents: Contents, slot: Slot, options: DumpOptions) -> DumpOptions:
     """Take the order of the axes from a recorded shape, unless a flag gives it."""
     if options.layout is None and contents.shape is not None:
-        for layout in (Layout("chw"), Layout("hwc")):
-            if _squeezed(layout.stored_shape(shape)) == _squeezed(contents.shape):
+        for layout in (slot.layout, Layout("chw"), Layout("hwc")):
+            if _squeezed(layout.stored_shape(slot.shape)) == _squeezed(contents.shape):
                 return replace(options, layout=layout)
     return options
 

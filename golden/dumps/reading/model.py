@@ -23,7 +23,7 @@ class Model:
         self._by_stem = {stem: name for name, stem in blob_stems(network).items() if name in self.blobs}
         self._by_key: dict[str, set[str]] = {}
         for stem, name in self._by_stem.items():
-            for spelling in (stem, name):
+            for spelling in (stem, name, *(self.blobs[name].aliases if name in network.tensors else ())):
                 self._by_key.setdefault(name_key(spelling), set()).add(name)
         first = network.inputs[0]
         self._batch = first.shape[0] if inputs is None else len(fit_inputs(network, inputs)[first.name])
@@ -59,7 +59,7 @@ class Model:
         follows_batch = owner.shape[0] == self.network.inputs[0].shape[0]
         shape = (self._batch, *owner.shape[1:]) if follows_batch else owner.shape
         tensor = owner if owner.name == name else None
-        return Slot(name, shape, tensor, is_extra=not isinstance(tensor, Layer))
+        return Slot(name, shape, tensor, is_extra=not isinstance(tensor, Layer), axes=owner.axes)
 
     def fit(self, source: Source, name: str) -> Fit:
         return fit_one(source.load(), self.slot(name), source.options)

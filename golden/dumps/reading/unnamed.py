@@ -98,7 +98,7 @@ def _has_shape(source: Source, selection: Selection) -> bool:
     contents, (slot, *more) = source.load(), selection.slots
     if more or sum(side > 1 for side in contents.shape or ()) < 2:
         return False
-    return with_recorded_layout(contents, slot.shape, DumpOptions()).layout is not None
+    return with_recorded_layout(contents, slot, DumpOptions()).layout is not None
 
 
 def _only(fits: Sequence[Fit], clue: str, model: Model) -> Fit:
