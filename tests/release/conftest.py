@@ -1,3 +1,4 @@
+import shutil
 import tarfile
 
 import pytest
@@ -15,3 +16,11 @@ def stored(tmp_path_factory):
                 (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / member.name).write_bytes(archive.extractfile(member).read())
     return folder
+
+
+@pytest.fixture
+def in_stored(stored, tmp_path, monkeypatch):
+    """Work in a copy of that folder, without the many models."""
+    monkeypatch.chdir(
+        shutil.copytree(stored, tmp_path / "copy", ignore=shutil.ignore_patterns("*.*.m9", "*.*.npz"))
+    )
