@@ -5,11 +5,13 @@ Importing this file must stay cheap.
 """
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import combinations, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
@@ -19,12 +21,15 @@ PICTURES = click.Path(exists=True, path_type=Path)
 TEXT_OR_FILE = click.types.StringParamType()
 OUTPUT = click.Path(path_type=Path)
 DUMP_OUTPUT = click.Path()  # Text, since a Path drops the slash that asks for a folder.
+RECORD = click.Path(path_type=Path)  # An output that the next run reads and continues.
 PAGE = click.Path(dir_okay=False, path_type=Path)
 JUNIT = click.Path(dir_okay=False, path_type=Path)
 
 # No command reads these from a folder of data, or writes them into a folder of dumps.
 _NOT_DATA = (".xml", ".html", ".htm", ".jsonl", ".svg", ".pdf", ".fst", ".m9", ".weights", ".caffemodel")
 _REPORT_HEAD_BYTES = 4096
+
+_files_to_replace: dict[tuple[int, int, int], "NamedPath"] = {}
 
 
 class NamedPath(NamedTuple):
@@ -65,7 +70,8 @@ def guarding_outputs(command: click.Command, arguments: Sequence[str]) -> Iterat
     _remove(reports)
     _refuse_collisions(inputs, outputs)
     try:
-        yield
+        with _refusing_reads([output for output in outputs if output.type is not RECORD]):
+            yield
     except click.exceptions.Exit:
         raise
     except BaseException as error:
@@ -94,16 +100,47 @@ def _named_paths(command: click.Command, arguments: Sequence[str]) -> Iterator[N
 def _refuse_collisions(inputs: Sequence[NamedPath], outputs: Sequence[NamedPath]) -> None:
     for output, read in product(outputs, inputs):
         if read.includes(output.path) or output.includes(read.path):
-            raise click.UsageError(
-                f"{output.option} {output.path}: expected a new name for the output, "
-                f"found that of an input ({read.option} {read.path})"
-            )
+            raise _overwrites_input(output, f"{read.option} {read.path}")
     for one, other in combinations(outputs, 2):
         if one.includes(other.path) or other.includes(one.path):
             raise click.UsageError(
                 f"{one.option} {one.path} and {other.option} {other.path} would overwrite each other. "
                 "Name two files"
             )
+
+
+@contextmanager
+def _refusing_reads(outputs: Sequence[NamedPath]) -> Iterator[None]:
+    """A model or a list can name more inputs. Whatever reads one that is also an output is stopped."""
+    _files_to_replace.update({_identity(one.path): one for one in outputs if one.path.is_file()})
+    if _files_to_replace:
+        _watch_opening()
+    try:
+        yield
+    finally:
+        _files_to_replace.clear()
+
+
+@cache
+def _watch_opening() -> None:
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and _files_to_replace and isinstance(arguments[0], str | Path):
+            with suppress(OSError, ValueError):
+                if output := _files_to_replace.get(_identity(Path(arguments[0]))):
+                    raise _overwrites_input(output, "one that the model or a list brings in")
+
+    sys.addaudithook(on_event)
+
+
+def _identity(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino, status.st_mtime_ns
+
+
+def _overwrites_input(output: NamedPath, which: str) -> click.UsageError:
+    return click.UsageError(
+        f"{output.option} {output.path}: expected a new name for the output, found that of an input ({which})"
+    )
 
 
 def _resolved(path: Path) -> Path:

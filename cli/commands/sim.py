@@ -20,7 +20,7 @@ from ..options import (
     preset_option,
 )
 from ..output import progress
-from ..paths import DUMP_OUTPUT, OUTPUT
+from ..paths import DUMP_OUTPUT, OUTPUT, RECORD
 from ..verdict import ReportChoice, report_options
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ if TYPE_CHECKING:
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run a folder's images on this Dask cluster.")
 @click.option(
-    "--record", type=OUTPUT, help="Where a folder's finished images are noted.  [default: the cache]"
+    "--record", type=RECORD, help="Where a folder's finished images are noted.  [default: the cache]"
 )
 @click.option("--fresh", is_flag=True, help="Run a folder's images again, even those that are recorded.")
 @plot_option

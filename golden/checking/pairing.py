@@ -20,16 +20,10 @@ def pair_layers(first: Dump, second: Dump, theirs: Collection[str]) -> dict[str,
     ours = first.layers
     pairs = {name: name for name in ours if name in theirs}
     if all(layer.tensor is None for layer in ours.values()):
-        for key in (name_key, numbered, _number):
+        for key in (name_key, lambda name: numbered(name) if is_named_like_a_layer(name) else None):
             left, right = _unique(ours.keys() - pairs, key), _unique(set(theirs) - set(pairs.values()), key)
-            # A number alone pairs only dumps that share no name, and never the 0 of a joined run_0.bin.
-            if key is not _number or not pairs:
-                pairs |= {name: right[found] for found, name in left.items() if found in right}
-        if min(len(ours), len(theirs)) == 1 < max(len(ours), len(theirs)):
-            lone = next(iter(ours if len(ours) == 1 else theirs))
-            pairs = {
-                a: b for a, b in pairs.items() if is_named_like_a_layer(lone) or name_key(a) == name_key(b)
-            }
+            pairs |= {name: right[found] for found, name in left.items() if found in right}
+        pairs = pairs or _by_number(ours, theirs)
         is_empty = second.length_fault is not None and second.length_fault.kind == "empty"
         are_picked = first.options.layers and all(map(is_named_like_a_layer, (*ours, *theirs)))
         if not pairs and (is_empty or (len(ours) == len(theirs) == 1 and not are_picked)):
@@ -42,6 +36,20 @@ def pair_layers(first: Dump, second: Dump, theirs: Collection[str]) -> dict[str,
         f"expected a layer in common, found {some_of(ours)} in {first.source} "
         f"and {some_of(theirs)} in {second.source}{hint}"
     )
+
+
+def _by_number(ours: Collection[str], theirs: Collection[str]) -> dict[str, str]:
+    """Only where each dump has one count for all its layers, unlike conv1 and pool1."""
+    left, right = (_unique(names, _number) for names in (ours, theirs))
+    if len(left) + len(right) < sum(_number(name) is not None for name in (*ours, *theirs)):
+        return {}
+    pairs = {name: right[number] for number, name in left.items() if number in right}
+    for lone, others in ((ours, theirs), (theirs, ours)):
+        # A run_0.bin with the values of the first array may be a joined dump that was cut short.
+        is_unnamed = len(lone) == 1 < len(others) and not is_named_like_a_layer(*lone)
+        if is_unnamed and next(iter(others)) in (*pairs, *pairs.values()):
+            return {}
+    return pairs
 
 
 def _number(name: str) -> int | None:
@@ -96,10 +104,14 @@ def doubts_on_pairs(
     if network:
         ours, theirs = [], [layer.name for layer in gaps(network, first.layers) if layer.name in theirs]
     elif not first.options.layers:
-        # Whatever its name, the last array that macc9 wrote is a layer.
-        last = list(first.layers)[-1:] if first.scope.is_whole else []
-        ours = [name for name in ours if is_named_like_a_layer(name) or (name in last and "." not in name)]
-        ours, theirs = [] if second.scope.is_whole else ours, list(filter(is_named_like_a_layer, theirs))
+        # Beside out0 and out1, out2 is a layer too. So is the last array that macc9 wrote, whatever its name.
+        kinds = {found.kind for name in (*pairs, *pairs.values()) if (found := numbered(name))}
+        last = [name for name in list(first.layers)[-1:] if first.scope.is_whole and "." not in name]
+        layers = {
+            name for name in (*ours, *theirs) if (one := numbered(name)) and (one.kind or None in kinds)
+        }
+        ours = [] if second.scope.is_whole else [name for name in ours if name in layers or name in last]
+        theirs = [name for name in theirs if name in layers]
     if first.scope.is_whole and len(first.layers) == 1 and not first.options.layers:
         theirs = []
     for names, owner, other in ((ours, first, second), (theirs, second, first)):

@@ -16,7 +16,7 @@ _KIND_WORDS = {
     "convolutional": "[a-z]*conv(?:olution|olutional)?",
     "maxpool": "(?:max_?)?pool(?:ing)?",
     "avgpool": "(?:avg|average)_?pool(?:ing)?",
-    "connected": "fc|dense|connected",
+    "connected": "fc|ip|dense|connected",
     **{kind: kind for kind in ("upsample", "shortcut", "route", "concat", "softmax", "relu", "bn")},
 }
 _OUTPUT_WORDS = re.compile(r"(?:_(?:out|output|ofm|expected|golden|dump|data|fix|aquant|int_8))+$")

@@ -27,6 +27,7 @@ def files(tmp_path, monkeypatch):
     np.save("mean.npy", np.zeros(3, np.float32))
     Path("link.png").symlink_to("x.png")
     Path("hard.png").hardlink_to("x.png")
+    Path("list.txt").write_text("x.png\n")
     Path("t.names").write_text("a\n")
     assert run(f"golden {MODEL} -i x.png -o dut/ --form npy").status == 0
 
@@ -57,6 +58,8 @@ def snapshot():
         "compare g.npz dut --report dut/manifest.json",
         f"detect {MODEL} -i x.png --names t.names -o t.names",
         f"quantize {MODEL} --format int8 --calibrate ims -o ims/a.png",
+        f"quantize {MODEL} --format int8 --calibrate list.txt -o x.png",
+        f"detect {MODEL} -i x.png -o t.names",
         f"train {MODEL} --data ims -o ims/a.png",
     ],
 )

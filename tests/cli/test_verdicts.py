@@ -299,3 +299,18 @@ def test_an_imported_model_gives_the_names_and_the_order_of_axes(shape):
         np.save(f"dut/{name}.npy", values)
     for actual in ("dut", dict(zip(names.values(), nhwc, strict=True))):
         assert check(network, image, actual).verdict() == "Check done! 496 values in 4 layers match exactly."
+
+
+def test_bare_numbers_name_layers_too():
+    L3.tofile("out3.bin")
+    L0.tofile("run_0.bin")
+    np.savez("a.npz", **{f"out{number}": values for number, values in enumerate(LAYERS.values())})
+    np.savez("b.npz", out0=L0, out1=L1)
+    statuses = {
+        "g.npz out3.bin": 0,
+        "g.npz run_0.bin": 2,
+        "g.npz a.npz": 0,
+        "a.npz b.npz": 2,
+        "b.npz a.npz": 2,
+    }
+    assert {pair: command(f"compare {pair}").status for pair in statuses} == statuses

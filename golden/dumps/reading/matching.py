@@ -50,7 +50,7 @@ def match_numbers(sources: Sequence[Source], model: Model, *, has_fallback: bool
     if has_no_kind and own in best:
         return own
     # One length may fit by chance, so it does not overrule the model's own numbers.
-    if has_no_kind and len(numbers) == len(own) == 1 and not model.picked:
+    if [one.kind for one in numbers.values()] == ["layer"] and not model.picked:
         best.append(own)
     for source in numbers:
         if len(meanings := sorted({way[source] for way in best if source in way})) > 1:
