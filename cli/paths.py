@@ -34,7 +34,7 @@ _files_to_replace: dict[tuple[int, int, int], "NamedPath"] = {}
 
 class NamedPath(NamedTuple):
     option: str
-    type: click.ParamType
+    type: object
     path: Path
 
     @property

@@ -55,7 +55,8 @@ def test_chosen_layers_alone_are_run_and_reported(tmp_path):
     assert "host" not in outcome.stdout
     assert outcome.stdout.splitlines()[-1].startswith("Check done!")
     assert list(np.load(tmp_path / "rtl.npz")) == ["layer_01", "layer_02", "layer_14"]
-    assert ElementTree.parse(tmp_path / "rtl.xml").getroot().get("tests") == "3"
+    junit = ElementTree.parse(tmp_path / "rtl.xml").getroot()
+    assert (junit.get("tests"), junit.get("skipped")) == ("16", "13")
     assert "Check done!" in (tmp_path / "rtl.html").read_text(encoding="utf-8")
 
 

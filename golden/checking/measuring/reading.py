@@ -54,8 +54,9 @@ class Observed:
     @classmethod
     def given(cls, values: ArrayLike, tensor: Tensor) -> "Observed":
         """An array from a test bench. Its masked values are X."""
-        unknown = in_our_order(np.ma.getmaskarray(values), tensor) if np.ma.is_masked(values) else None
-        return cls(in_our_order(np.asarray(values), tensor), unknown)
+        array = np.asanyarray(values)
+        unknown = in_our_order(np.ma.getmaskarray(array), tensor) if np.ma.is_masked(array) else None
+        return cls(in_our_order(np.asarray(array), tensor), unknown)
 
     def part(self, start: int, stop: int) -> "Observed":
         unknown, missing = (
