@@ -1,14 +1,19 @@
 """What a file holds, before anything is assumed about its meaning."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
+from ..errors import Macc9Error
 from ..network import Array, Shape
 
 MAX_RANK = 8
+# Fewer numbers than this may all be short by chance, as 0.5 is in %g.
+MIN_VALUES_FOR_PRECISION = 16
 
 _BLOCK = 1 << 16
 _ROUNDED_UP = 1 + 2.0**-22
@@ -60,13 +65,17 @@ class Contents:
     ========  =========================================  ====================================
     kind      ``data``                                   ``unknown``
     ========  =========================================  ====================================
-    bytes     uint8, as in the file
+    bytes     uint8, as in the file                      the same shape, or none
     words     one row of little-endian bytes for a word  the same shape; set where a bit is X
     numbers   integers or reals                          one flag for each
     ========  =========================================  ====================================
 
     ``bits`` is the width of a word. ``typed`` tells that the file records the type of its numbers.
-    ``last_line`` is where the values of a text file end.
+    ``last_line`` is where the values of a text file end. ``places`` has the decimal place of each printed
+    number's last digit, unless they are all alike.
+
+    Text can leave a question that only the layers' lengths answer. ``restarts`` are where its index began
+    again, and ``doubt`` is the error to give if those are not the starts of layers, or the length is wrong.
     """
 
     name: str
@@ -78,6 +87,9 @@ class Contents:
     shape: Shape | None = None
     typed: bool = False
     precision: Precision | None = None
+    places: Array | None = None
+    restarts: tuple[int, ...] = ()
+    doubt: str | None = None
     notes: tuple[str, ...] = ()
     last_line: int | None = None
 
@@ -94,8 +106,40 @@ class Contents:
         return last_nonzero(self.data) + 1
 
     def part(self, start: int, stop: int | None) -> "Contents":
-        unknown = None if self.unknown is None else self.unknown[start:stop]
-        return replace(self, data=self.data[start:stop], unknown=unknown, shape=None)
+        """Layers in one file may be printed in different formats, so a part has its own precision."""
+        part = replace(self.rearranged(lambda rows: rows[start:stop]), shape=None)
+        if (
+            part.places is None
+            or len(part) == len(self)
+            or np.count_nonzero(part.data) < MIN_VALUES_FOR_PRECISION
+        ):
+            return part
+        own = printed_precision(part.data, part.places)
+        return replace(part, precision=own) if own and own.places > 0 else part
+
+    def rearranged(self, arrange: Callable[[Array], Array]) -> "Contents":
+        unknown, places = (None if rows is None else arrange(rows) for rows in (self.unknown, self.places))
+        return replace(self, data=arrange(self.data), unknown=unknown, places=places)
+
+    def check_lengths(self, lengths: Sequence[int], *, is_exact: bool) -> None:
+        """Refuse to be cut into layers of ``lengths`` if that leaves the reading in doubt."""
+        starts = tuple(start for start in accumulate(lengths[:-1]) if start < len(self))
+        if self.doubt and (self.restarts != starts if self.restarts else not is_exact):
+            raise Macc9Error(self.doubt)
+
+
+def printed_precision(values: Array, places: Array) -> Precision | None:
+    """Zeros alone are exact: ``0.0`` does not tell how finely another value would be printed."""
+    digits, most_places = 0, -128
+    for start in range(0, len(values), _BLOCK):
+        sizes, own = np.abs(values[start : start + _BLOCK], dtype=np.float64), places[start : start + _BLOCK]
+        is_finite = np.isfinite(sizes)
+        is_telling = is_finite & (sizes > 0)
+        # The nudge keeps a printed 0.01, which float32 holds as 0.00999..., in its own decade.
+        leading = np.floor(np.log10(sizes[is_telling]) + 1e-7 * (values.dtype == np.float32) + 1e-14)
+        digits = max(digits, int((leading + 1 + own[is_telling]).max(initial=0)))
+        most_places = max(most_places, int(own[is_finite].max(initial=-128)))
+    return Precision(most_places, digits) if digits else None
 
 
 def last_nonzero(rows: Array) -> int:

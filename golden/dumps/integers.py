@@ -59,7 +59,7 @@ def _one_array(path: Path, options: DumpOptions, name: str | None) -> Contents:
     if not path.is_file():
         raise Macc9Error(f"{path}: expected a file, found {'a folder' if path.is_dir() else 'no such file'}")
     file = DumpFile(path, options, _MAX_WORDS, lambda done, total: None)
-    arrays = find_form(options.form or form_of(path)).read(file)
+    arrays = find_form(options.form or form_of(path, options)).read(file)
     wanted = [contents for contents in arrays if name in (None, contents.name)]
     if len(wanted) != 1:
         expected = "one array, or the name of the one to read" if name is None else f"one array named {name}"

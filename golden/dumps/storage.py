@@ -148,7 +148,9 @@ class Storage:
             return self._from_numbers(contents.data), contents.unknown
         words, unknown = contents.data, contents.unknown
         if contents.kind == "bytes":
-            words = words[: len(words) - len(words) % self.word_bytes].reshape(-1, self.word_bytes)
+            whole = len(words) - len(words) % self.word_bytes
+            words = words[:whole].reshape(-1, self.word_bytes)
+            unknown = None if unknown is None else unknown[:whole].reshape(words.shape)
         elif contents.kind == "numbers":
             words = words.astype("<i8").view(np.uint8).reshape(-1, MAX_WIDTH // 8)[:, : self.word_bytes]
             unknown = None if unknown is None else np.repeat(unknown[:, None] * np.uint8(255), 8, axis=1)

@@ -6,20 +6,23 @@ from functools import partial
 from pathlib import Path
 
 from ...errors import Macc9Error, shorten
+from ..options import DumpOptions
 from .c_arrays import OPENING, read_c_arrays, write_c_array
 from .coe import read_coe, write_coe
 from .form import Form
+from .listing import TEXT_LINE
 from .mif import read_mif, write_mif
 from .numpy_files import read_npy, read_npz, write_npy
-from .plain import read_plain, write_plain
+from .plain import write_plain
 from .raw import read_raw, write_raw
+from .text_file import read_text
 
-_read_words = partial(read_plain, expects_words=True)
+_read_words = partial(read_text, expects_words=True)
 
 FORMS = {
     "bin": Form((".bin", ".raw"), read_raw, write_raw),
     "hex": Form((".hex", ".mem", ".memh", ".memb", ".vmem"), _read_words, write_plain, (16, 2, 8, 10)),
-    "text": Form((".dat", ".txt", ".csv", ".tsv", ".out", ".log"), read_plain, write_plain, (10,)),
+    "text": Form((".dat", ".txt", ".csv", ".tsv", ".out", ".log"), read_text, write_plain, (10,)),
     "coe": Form((".coe",), read_coe, write_coe, (16, 2, 10)),
     "mif": Form((".mif",), read_mif, write_mif, (16, 2, 8, 10)),
     "c": Form((".h", ".hpp", ".c", ".cpp"), read_c_arrays, write_c_array),
@@ -48,7 +51,7 @@ def written_radix(form: str, asked: int | None) -> int:
     return asked or radixes[0]
 
 
-def form_of(path: Path) -> str:
+def form_of(path: Path, options: DumpOptions | None = None) -> str:
     """By the file's first bytes, since a ``check.txt`` is binary and a ``.mif`` may be bare digits."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
@@ -59,13 +62,16 @@ def form_of(path: Path) -> str:
         return "npz"
     if named != "bin" and re.match(rb"%b(?:[\t-~]\0){2}" % codecs.BOM_UTF16_LE, head):
         raise Macc9Error(f"{path}: expected UTF-8 or ASCII text, found UTF-16. Save it again as UTF-8")
+    has_fields = options is not None and (options.line is not None or options.names_columns)
+    if has_fields or TEXT_LINE.search(head.replace(b"\r", b"")):
+        return "hex" if named == "hex" else "text"
     if not _is_text(head, named):
         return "bin"
     if named == "coe" or re.search(rb"memory_initialization_|coefdata\s*=", head, re.I):
         return "coe"
     if re.search(rb"\bCONTENT\s+BEGIN\b", head, re.I) or (named == "mif" and b"=" in head):
         return "mif"
-    if OPENING.search(head):
+    if OPENING.search(re.sub(rb"(?m)^#.*", b"", head)):
         return "c"
     return "hex" if named in ("hex", "mif") else "text"
 
@@ -78,4 +84,9 @@ def _is_text(head: bytes, named: str | None) -> bool:
     # A stray control byte far down is an error on its line, not a sign of a binary file.
     mostly_ascii = len(re.findall(rb"[\x80-\xff]", head.removeprefix(codecs.BOM_UTF8))) <= len(head) / 3
     has_words = bool(re.search(rb"[\s,;]|^[\w.+-]{1,30}$", head))
-    return mostly_ascii and has_words and len(_CONTROL.findall(head)) <= len(head) // 1000
+    is_printed = 2 * len(head.translate(None, b"0123456789-.\r\n")) < len(head) and head.count(b"\n") > 2
+    return (
+        mostly_ascii
+        and has_words
+        and len(_CONTROL.findall(head)) <= len(head) // (20 if is_printed else 1000)
+    )

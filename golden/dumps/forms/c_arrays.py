@@ -12,10 +12,10 @@ from ..contents import MAX_RANK, Contents
 from .form import DumpFile, StoredArray
 from .text.chunks import C_COMMENTS, Chunk, read_chunks
 from .text.digits import batches, number_lines, real_format
+from .text.grammar import MAX_ARRAYS
 from .text.memory import Memory
 from .text.tokens import Tokens, parse_decimals
 
-MAX_ARRAYS = 10_000
 OPENING = re.compile(rb"[=\]]\s*\{")
 
 _DECLARATION_BYTES = 1000

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import IO
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from ..contents import Contents
 from ..options import MAX_WORD_BITS
 from .form import DumpFile, StoredArray
+from .text.addresses import Addresses
 from .text.chunks import CHUNK_BYTES, Chunk, line_ends, read_chunks, split_header
 from .text.digits import batches, join_columns, memory_digits, word_digits
-from .text.memory import Memory
+from .text.memory import Memory, max_filled_bytes
 from .text.tokens import Piece, Tokens, parse, parse_addresses
 
 # Ranges are read by writing them out. In all, that may add this many times the address limit, in bytes.
@@ -68,14 +70,18 @@ def read_mif(file: DumpFile) -> list[Contents]:
         end = chunk.text.upper().find(b"END")
         entries.read(chunk if end < 0 else chunk.part(0, end))
         if end >= 0:
-            break
-    return [replace(entries.memory.contents(file.path.stem), bits=entries.header.width)]
+            for rest in chain([chunk.part(end + len(b"END"))], parts[1]):
+                if len(tokens := Tokens.of(rest)):
+                    raise tokens.error(0, "nothing after END")
+    contents = entries.addresses.place(entries.memory.contents(file.path.stem))
+    return [replace(contents, bits=entries.header.width)]
 
 
 class _Entries:
     def __init__(self, file: DumpFile, header: _Header) -> None:
         self.header, self.memory = header, Memory(file)
-        self.limit = min(header.depth, file.address_limit, 8 * self.memory.max_bytes // header.width)
+        self.limit = min(header.depth, file.address_limit, 8 * max_filled_bytes(file) // header.width)
+        self.addresses = Addresses(file, radix=header.address_radix)
         self.room = MAX_RANGE_EXPANSION * file.address_limit
 
     def read(self, chunk: Chunk) -> None:
@@ -91,6 +97,7 @@ class _Entries:
         """The same lines, with ``[4..6] : 1 2;`` as ``4 : 1 2 1;``."""
         position = 0
         for found in _RANGE.finditer(chunk.text):
+            self.addresses.may_repeat = True  # A range sets a default, which later entries replace.
             yield chunk.text[position : found.start()] + found[1] + b":"
             count, pattern = self._range_length(chunk, found), [word + b" " for word in found[3].split()]
             (repeats, rest), whole = divmod(count, len(pattern)), b"".join(pattern)
@@ -120,8 +127,12 @@ class _Entries:
         is_address = np.zeros(len(tokens) + 1, bool)
         is_address[np.searchsorted(tokens.starts, colons) - 1] = True
         is_address = is_address[:-1]
-        addresses = parse_addresses(tokens[is_address], self.header.address_radix, self.limit)
-        self.memory.place(self._words(tokens[~is_address]), is_address, addresses)
+        labels = tokens[is_address]
+        offsets = self.memory.length + np.flatnonzero(is_address) - np.arange(len(labels))
+        self.addresses.add(
+            [parse_addresses(labels, self.header.address_radix, self.limit)], offsets, labels.lines()
+        )
+        self.memory.append(self._words(tokens[~is_address]))
 
     def _words(self, tokens: Tokens) -> Piece:
         piece, width = parse(tokens, self.header.data_radix), self.header.width

@@ -1,65 +1,98 @@
-"""Text with nothing but numbers: ``$readmemh``, ``$fdisplay``, ``printf`` and CSV."""
+"""Text with nothing but numbers: ``$readmemh``, ``$fdisplay``, ``printf`` and printed arrays."""
 
+import math
+import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import IO
 
 import numpy as np
 
-from ..contents import Contents
-from .form import DumpFile, StoredArray
-from .text.chunks import C_COMMENTS, Chunk, read_chunks
+from ..contents import MAX_RANK, Contents
+from .form import StoredArray
+from .text.cells import Cells
+from .text.chunks import Chunk, line_ends
 from .text.digits import batches, join_columns, memory_digits, number_lines, real_format
-from .text.habits import Habits, find_habits, skip_title, split, without_labels
-from .text.memory import Memory
-from .text.tokens import RADIX_NAMES, Tokens, parse_addresses, parse_aligned
+from .text.grammar import Grammar, Rows
+from .text.tokens import Tokens
+
+# What NumPy and PyTorch print around an array, or around each number of a list.
+WRAPPING = re.compile(
+    rb"^[ \t]*+(?:[a-z_][\w.]*+ *+[=:] *+)?(?:(?:array|tensor)\()?(?=\[)|\bnp\.\w++\(|(?<=[0-9.\]])\)"
+    rb"|\b(?:dtype|shape|device|grad_fn|requires_grad)=[^\n]*",
+    re.I | re.M,
+)
+_ELIDED = re.compile(rb"\.\.\.|\xe2\x80\xa6")
+_EMPTY_CELL = re.compile(rb"(?<=[^\s,;])[ \t]*+[,;][ \t]*+[,;][ \t,;]*+\S")
+_EMPTY_FIRST_CELL = re.compile(rb"^[ \t]*+[,;][ \t,;]*+\S", re.M)
+_TO_COMMAS = bytes.maketrans(b";", b",")
 
 
-def read_plain(file: DumpFile, *, expects_words: bool = False) -> list[Contents]:
-    """``expects_words`` makes digits hexadecimal where they could also be decimal."""
-    notes: list[str] = []
-    options, memory = file.options, Memory(file)
-    habits = _habits(file, options.radix, expects_words)
-    if habits.radix == 10:
-        habits = _habits(file, 10, expects_words)  # Again, now that more lines can be told to be titles.
-    for chunk in _body(file, notes, habits.radix):
-        tokens = Tokens.of(habits.clean(chunk))
-        if options.column is not None:
-            tokens = tokens[tokens.columns() == options.column - 1]
-        elif habits.indexed:
-            tokens = tokens[tokens.columns() > 0]
+@dataclass(kw_only=True)
+class Numbers(Grammar):
+    """Every field is a value, or an ``@address``. ``is_array`` tells that brackets give the shape."""
+
+    cells: Cells
+    is_array: bool = False
+    starts_empty: bool = False
+
+    def rows(self) -> Iterator[Rows]:
+        self._depth, self._openings = 0, np.zeros(MAX_RANK + 2, np.int64)
+        return super().rows()
+
+    def split(self, chunk: Chunk) -> Iterator[Rows]:
+        chunk = self._unwrapped(chunk) if self.is_array else self.cells.plain(chunk)
+        self._check_separators(chunk)
+        tokens = Tokens.of(chunk)
         if b"@" not in chunk.text:
-            memory.append(parse_aligned(tokens, habits.radix))
-            continue
+            yield Rows(tokens)
+            return
         is_address = tokens.characters[tokens.starts] == ord("@")
         marked = tokens[is_address]
-        addresses = parse_addresses(replace(marked, starts=marked.starts + 1), 16, file.address_limit)
-        memory.place(parse_aligned(tokens[~is_address], habits.radix), is_address, addresses)
-    if options.radix is None:
-        notes.append(f"Took the digits as {RADIX_NAMES[habits.radix]}.")
-    if habits.decimal_comma:
-        notes.append("Took commas as decimal points.")
-    if habits.indexed and options.column is None:
-        notes.append("Skipped the first column, which only counts.")
-    return [memory.contents(file.path.stem, tuple(notes))]
+        firsts = np.flatnonzero(is_address) - np.arange(len(marked))
+        yield Rows(tokens[~is_address], [replace(marked, starts=marked.starts + 1)], firsts)
 
+    def _check_separators(self, chunk: Chunk) -> None:
+        text = chunk.text
+        if (colon := text.find(b":")) >= 0:
+            line = text[text.rfind(b"\n", 0, colon) + 1 :].partition(b"\n")[0]
+            raise chunk.error(colon, "a line of numbers", line, self.advice)
+        if b"," not in text and b";" not in text:
+            return
+        tight = b"\n" + text.translate(_TO_COMMAS, b" \t")
+        empty = _EMPTY_CELL.search(text) if b",," in tight else None
+        if not empty and not self.starts_empty and b"\n," in tight:
+            empty = _EMPTY_FIRST_CELL.search(text)
+        if empty:
+            raise chunk.error(
+                empty.start(), "a value in each cell", "an empty cell", "To read one column, give --column"
+            )
 
-def _body(file: DumpFile, notes: list[str], radix: int | None) -> Iterator[Chunk]:
-    chunks = map(without_labels, read_chunks(file, C_COMMENTS))
-    for chunk in chunks:
-        body = skip_title(chunk, notes, decimal=radix == 10)
-        if body.text:
-            yield body
-            yield from chunks
+    def _unwrapped(self, chunk: Chunk) -> Chunk:
+        text = chunk.text
+        if elided := _ELIDED.search(text):
+            advice = (
+                "Save it with numpy.save, or print it after numpy.set_printoptions(threshold=sys.maxsize)"
+            )
+            raise chunk.error(elided.start(), "every value", "an array that was shortened with ...", advice)
+        if any(mark in text for mark in (b"(", b")", b"=", b":")):
+            text = WRAPPING.sub(lambda found: line_ends(found[0]), text)
+        characters = np.frombuffer(text, np.uint8)
+        opens = characters[(characters == ord("[")) | (characters == ord("]"))] == ord("[")
+        depths = self._depth + np.cumsum(np.where(opens, 1, -1))
+        self._openings += np.bincount(depths[opens].clip(0, MAX_RANK + 1), minlength=MAX_RANK + 2)
+        self._depth = int(depths[-1]) if len(depths) else self._depth
+        return chunk.with_text(text)
 
-
-def _habits(file: DumpFile, radix: int | None, expects_words: bool) -> Habits:
-    padded = False
-    for chunk in _body(file, [], radix):
-        if habits := find_habits(chunk, radix, expects_words=expects_words):
-            return habits
-        padded = padded or any(len(word) > 1 for word in split(chunk.text[:1000]))
-    return Habits(16 if padded or expects_words else 10)
+    def read(self) -> list[Contents]:
+        arrays = super().read()
+        counts = [*self._openings[self._openings > 0].tolist(), len(arrays[0])]
+        shape = tuple(inner // outer for outer, inner in pairwise(counts))
+        is_shaped = (
+            len(arrays) == counts[0] == 1 and 2 < len(shape) <= MAX_RANK and math.prod(shape) == counts[-1]
+        )
+        return [replace(arrays[0], shape=shape)] if is_shaped else arrays
 
 
 def write_plain(file: IO[bytes], array: StoredArray) -> None:

@@ -27,6 +27,7 @@ class Collector:
     joined: bool = False
 
     def add(self, fit: Fit) -> None:
+        fit.contents.check_lengths(list(map(fit.length, fit.selection.slots)), is_exact=fit.is_exact)
         self.notes += fit.contents.notes
         self.joined |= len(fit.selection.slots) > 1
         layers = fit.layers()

@@ -114,7 +114,13 @@ class Fit:
             one for one in layouts if replace(self, reading=replace(self.reading, layout=one)).is_exact
         ]
         names = " or ".join(f"{order}{layout.block}" for layout in fitting for order in ("chw", "hwc"))
-        return f"Its length fits padded channels: try --layout {names}" if fitting else ""
+        rows = (replace(self.reading.layout or Layout(), row=row) for row in _BLOCKS)
+        lengths = [
+            one.row for one in rows if replace(self, reading=replace(self.reading, layout=one)).is_exact
+        ]
+        hints = [f"padded channels: try --layout {names}"] * bool(names)
+        hints += [f"padded rows: try --row-length {row}" for row in lengths[-1:]]
+        return ". ".join(f"Its length fits {hint}" for hint in hints)
 
     def _checked(self, layer: DumpLayer) -> DumpLayer:
         storage = layer.storage

@@ -80,7 +80,7 @@ def find_sources(dump: DumpFile) -> Sources:
     for entry in read_manifest(path.parent) or []:
         if entry.file == path.name:
             return Sources([_from_entry(replace(dump, path=path.parent), entry)], named=True, scope=Scope())
-    form = options.form or form_of(path)
+    form = options.form or form_of(path, options)
     arrays = [_loaded(contents, options) for contents in find_form(form).read(dump)]
     named = len(arrays) != 1 or (form == "npz" and arrays[0].name != "arr_0")
     return Sources(arrays, named, Scope(is_whole=not named or (form == "npz" and is_own_npz(path))))
@@ -159,7 +159,7 @@ def _read_one(file: DumpFile) -> Contents:
                 f"{file.path}: expected a dump in a file, found a folder, a pipe or a broken link"
             )
         raise Macc9Error(f"{file.path}: expected the file that the manifest lists, found none")
-    arrays = find_form(file.options.form or form_of(file.path)).read(file)
+    arrays = find_form(file.options.form or form_of(file.path, file.options)).read(file)
     if len(arrays) != 1:
         raise Macc9Error(f"{file.path}: expected one array in each file of a folder, found {len(arrays)}")
     return arrays[0]

@@ -36,10 +36,11 @@ class Chunk:
     def line_at(self, offset: int) -> int:
         return self.line + self.text.count(b"\n", 0, offset)
 
-    def error(self, offset: int, expected: str, found: bytes | str) -> Macc9Error:
+    def error(self, offset: int, expected: str, found: bytes | str, advice: str = "") -> Macc9Error:
         """Quotes ``found`` if it is the file's own bytes."""
         found = shorten(found.decode(errors="replace")) if isinstance(found, bytes) else found
-        return Macc9Error(f"{self.path}, line {self.line_at(offset)}: expected {expected}, found {found}")
+        problem = f"expected {expected}, found {found}" + f". {advice}" * bool(advice)
+        return Macc9Error(f"{self.path}, line {self.line_at(offset)}: {problem}")
 
 
 def line_ends(text: bytes) -> bytes:
@@ -58,11 +59,9 @@ def read_chunks(
     line, pending = 1, b""
     for number, (block, last) in enumerate(_blocks(file)):
         text = pending + stripper.strip(block if number else first(block), last=last)
-        cut = (
-            len(text)
-            if last
-            else text.rfind(ends) + 1 or max(map(text.rfind, (b"\n", b" ", b",", b";", b"\t"))) + 1
-        )
+        cut = len(text) if last else text.rfind(ends) + 1
+        if not cut and len(text) > MAX_TOKEN_LENGTH:
+            cut = max(map(text.rfind, (b"\n", b" ", b",", b";", b"\t"))) + 1
         chunk, pending = Chunk(file.path, line, text[:cut]), text[cut:]
         if not cut and len(pending) > MAX_TOKEN_LENGTH:
             raise chunk.error(0, f"a number of at most {MAX_TOKEN_LENGTH:,} characters", pending)
@@ -108,8 +107,10 @@ class _CommentStripper:
 
     def __init__(self, comments: Comments) -> None:
         self.comments = comments
-        # Microsoft's 1.#QNAN and a spreadsheet's ,#DIV/0! are bad values, not comments.
-        self.openers = re.compile(rb"(?:%b)(?<![0-9][.,]#)" % b"|".join(map(re.escape, comments)))
+        # Microsoft's 1.#QNAN and a spreadsheet's ,#DIV/0! are bad values, and sample #3 is a label.
+        self.openers = re.compile(
+            rb"(?:%b)(?<![0-9][.,]#)(?!(?<=[a-z] #)[0-9])" % b"|".join(map(re.escape, comments))
+        )
         self.closer: bytes | None = None
         self.opened_on = 0
         self.line = 1

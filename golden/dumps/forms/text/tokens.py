@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ....errors import Macc9Error
 from ....network import Array
-from ...contents import Precision
+from ...contents import printed_precision
 from ...options import MAX_WORD_BITS
 from .chunks import MAX_TOKEN_LENGTH, Chunk
 
@@ -23,12 +22,11 @@ _UNKNOWN, _INVALID = 16, 255
 _DIGITS = np.full(256, _INVALID, np.uint8)
 for _letters in (b"0123456789abcdef", b"0123456789ABCDEF"):
     _DIGITS[list(_letters)] = range(16)
-_DIGITS[list(b"xXzZ?")] = _UNKNOWN
+_DIGITS[list(b"xXzZuU?")] = _UNKNOWN
 _IN_TOKEN = bytes(byte not in SEPARATORS for byte in range(256))
 _FLOAT32_DIGITS = 6
 _INT64_DIGITS = 18
 _MAX_DECIMAL_LENGTH = 400
-_PRECISION_SAMPLES = 24
 _MIN_ALIGNED_WORDS = 16
 
 
@@ -39,7 +37,7 @@ class Piece(NamedTuple):
     unknown: Array | None
     last_line: int
     bits: int | None = None
-    precision: Precision | None = None
+    places: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -71,13 +69,15 @@ class Tokens:
     def text(self, index: int) -> bytes:
         return self.chunk.text[self.starts[index] : self.ends[index]]
 
-    def error(self, index: int, expected: str) -> Macc9Error:
-        return self.chunk.error(int(self.starts[index]), expected, self.text(index))
+    def texts(self) -> list[bytes]:
+        text = self.chunk.text
+        return [text[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
 
-    def columns(self) -> Array:
-        """Each token's place in its line, from 0."""
-        lines = np.searchsorted(np.flatnonzero(self.characters == ord("\n")), self.starts)
-        return np.arange(len(self)) - np.searchsorted(lines, lines)
+    def error(self, index: int, expected: str, advice: str = "") -> Macc9Error:
+        return self.chunk.error(int(self.starts[index]), expected, self.text(index), advice)
+
+    def lines(self) -> Array:
+        return self.chunk.line + np.searchsorted(np.flatnonzero(self.characters == ord("\n")), self.starts)
 
     def by_length(self) -> Iterator[tuple[Array, Array]]:
         """The indices of the tokens of each length, and their characters."""
@@ -141,28 +141,31 @@ def _pack_digits(digits: Array, digit_bits: int) -> Array:
     return np.packbits(digits.reshape(len(digits), -1), axis=1, bitorder="little")
 
 
-def parse_addresses(tokens: Tokens, radix: int, limit: int) -> Array:
-    expected = f"an address below {limit:,}" + (f" ({limit:x} in hexadecimal)" if radix == 16 else "")
+def parse_addresses(tokens: Tokens, radix: int, limit: int | None = None) -> Array:
+    """As int64, in which the highest 64-bit addresses are negative."""
+    expected = "an address" if limit is None else f"an address below {limit:,}"
     if (lengths := tokens.ends - tokens.starts).min(initial=1) < 1:
         raise tokens.error(int(lengths.argmin()), expected)
     piece = parse(tokens, radix)
     if piece.bits is None:
-        addresses = piece.data.astype(np.float64)
-        bad = (addresses < 0) | (addresses != np.floor(addresses))
+        bad = ~((piece.data >= 0) & (piece.data <= 2.0**63)) | (piece.data != np.floor(piece.data))
+        addresses = np.where(bad, 0, piece.data).astype(np.int64)
     else:
-        addresses = piece.data[:, :8] @ 256.0 ** np.arange(min(8, piece.data.shape[1]))
-        bad = piece.data[:, 8:].any(axis=1)
+        bad, low = piece.data[:, 8:].any(axis=1), piece.data[:, :8]
+        addresses = np.pad(low, ((0, 0), (0, 8 - low.shape[1]))).view("<i8").reshape(-1)
     if piece.unknown is not None:
         bad |= piece.unknown.reshape(len(tokens), -1).any(axis=1)
-    if (bad := bad | (addresses >= limit)).any():
+    if limit is not None:
+        bad |= (addresses < 0) | (addresses >= limit)
+    if bad.any():
         raise tokens.error(int(bad.argmax()), expected)
-    return addresses.astype(np.int64)
+    return addresses
 
 
 def parse_decimals(tokens: Tokens) -> Piece:
     """Integers in the narrowest type that holds them, or reals if any token is one."""
     unknown = np.zeros(len(tokens), bool)
-    groups, bad, precision = [], [], None
+    groups, bad, places = [], [], None
     for indices, characters in tokens.by_length():
         if (starts_unknown := _DIGITS[characters[:, 0]] == _UNKNOWN).any():
             flags = starts_unknown & (_DIGITS[characters] == _UNKNOWN).all(axis=1)
@@ -172,14 +175,15 @@ def parse_decimals(tokens: Tokens) -> Piece:
         if values is None:
             values, first_bad = _reals(characters)
             bad += indices[first_bad].tolist()
-            precision = finest(precision, None if bad else _precision(characters))
+            places = np.zeros(len(tokens), np.int8) if places is None else places
+            places[indices] = _places(characters)
         groups.append((indices, values))
     if bad:
         raise tokens.error(min(bad), "a decimal number")
-    data = np.empty(len(tokens), _narrowest([values for _, values in groups], precision))
+    data = np.empty(len(tokens), _narrowest(groups, places))
     for indices, values in groups:
         data[indices] = values
-    return Piece(data, unknown if unknown.any() else None, tokens.last_line, precision=precision)
+    return Piece(data, unknown if unknown.any() else None, tokens.last_line, places=places)
 
 
 def _integers(characters: Array) -> Array | None:
@@ -222,28 +226,43 @@ def _reals(characters: Array) -> tuple[Array, list[int]]:
     return values, []
 
 
-def _precision(characters: Array) -> Precision | None:
-    """Tokens of one length come from one format, so a few of them tell."""
-    found = None
-    for row in characters[:: len(characters) // _PRECISION_SAMPLES | 1]:
-        text = row.tobytes().decode()
-        if text[-1] in "0123456789." and not re.search(r"[eE][-+]?[0-9]{4}", text):
-            _, digits, exponent = Decimal(text).as_tuple()
-            found = finest(found, Precision(min(-int(exponent), 300), len(digits)))
-    return found
+def _places(characters: Array) -> Array:
+    """The decimal place of each number's last digit. It is negative for ``1.5e+3``."""
+    length = characters.shape[1]
+    point, exponent = _first(characters == ord(".")), _first(characters | 0x20 == ord("e"))
+    places = np.maximum(exponent - point - 1, 0)
+    if (exponent < length).any():
+        power = np.zeros(len(characters), np.int64)
+        for column in range(max(1, length - 4), length):
+            digit = characters[:, column] - np.uint8(ord("0"))
+            power = np.where((column > exponent) & (digit < 10), 10 * power + digit, power)
+        sign = characters[np.arange(len(characters)), np.minimum(exponent + 1, length - 1)]
+        places += np.where(sign == ord("-"), power, -power)
+    return places.clip(-128, 127)
 
 
-def finest(first: Precision | None, second: Precision | None) -> Precision | None:
-    if first is None or second is None:
-        return first or second
-    return Precision(max(first.places, second.places), max(first.digits, second.digits))
+def _first(flags: Array) -> Array:
+    """The column of each row's first flag, or the number of columns."""
+    columns = np.flatnonzero(flags[0])
+    if len(columns) == 1 and flags[:, columns[0]].all():
+        return np.full(len(flags), columns[0])
+    return (
+        np.where(flags.any(axis=1), flags.argmax(axis=1), flags.shape[1])
+        if flags.any()
+        else np.full(len(flags), flags.shape[1])
+    )
 
 
-def _narrowest(groups: list[Array], precision: Precision | None) -> np.dtype[np.generic]:
-    if any(values.dtype.kind == "f" for values in groups):
-        sizes = (np.abs(values[np.isfinite(values)]).max(initial=0) for values in groups)
-        is_short = (precision is None or precision.digits <= _FLOAT32_DIGITS) and max(sizes) < 1 << 24
+def _narrowest(groups: list[tuple[Array, Array]], places: Array | None) -> np.dtype[np.generic]:
+    if places is not None:
+        sizes = (np.abs(values[np.isfinite(values)]).max(initial=0) for _, values in groups)
+        printed = (
+            printed_precision(values, places[which]) for which, values in groups if values.dtype.kind == "f"
+        )
+        is_short = (
+            all(one is None or one.digits <= _FLOAT32_DIGITS for one in printed) and max(sizes) < 1 << 24
+        )
         return np.dtype(np.float32 if is_short else np.float64)
-    low = min((int(values.min()) for values in groups), default=0)
-    high = max((int(values.max()) for values in groups), default=0)
+    low = min((int(values.min()) for _, values in groups), default=0)
+    high = max((int(values.max()) for _, values in groups), default=0)
     return np.dtype(np.uint64) if high >> 63 > 0 else np.min_scalar_type(min(low, -high - 1, -1))

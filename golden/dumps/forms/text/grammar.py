@@ -1,0 +1,169 @@
+"""What each grammar of lines provides, and the reading of a whole file with one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ....errors import Macc9Error
+from ....network import Array
+from ...contents import Contents, printable
+from .addresses import Addresses
+from .chunks import Chunk
+from .lines import Text
+from .memory import Memory
+from .radix import Radix, find_radix, telling_words
+from .tokens import RADIX_NAMES, Piece, Tokens, parse_addresses, parse_aligned
+
+MAX_ARRAYS = 10_000
+
+
+class Rows(NamedTuple):
+    """Values, and for each axis the indices that go with them. ``firsts`` counts the values before each.
+
+    ``name`` is that of the array, where the lines give one.
+    """
+
+    values: Tokens
+    indices: Sequence[Tokens] = ()
+    firsts: Array | None = None
+    name: str = ""
+
+
+@dataclass(kw_only=True)
+class Grammar:
+    """Splits lines into :class:`Rows`, and refuses a line that it cannot account for.
+
+    ``radix`` and ``index_radix`` are what the file states, and ``usual_radix`` is for digits that any radix
+    has. ``counts_words`` tells that an address is never that of a byte or a row. ``advice`` ends an error
+    about a value, ``index_advice`` one about an index, and ``doubt`` is the error if the length is wrong.
+    """
+
+    text: Text
+    radix: int | None = None
+    usual_radix: int | None = None
+    index_radix: int | None = None
+    counts_words: bool = False
+    may_fall: bool = False
+    advice: str = ""
+    index_advice: str = ""
+    doubt: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def split(self, chunk: Chunk) -> Iterator[Rows]:
+        raise NotImplementedError
+
+    def finish(self, contents: Contents) -> Contents:
+        return contents
+
+    def rows(self) -> Iterator[Rows]:
+        """The whole file, from its start."""
+        for heading, chunk in self.text.sections():
+            for rows in self.split(chunk):
+                yield rows._replace(name=heading or rows.name)
+
+    def read(self) -> list[Contents]:
+        radix, arrays = self._find_radix(), dict[str, _Array]()
+        for rows in self.rows():
+            if len(rows.values) or rows.indices:
+                if rows.name not in arrays and len(arrays) == MAX_ARRAYS:
+                    raise rows.values.error(0, f"at most {MAX_ARRAYS:,} arrays")
+                arrays.setdefault(rows.name, _Array(self)).add(rows, self._parse(rows.values, radix))
+        notes = [*self.text.notes(), *self.notes]
+        if not (self.text.file.options.radix or self.radix):
+            notes.append(f"Took the digits as {RADIX_NAMES[radix.base]}.")
+        path, found = self.text.file.path, []
+        for name, array in (arrays or {"": _Array(self)}).items():
+            contents = array.contents(printable(name) or path.stem, tuple(notes))
+            source = f"{path}, {contents.name}" if len(arrays) > 1 else contents.source
+            found.append(self.finish(replace(contents, source=source)))
+        return found
+
+    def _find_radix(self) -> Radix:
+        stated, is_padded = self.text.file.options.radix or self.radix, False
+        for tokens in (rows.values for rows in self.rows()):
+            if words := telling_words(tokens):
+                if radix := find_radix(words, stated, self.usual_radix):
+                    return radix
+                raise tokens.error(0, "digits that tell the radix", "Give --radix 10 or 16")
+            is_padded = is_padded or bool((tokens.ends - tokens.starts > 1).any())
+            if len(tokens) and tokens.text(0).lower().startswith(b"0x0"):
+                return Radix(16, is_prefixed=True)
+        return Radix(stated or self.usual_radix or (16 if is_padded else 10))
+
+    def _parse(self, tokens: Tokens, radix: Radix) -> Piece:
+        try:
+            return parse_aligned(radix.digits(tokens), radix.base)
+        except Macc9Error as error:
+            advice = self.advice or "If the numbers have another radix, give --radix"
+            raise Macc9Error(f"{error}. {advice}") from None
+
+
+class _Array:
+    """The first lines with indices tell how they count, and the others must count in the same way."""
+
+    def __init__(self, grammar: Grammar) -> None:
+        self.grammar, self.memory = grammar, Memory(grammar.text.file)
+        self.addresses: Addresses | None = None
+        self.radix = Radix(10)
+
+    def add(self, rows: Rows, piece: Piece) -> None:
+        if rows.firsts is not None and len(rows.firsts):
+            self.addresses = self.addresses or self._addresses(rows, piece)
+            indices = [self._parse(axis, self.radix) for axis in rows.indices]
+            indices += [np.zeros_like(indices[0])] * (self.addresses.axes - len(indices))
+            self.addresses.add(indices, self.memory.length + rows.firsts, rows.indices[0].lines())
+        self.memory.append(piece)
+
+    def contents(self, name: str, notes: tuple[str, ...]) -> Contents:
+        contents = replace(self.memory.contents(name, notes), doubt=self.grammar.doubt)
+        return contents if self.addresses is None else self.addresses.place(contents)
+
+    def _parse(self, tokens: Tokens, radix: Radix) -> Array:
+        return parse_addresses(radix.digits(tokens), radix.base)
+
+    def _addresses(self, rows: Rows, piece: Piece) -> Addresses:
+        assert rows.firsts is not None
+        grammar, last = self.grammar, rows.indices[-1]
+        per_line = int(np.diff(rows.firsts, append=len(rows.values)).max())
+        words = set(last[:: len(last) // 4096 | 1].texts())
+        has_letters = any(word.strip(b"0123456789") and b"." not in word for word in words)
+        prefixed = find_radix(words, grammar.index_radix, 10)
+        choices = [
+            Radix(base) for base in ([grammar.index_radix] if grammar.index_radix else [10, 16][has_letters:])
+        ]
+        if prefixed and prefixed.is_prefixed:
+            choices = [prefixed]
+        elif not all(map(bytes.isdigit, words)):
+            choices = choices[:1]
+        scored = []
+        for radix in choices:
+            indices = self._parse(last, radix)
+            steps = np.diff(np.unique(indices))
+            units = [1] if grammar.counts_words or len(rows.indices) > 1 else self._units(radix, piece)
+            for unit in units:
+                fitting = np.count_nonzero((steps == per_line * unit) | ((steps == 1) & (unit == 1)))
+                scored.append(
+                    (fitting * (unit == 1 or not (steps % unit).any()), radix, unit, indices, steps)
+                )
+        _, self.radix, unit, indices, steps = max(scored, key=lambda choice: choice[0])
+        counts_rows = not grammar.counts_words and per_line > 1 and len(steps) > 0 and np.median(steps) == 1
+        is_from_top = (int(indices[0]) + 1) % max(per_line, 1) == 0
+        falls = (np.diff(indices) < 0).all() and (len(indices) > 1 or (grammar.may_fall and is_from_top))
+        axes = len(rows.indices) + int(counts_rows)
+        return Addresses(
+            grammar.text.file,
+            radix=self.radix.base,
+            unit=unit,
+            axes=axes,
+            falls=bool(falls and per_line > 1 and unit == axes == 1 and (grammar.may_fall or is_from_top)),
+            advice=grammar.index_advice,
+        )
+
+    def _units(self, radix: Radix, piece: Piece) -> list[int]:
+        """How far the address may rise from one word to the next: by one, or by the bytes of a word."""
+        bits = self.grammar.text.file.options.word_bits or piece.bits
+        if bits is None:
+            return [1, 2, 4, 8] if radix.base == 16 else [1]
+        return [1, max(1, bits // 8)]
