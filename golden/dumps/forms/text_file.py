@@ -136,7 +136,7 @@ def _table(text: Text, sample: Sequence[Line], cells: Cells, usual_radix: int | 
             has_header
             and is_titled
             and not is_title(sample[first - 1].text)
-            and holds_only_numbers(sample[first].text)
+            and holds_only_numbers(sample[-1].text)
         ):
             text.skip_titles(list(sample), sample[first].number)
             return _numbers(text, sample[first:], cells, usual_radix)
