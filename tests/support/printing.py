@@ -1,4 +1,4 @@
-"""The ways in which benches and tools print a layer. Each value stands between two marks, so tests can edit it."""
+"""The ways in which benches and tools print a layer. Marks around each value let tests edit it."""
 
 import random
 import re
@@ -19,7 +19,8 @@ QUESTA = (
 XSIM = (
     "\n****** xsim v2024.2 (64-bit)\n  **** SW Build 5239630 on Fri Nov 08 22:34:34 MST 2024\n"
     "    ** Copyright 1986-2022 Xilinx, Inc. All Rights Reserved.\n\nsource xsim.dir/tb/xsim_script.tcl\n"
-    "# xsim {tb} -autoloadwcfg -runall\nTime resolution is 1 ps\n## if { [llength [get_objects]] > 0} {\nrun -all\n",
+    "# xsim {tb} -autoloadwcfg -runall\n"
+    "Time resolution is 1 ps\n## if { [llength [get_objects]] > 0} {\nrun -all\n",
     '$finish called at time : 100 ns : File "/home/me/tb.v" Line 57\nexit\n'
     "INFO: [Common 17-206] Exiting xsim at Sat Nov  7 18:07:29 2026...\n",
 )
@@ -32,7 +33,8 @@ VERILATOR = (
 )
 ILA = "Sample in Buffer,Sample in Window,TRIGGER,"
 SAVED = (
-    "// memory data file (do not edit the following line - required for mem load use)\n// instance=/tb/ram/mem\n"
+    "// memory data file (do not edit the following line - required for mem load use)\n"
+    "// instance=/tb/ram/mem\n"
     "// format={} addressradix={} dataradix={} version=1.0 wordsperline=4\n"
 )
 
@@ -58,7 +60,7 @@ def printed(format, values):
 
 
 def lines(line, format="d", around=("", ""), order=list):
-    """``line`` is formatted with the value, its index ``i``, a time ``t`` and its place ``c``, ``y``, ``x``."""
+    """``line`` takes the value, its index ``i``, address ``a``, time ``t`` and place ``c``, ``y``, ``x``."""
 
     def write(values):
         _, height, width = values.shape if values.ndim == 3 else (1, 6, 10)
@@ -82,7 +84,8 @@ def rows_of(count, separator, format="d", label="", around=("", ""), step=1, ord
     def write(values):
         texts = printed(format, words(values, word) if word else values)
         rows = [
-            label.format(int(start * step), a=0x10000000 + int(start * step)) + separator.join(texts[start:][:count])
+            label.format(int(start * step), a=0x10000000 + int(start * step))
+            + separator.join(texts[start:][:count])
             for start in range(0, len(texts), count)
         ]
         return around[0] + "".join(row + "\n" for row in order(rows)) + around[1]
@@ -116,7 +119,9 @@ def falling(format, label):
 
     def write(values):
         texts = printed(format, values)[::-1]
-        rows = [label.format(len(texts) - 1 - at) + " ".join(texts[at : at + 4]) for at in range(0, len(texts), 4)]
+        rows = [
+            label.format(len(texts) - 1 - at) + " ".join(texts[at : at + 4]) for at in range(0, len(texts), 4)
+        ]
         return SAVED.format("mti", "h", "h") + "\n".join(rows) + "\n"
 
     return write
@@ -127,7 +132,11 @@ def numpy_text(show):
         with np.printoptions(threshold=10**6):
             text = show(values)
         body, comma, rest = re.split(r"(,\s*dtype.*|$)", text, maxsplit=1, flags=re.S)
-        return re.sub(r"(?<![\w.])-?[0-9][0-9.]*(?:e[-+][0-9]+)?", lambda found: marked(found[0]), body) + comma + rest
+        return (
+            re.sub(r"(?<![\w.])-?[0-9][0-9.]*(?:e[-+][0-9]+)?", lambda found: marked(found[0]), body)
+            + comma
+            + rest
+        )
 
     return write
 
@@ -178,8 +187,13 @@ CODE_STYLES = {
     "memb": Style("a.memb", lines("{}", "08b")),
     "packed": Style("a.hex", rows_of(1, "", "08x", word="<u4")),
     "@address": Style("a.mem", rows_of(4, " ", "02x", "@{a:x} ", order=shuffled)),
-    "coe": Style("a.coe", lines("{},", "02x", ("memory_initialization_radix=16;\nmemory_initialization_vector=\n", ";"))),
-    "mif": Style("a.mif", lines("{i:x} : {};", "02x", ("DEPTH=999;\nWIDTH=8;\nCONTENT BEGIN\n", "END;\n"), shuffled)),
+    "coe": Style(
+        "a.coe",
+        lines("{},", "02x", ("memory_initialization_radix=16;\nmemory_initialization_vector=\n", ";")),
+    ),
+    "mif": Style(
+        "a.mif", lines("{i:x} : {};", "02x", ("DEPTH=999;\nWIDTH=8;\nCONTENT BEGIN\n", "END;\n"), shuffled)
+    ),
     "c": Style("a.h", lines("{},", around=("const int8_t out[] = {\n", "};\n"))),
     "index value": Style("a.txt", lines("{i} {}")),
     "index from 1": Style("a.txt", lines("{n},{}")),
@@ -195,8 +209,14 @@ CODE_STYLES = {
     "time and value": Style("a.log", lines("time={t} dout={}")),
     "time with a unit": Style("a.log", lines("[{t} ns] Pixel {i}: 0x{}", "02x")),
     "address and data": Style("a.log", lines("addr=0x{a:08x} data={}", order=shuffled)),
-    "--line": Style("a.log", lines("t={t} got={} want=0", around=("reset 1\n", "done\n")), {"line": "t={} got={value} want={}"}),
-    "--line index": Style("a.log", lines("# {t} {i} {} 1", "02x", QUESTA, shuffled), {"line": "{} {index} {value:x} 1"}),
+    "--line": Style(
+        "a.log",
+        lines("t={t} got={} want=0", around=("reset 1\n", "done\n")),
+        {"line": "t={} got={value} want={}"},
+    ),
+    "--line index": Style(
+        "a.log", lines("# {t} {i} {} 1", "02x", QUESTA, shuffled), {"line": "{} {index} {value:x} 1"}
+    ),
     "--line @": Style("a.log", lines("@{t} {}"), {"line": "@{} {value}"}),
     "Questa": Style("transcript", lines("# {}", "4d", QUESTA)),
     "Questa labels": Style("transcript", lines("# out[{i}] = {}", "d", QUESTA)),
@@ -205,29 +225,44 @@ CODE_STYLES = {
     "Icarus": Style("a.log", lines("{}", "4d", ICARUS)),
     "Verilator": Style("a.log", lines("{}", "d", VERILATOR)),
     "csv": Style("a.csv", lines("{i},{}", around=("index,value\n", ""), order=shuffled)),
-    "csv by name": Style("a.csv", lines('{i},"a, b",,{},7', around=("idx,note,gap,got,exp\n", "")), {"column": "got"}),
+    "csv by name": Style(
+        "a.csv", lines('{i},"a, b",,{},7', around=("idx,note,gap,got,exp\n", "")), {"column": "got"}
+    ),
     "csv by number": Style("a.csv", lines("{t};;{};7"), {"column": 3}),
     "csv of places": Style("a.csv", lines("{c},{y},{x},{}", around=("c,y,x,value\n", ""), order=shuffled)),
     "csv with a time": Style("a.csv", lines('"{t}","{}"', around=('"time","dout"\n', ""))),
     "pandas": Style("a.csv", rows_of(4, ",", label="{},", step=0.25, around=(",0,1,2,3\n", ""))),
-    "ILA": Style("a.csv", lines("{i},{i},0,{}", "02x", (f"{ILA}u/dout[7:0]\nRadix - UNSIGNED,UNSIGNED,UNSIGNED,HEX\n", ""))),
+    "ILA": Style(
+        "a.csv",
+        lines("{i},{i},0,{}", "02x", (f"{ILA}u/dout[7:0]\nRadix - UNSIGNED,UNSIGNED,UNSIGNED,HEX\n", "")),
+    ),
     "ILA with valid": Style(
         "a.csv",
-        lines("{i},{i},0,1,{}", "02x", (f"{ILA}u/valid,u/dout[7:0]\nRadix - UNSIGNED,UNSIGNED,UNSIGNED,HEX,HEX\n", ""), idle_between),
+        lines(
+            "{i},{i},0,1,{}",
+            "02x",
+            (f"{ILA}u/valid,u/dout[7:0]\nRadix - UNSIGNED,UNSIGNED,UNSIGNED,HEX,HEX\n", ""),
+            idle_between,
+        ),
         {"column": "dout", "where": "valid=1"},
     ),
     "mem save": Style("a.mem", rows_of(4, " ", "02x", "{:3x}: ", (SAVED.format("mti", "h", "h"), ""))),
     "mem save decimal": Style("a.mem", rows_of(4, " ", "4d", "{:3}: ", (SAVED.format("mti", "d", "d"), ""))),
-    "mem save symbolic": Style("a.mem", rows_of(4, " ", "08b", "{:3}: ", (SAVED.format("mti", "d", "s"), ""))),
+    "mem save symbolic": Style(
+        "a.mem", rows_of(4, " ", "08b", "{:3}: ", (SAVED.format("mti", "d", "s"), ""))
+    ),
     "mem save hex": Style("a.mem", rows_of(4, " ", "02x", " @{:x} ", (SAVED.format("hex", "h", "h"), ""))),
     "mem save falling": Style("a.mem", falling("02x", "{:3x}: ")),
     "mem save @ falling": Style("a.mem", falling("02x", "@{:x} ")),
     "gdb x/db": Style("gdb.txt", rows_of(8, "\t", "d", "{a:#x} <buf+{}>:\t")),
     "gdb x/xb": Style("gdb.txt", rows_of(8, "\t", "#04x", "{a:#x}:\t", ("(gdb) x/300xb buf\n", "(gdb) \n"))),
     "Python list": Style("a.txt", numpy_text(lambda values: str(values.tolist()))),
-}  # fmt: skip
+}
 REAL_STYLES = {
-    **{f"%{format}": Style("a.txt", lines("{}", format)) for format in ("f", ".3f", "g", ".4g", "e", ".9g", ".18e")},
+    **{
+        f"%{format}": Style("a.txt", lines("{}", format))
+        for format in ("f", ".3f", "g", ".4g", "e", ".9g", ".18e")
+    },
     "bits": Style("a.hex", lines("{}", "08x")),
     "bits by address": Style("a.log", lines("mem[0x{a:x}] = {}", "08x", order=shuffled)),
     "real index": Style("a.txt", lines("{i:.18e} {}", ".18e")),
@@ -237,12 +272,15 @@ REAL_STYLES = {
     "decimal commas": Style("a.csv", decimal_commas(lines("{i};{}", "f", ("i;Wert\n", "")))),
     "quoted commas": Style("a.csv", decimal_commas(lines('{i},"{}"', "f", ("i,Wert\n", "")))),
     "gdb x/fw": Style("gdb.txt", rows_of(4, "\t", ".9g", "{a:#x} <buf+{}>:\t", step=4)),
-}  # fmt: skip
+}
 SHARED_STYLES = {
     "raw": Style("a.bin", np.ndarray.tobytes),
     "print": Style("a.txt", numpy_text(str)),
     "repr": Style("a.txt", numpy_text(repr)),
-    "mrd": Style("a.txt", rows_of(1, "", "08X", "{a:8X}:   ", ("xsct% mrd 0x10000000 75\n", "\nxsct% \n"), 4, word="<u4")),
+    "mrd": Style(
+        "a.txt",
+        rows_of(1, "", "08X", "{a:8X}:   ", ("xsct% mrd 0x10000000 75\n", "\nxsct% \n"), 4, word="<u4"),
+    ),
     "gdb x/xw": Style("gdb.txt", rows_of(4, "\t", "#010x", "{a:#x} <buf+{}>:\t", step=4, word="<u4")),
     "md.b": Style("a.log", with_text(1, 1, 4, ("=> md.b 4000 12c\n", "=> \n"))),
     "md.l": Style("a.log", with_text(4, -1, 2, ("ZynqMP> md 4000 4b\n", "ZynqMP> "))),
@@ -250,4 +288,4 @@ SHARED_STYLES = {
     "xxd -g4": Style("a.txt", with_text(4, 1, 2)),
     "Intel HEX": Style("a.hex", intel_hex(16, 16, 0x1000FFE0)),
     "Quartus HEX": Style("a.hex", intel_hex(4, 1)),
-}  # fmt: skip
+}

@@ -62,11 +62,11 @@ def form_of(path: Path, options: DumpOptions | None = None) -> str:
         return "npz"
     if named != "bin" and re.match(rb"%b(?:[\t-~]\0){2}" % codecs.BOM_UTF16_LE, head):
         raise Macc9Error(f"{path}: expected UTF-8 or ASCII text, found UTF-16. Save it again as UTF-8")
-    has_fields = options is not None and (options.line is not None or options.names_columns)
-    if has_fields or TEXT_LINE.search(head.replace(b"\r", b"")):
-        return "hex" if named == "hex" else "text"
     if not _is_text(head, named):
         return "bin"
+    has_fields = options is not None and (options.line is not None or options.names_columns)
+    if (has_fields and named in (None, "text")) or TEXT_LINE.search(head.replace(b"\r", b"")):
+        return "text"
     if named == "coe" or re.search(rb"memory_initialization_|coefdata\s*=", head, re.I):
         return "coe"
     if re.search(rb"\bCONTENT\s+BEGIN\b", head, re.I) or (named == "mif" and b"=" in head):

@@ -24,7 +24,7 @@ _BIT_RANGE = re.compile(r"\[([0-9]{1,4}):([0-9]{1,4})\]$")
 
 @dataclass(kw_only=True)
 class Table(Grammar):
-    """Each row has ``width`` cells. Columns count from 0, and ``conditions`` maps some to their wanted text."""
+    """Each row has ``width`` cells. Columns count from 0, and ``conditions`` has the text of some."""
 
     cells: Cells
     width: int
@@ -86,8 +86,8 @@ class Table(Grammar):
             return rows
         if len(value_lines) and value_lines[-1] > self._first_empty:
             raise Macc9Error(
-                f"{tokens.chunk.path}, line {self._first_empty}: expected a value in column {self.values[0] + 1}, "
-                "found an empty cell. If only some rows hold values, choose them with --where"
+                f"{tokens.chunk.path}, line {self._first_empty}: expected a value in column "
+                f"{self.values[0] + 1}, found an empty cell. If only some rows hold values, give --where"
             )
         return rows[rows < self._first_empty]
 
@@ -211,9 +211,9 @@ class Header:
     def _doubt(self, values: Sequence[int]) -> str | None:
         path, options = self.text.file.path, self.text.file.options
         if len(values) > 1 and options.column is None:
-            return f"{path}: it has {self._listed()}. Say which holds the values with --column, or give --column all"
+            return f"{path}: it has {self._listed()}. Choose one with --column, or give --column all"
         if options.where is None and (self.is_ila or any("valid" in name.lower() for name in self.names)):
-            return f"{path}: each row was taken as a value. Choose the valid rows with --where, as in --where valid=1"
+            return f"{path}: its rows do not fit the layers. Choose the valid rows, as with --where valid=1"
         return None
 
     def _called(self, column: int) -> str:

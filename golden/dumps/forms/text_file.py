@@ -153,7 +153,7 @@ def _is_decimal(cells: Sequence[bytes], usual_radix: int | None) -> bool:
 
 
 def _is_row(cells: Sequence[bytes], is_decimal: bool) -> bool:
-    """Whether the cells hold numbers, and so are no header. Among decimal numbers, ``a`` and ``b`` are names."""
+    """Whether the cells are no header. Above decimal numbers, ``a`` and ``b`` are names."""
     if len(cells) > 1 and [*cells] == [b"", *(b"%d" % n for n in range(len(cells) - 1))]:
         return False  # As pandas numbers its columns
     numbers = [cell for cell in cells if is_number(cell.replace(b",", b"."))]

@@ -1,4 +1,4 @@
-"""A right dump passes however it is printed. With one value changed, dropped, doubled, moved or blanked, it does not."""
+"""A right dump passes however it is printed, and one with a single wrong value does not."""
 
 import random
 import re
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from macc9.golden import Macc9Error
+from macc9.golden.checking import Result
 from macc9.golden.checking.comparison import Inquiry, check_dump
 from macc9.golden.dumps import Layout
 from macc9.golden.dumps.forms import FORMS
@@ -23,8 +24,15 @@ STYLES = [
 ]
 
 
+class VerdictOnly(Inquiry):
+    """Naming the cause of a mismatch would take most of the time."""
+
+    def answer(self, steps, *arguments, **options):
+        return Result(tuple(step.row for step in steps), self.tolerance)
+
+
 def verdict(case, path, **flags):
-    return check_dump(case.network, case.image, case.read(path, layers="0", **flags), Inquiry())
+    return check_dump(case.network, case.image, case.read(path, layers="0", **flags), VerdictOnly())
 
 
 def passes(case, path, **flags):
@@ -35,7 +43,9 @@ def passes(case, path, **flags):
 
 
 def saved(folder, style, text):
-    return write_text(folder, style.file, text if isinstance(text, bytes) else re.sub(f"[{OPEN}{CLOSE}]", "", text))
+    return write_text(
+        folder, style.file, text if isinstance(text, bytes) else re.sub(f"[{OPEN}{CLOSE}]", "", text)
+    )
 
 
 def with_wrong_value(values, fault, rng):
@@ -63,12 +73,14 @@ def with_wrong_text(text, fault, rng):
     line_start, line_end = text.rfind("\n", 0, start) + 1, text.find("\n", end) + 1 or len(text)
     is_alone = text.count(OPEN, line_start, line_end) == 1
     if fault == "changed":
-        digit = list(re.finditer("[0-9a-fA-F]", re.sub("^-?0[xb]", lambda prefix: "_" * len(prefix[0]), value[1])))[0]
+        digit = re.compile("[0-9a-fA-F]").search(value[1], 2 * value[1].startswith(("0x", "0b0", "0b1")))
         at = start + 1 + digit.start()
         return text[:at] + ("1" if digit[0] != "1" else "0") + text[at + 1 :]
     if fault == "moved":
         other = rng.choice([one for one in values if one[1].strip()[:4] != value[1].strip()[:4]])
-        return MARKED.sub(lambda one: {value.start(): other, other.start(): value}.get(one.start(), one)[0], text)
+        return MARKED.sub(
+            lambda one: {value.start(): other, other.start(): value}.get(one.start(), one)[0], text
+        )
     if fault == "blanked":
         return text[:start] + " " * len(value[1]) + text[end:]
     if is_alone:
@@ -104,10 +116,19 @@ def test_how_a_file_is_saved_or_cut_into_chunks_does_not_matter(tmp_path, monkey
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("name", ["raw", "%d", "packed", "out[i]", "csv by name", "mem save", "xxd", "Intel HEX"])
+@pytest.mark.parametrize(
+    "name", ["raw", "%d", "packed", "out[i]", "csv by name", "mem save", "xxd", "Intel HEX"]
+)
 def test_only_the_right_values_pass_in_each_layout(tmp_path, request, name, layout):
-    case, rng, style = small_case("int8"), random.Random(request.node.name), (CODE_STYLES | SHARED_STYLES)[name]
-    values, flags = Layout.parse(layout).store(case.outputs["layer_00"]).ravel(), {"layout": layout, **style.flags}
+    case, rng, style = (
+        small_case("int8"),
+        random.Random(request.node.name),
+        (CODE_STYLES | SHARED_STYLES)[name],
+    )
+    values, flags = (
+        Layout.parse(layout).store(case.outputs["layer_00"]).ravel(),
+        {"layout": layout, **style.flags},
+    )
     assert verdict(case, saved(tmp_path, style, style.write(values)), **flags).match
     for fault in FAULTS:
         text = style.write(with_wrong_value(values, fault, rng))

@@ -149,15 +149,16 @@ class _Array:
                 )
         _, self.radix, unit, indices, steps = max(scored, key=lambda choice: choice[0])
         counts_rows = not grammar.counts_words and per_line > 1 and len(steps) > 0 and np.median(steps) == 1
-        is_from_top = (int(indices[0]) + 1) % max(per_line, 1) == 0
-        falls = (np.diff(indices) < 0).all() and (len(indices) > 1 or (grammar.may_fall and is_from_top))
+        is_from_top = ((indices + 1) % max(per_line, 1) == 0).all()
+        may_fall = grammar.may_fall or (is_from_top and len(indices) > 1 and not grammar.counts_words)
+        falls = may_fall and (np.diff(indices) < 0).all() and (len(indices) > 1 or is_from_top)
         axes = len(rows.indices) + int(counts_rows)
         return Addresses(
             grammar.text.file,
             radix=self.radix.base,
             unit=unit,
             axes=axes,
-            falls=bool(falls and per_line > 1 and unit == axes == 1 and (grammar.may_fall or is_from_top)),
+            falls=bool(falls and per_line > 1 and unit == axes == 1),
             advice=grammar.index_advice,
         )
 

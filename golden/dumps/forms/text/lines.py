@@ -11,7 +11,10 @@ from .chunks import C_COMMENTS, Chunk, Comments, read_chunks
 from .tokens import SEPARATORS
 
 # Any number as it may be printed. Whether its digits are right is decided when it is parsed.
-NUMBER = rb"[-+]?(?:nan(?:\(ind\))?|inf(?:inity)?|(?:\.?[0-9]|')(?:e[-+]|[\w.'])*|[a-fxzu?][0-9a-fxzu?_]*)(?![\w?])"
+NUMBER = (
+    rb"[-+]?(?:(?:\.?[0-9]|')(?:e[-+]|[\w.'])*"
+    rb"|nan(?:\(ind\))?|inf(?:inity)?|[a-fxzu?][0-9a-fxzu?_]*)(?![\w?])"
+)
 MAX_TITLE_LINES = 200
 
 _SAMPLE_LINES = 1000
@@ -30,7 +33,8 @@ _TOOL_LINES = (
     rb"- (?:S i m u l a t i o n|Verilator:)|-Info: ",  # Verilator
     rb"Time resolution is |INFO: \[[\w ]+-[0-9]+\]|\w+: Time \(s\): |source \S+\.tcl",  # XSim
     rb"\*\* Warning|Time: [0-9.]+ [a-z]+ +Iteration:|Loading [\w./]+|Break (?:in|at) ",  # Questa
-    rb"(?:Start|End) time: |Errors: [0-9]+, Warnings: |(?:vsim|vlog|vcom|vopt|run|quit|exit)(?: -| [0-9]+ ?\w?s$|$)",
+    rb"(?:Start|End) time: |Errors: [0-9]+, Warnings: ",
+    rb"(?:vsim|vlog|vcom|vopt|run|quit|exit)(?: -| [0-9]+ ?\w?s$|$)",
     rb"(?:xsct%|xsdb%|\(gdb\)|\$|[\w-]*=?>|\w+@[\w.-]+:\S*[#$])(?: +[a-z.][^\n]*)? *$",  # Prompts
 )
 _TOOL_LINE = re.compile(rb"\n[ \t]*+(?:%b)[^\n]*" % b"|".join(_TOOL_LINES), re.M)
@@ -64,7 +68,7 @@ def is_title(line: bytes) -> bool:
 
 
 class Text:
-    """A text file whose values start on line ``start``. ``value_line`` matches lines that are never skipped."""
+    """A text file whose values start on line ``start``. A ``value_line`` is never skipped."""
 
     def __init__(self, file: DumpFile) -> None:
         self.file = file

@@ -48,7 +48,7 @@ def as_flag(pattern: str) -> str:
 
 
 def parse_pattern(text: str) -> Pattern:
-    """Space in the pattern stands for any space, and a field or a punctuation mark may have space around it."""
+    """The amount of space does not count, since ``%d`` pads with it."""
     literals, marks, position = [""], [], 0
     for mark in _MARK.finditer(text):
         literals[-1] += text[position : mark.start()] + (mark[0][0] if mark[1] is None else "")
@@ -167,9 +167,8 @@ def _numbers(text: str) -> list[tuple[int, int]]:
             not word[0][0].isalpha() or (is_expected and not after.startswith(("=", "[", ":")))
         ):
             spans.append(word.span())
-        elif numbered := re.fullmatch(r"layer_?([0-9]+)", word[0], re.I):
-            if not after.startswith("["):
-                spans.append((word.start() + numbered.start(1), word.end()))
+        elif (numbered := re.fullmatch(r"layer_?([0-9]+)", word[0], re.I)) and not after.startswith("["):
+            spans.append((word.start() + numbered.start(1), word.end()))
     return spans[:MAX_FIELDS]
 
 
