@@ -11,7 +11,8 @@ from .layers.detection_output import detection_output
 from .loading import load
 from .network import Layer, Network
 from .preparation import ModelChoice
-from .quantization import Settings, quantize, save_quantized
+from .quantization import Settings, quantize
+from .readers.m9 import save_quantized
 from .training import TrainingOptions, TrainingResult, train
 
 __all__ = [

@@ -46,7 +46,8 @@ def command(
     """
     from ...golden.evaluation import with_class_names
     from ...golden.images import read_inputs
-    from ...golden.quantization import report_layers, save_quantized
+    from ...golden.quantization import report_layers
+    from ...golden.readers.m9 import save_quantized
 
     _check_options(model, input_paths, output)
     original = with_class_names(model.read(), names)
@@ -80,7 +81,7 @@ def command(
 
 def _check_options(model: ModelChoice, input_paths: tuple[Path, ...], output: Path) -> None:
     from ...golden import Macc9Error
-    from ...golden.quantization import is_quantized_file
+    from ...golden.readers.m9 import is_quantized_file
     from ...golden.readers.table import FILE_SUFFIXES
 
     if is_quantized_file(model.path):

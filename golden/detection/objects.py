@@ -10,6 +10,7 @@ from ..errors import Macc9Error
 from ..images.resize import letterbox_size
 from ..layers import Head
 from ..layers.boxes import ranked_above, suppress, to_corners
+from ..layers.heads import as_head
 from ..network import Array, Layer, Network
 
 DEFAULT_THRESHOLD = 0.25
@@ -25,8 +26,8 @@ class Detection:
 
 
 def heads(network: Network) -> list[tuple[Layer, Head]]:
-    operations = ((layer, layer.operation.float_form) for layer in network.layers)
-    return [(layer, operation) for layer, operation in operations if isinstance(operation, Head)]
+    operations = ((layer, as_head(layer.operation)) for layer in network.layers)
+    return [(layer, operation) for layer, operation in operations if operation]
 
 
 def _one_image(layer: Layer, output: Array) -> Array:

@@ -32,7 +32,7 @@ def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:
         if layer.name in needed and layer.name not in dump.layers:
             if network.macs(layer):
                 raise Macc9Error(f"{dump.source}: expected the output of {layer.name} in it, found none")
-            needed.update(layer.inputs if layer.operation.float_form.reads_values else ())
+            needed.update(layer.inputs if layer.operation.reads_values else ())
 
     def compute(layer: Layer, arguments: Sequence[Array]) -> Array:
         if layer.name not in needed:

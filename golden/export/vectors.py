@@ -16,7 +16,7 @@ from ..errors import Macc9Error, errors_at
 from ..files import StrPath
 from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
 from .headers import c_header, verilog_header
-from .tables import Table, settings, tables
+from .tables import Table, settings, spelled_steps, tables
 
 EXPORT_FORMS = tuple(name for name in FORMS if name != "npz")
 
@@ -140,6 +140,7 @@ class _Exporter:
                 _describe(layer)
                 | {"index": layer.index, "inputs": layer.inputs}
                 | constants[self.stems[layer.name]]
+                | spelled_steps(layer)
                 for layer in self.layers
             ],
         }

@@ -4,7 +4,8 @@ A function that widens its argument computes in float64 and is rounded once, by 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -165,3 +166,20 @@ class Activation(Operation):
 
     def describe(self) -> str:
         return self.name
+
+
+def activation_of(operation: Operation) -> Activation:
+    """The activation that an operation is, or that ends a convolution or a sum; else the linear one."""
+    if operation.action is Action.ACTIVATE and not operation.is_integer:
+        return cast(Activation, operation)
+    ends_in_one = operation.is_integer or operation.action in (Action.CONVOLVE, Action.ADD)
+    return getattr(operation, "activation", Activation()) if ends_in_one else Activation()
+
+
+def with_activation(operation: Operation, activation: Activation) -> Operation:
+    """A float operation with another :func:`activation_of`."""
+    return (
+        activation
+        if operation.action is Action.ACTIVATE
+        else replace(cast(Any, operation), activation=activation)
+    )

@@ -1,7 +1,7 @@
 """Caffe's Scale, Bias and BatchNorm, where they follow nothing that they can be fused into."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -111,6 +111,9 @@ class Standardize(Operation):
             along_output = (gradient * output).mean(axes, keepdims=True)
             gradient = gradient - gradient.mean(axes, keepdims=True) - output * along_output
         return Gradients((gradient / self._deviation(variance, output),))
+
+    def for_inference(self) -> Operation:
+        return replace(self, use_batch=False)
 
     def trace(self, training: Training, *inputs: Array) -> Trace:
         if not self.use_batch:

@@ -1,7 +1,7 @@
 """Convolution, and the connected layer that is a 1x1 convolution of a flattened input."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, cast
 
@@ -165,6 +165,12 @@ class Convolution(Operation):
             return Gradients((None,), found)
         result = patches.input_gradient(gradient, self.weights, self.window, self.groups, image.shape)
         return Gradients((result.reshape(x.shape),), found)
+
+    def for_inference(self) -> "Convolution":
+        if self.norm is None:
+            return self
+        weights, bias = self.fused if self.fuse_norm else self.norm.fuse(self.weights, self.bias)
+        return replace(self, weights=weights, bias=bias, norm=None)
 
     def stages(self, *inputs: Array) -> dict[str, Array]:
         (x,) = inputs

@@ -13,7 +13,7 @@ import numpy as np
 from ..network import Array, Layer
 from .activation import Activation
 from .batch_norm import BatchNorm
-from .convolution import Convolution
+from .convolution import Convolution, as_float_convolution
 
 CONVOLVED, NORMALIZED, BIASED, SUMMED = "convolved", "normalized", "biased", "sum"
 
@@ -26,8 +26,8 @@ class FoldedNorm(BatchNorm):
 
 
 def _up_to(layer: Layer, stage: str) -> Convolution | None:
-    operation = layer.operation
-    if not (isinstance(operation, Convolution) and isinstance(norm := operation.norm, FoldedNorm)):
+    operation = as_float_convolution(layer.operation)
+    if not (operation and isinstance(norm := operation.norm, FoldedNorm)):
         return None
     if stage == CONVOLVED:
         return replace(operation, norm=None, bias=norm.own_bias, activation=Activation())
@@ -39,7 +39,7 @@ def recover(layer: Layer, arguments: Sequence[Array]) -> dict[str, Array]:
     """The real values of the blobs hidden in ``layer`` that can be recovered from its ``arguments``."""
     found = {}
     for name, stage in layer.hidden:
-        if stage == SUMMED and layer.operation.float_form is layer.operation and layer.encoding:
+        if stage == SUMMED and layer.operation.is_integer:
             # An integer sum's inputs share its encoding.
             found[name] = np.add(*map(layer.decode, arguments))
         elif stage in (BIASED, SUMMED):

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
@@ -49,6 +50,8 @@ class AnchorHead(Head):
 
     ``anchors`` is (n, 2): the widths and heights that this head predicts from.
     """
+
+    scores_classes_apart = False
 
     anchors: Array
     sigmoid: Activation = field(default_factory=lambda: Activation("logistic"))
@@ -131,6 +134,8 @@ class Yolo(AnchorHead):
     With ``new_coords`` the layer before has applied the sigmoid, and sizes are squares, not powers.
     """
 
+    scores_classes_apart = True
+
     input_size: tuple[int, int]
     scale_x_y: float = 1.0
     new_coords: bool = False
@@ -205,3 +210,12 @@ class GridDetection(Head):
 
     def describe(self) -> str:
         return f"{self.side}x{self.side} cells, {self.classes} classes"
+
+
+def as_head(operation: Operation) -> Head | None:
+    """The head that ``operation`` is, or wraps."""
+    return cast(Head, operation.core) if operation.core.action is Action.DETECT else None
+
+
+def as_anchor_head(operation: Operation) -> AnchorHead | None:
+    return cast(AnchorHead, operation.core) if hasattr(as_head(operation), "anchors") else None

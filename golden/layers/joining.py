@@ -43,6 +43,15 @@ class Route(Operation):
             )
         return *first[:axis], sum(shape[axis] for shape in shapes) // self.groups, *first[axis + 1 :]
 
+    def channel_origins(self, *shapes: Shape) -> list[tuple[int, int, int]] | None:
+        if self.axis != 1 or len(shapes[0]) != 4:
+            return None
+        counts = [shape[1] // self.groups for shape in shapes]
+        taken = [
+            (number, count * self.group_id + c) for number, count in enumerate(counts) for c in range(count)
+        ]
+        return [(channel, *origin) for channel, origin in enumerate(taken)]
+
     def reference(self, *inputs: Array) -> Array:
         parts = [np.split(x, self.groups, self.axis)[self.group_id] for x in inputs]
         return np.concatenate(parts, self.axis)
@@ -91,6 +100,9 @@ class Shortcut(Operation):
         raise Macc9Error(
             f"expected maps of one size, or in one ratio of rows and of columns, found {_listed(shapes)}"
         )
+
+    def is_plain_sum(self, *shapes: Shape) -> bool:
+        return self.alpha == self.beta == 1 and len(set(shapes)) == 1
 
     def overlap(self, first: Array, second: Array) -> tuple[Array, Array]:
         """Views of the values of each contiguous input that are added together."""

@@ -1,6 +1,6 @@
 """Layers that move values about: upsample, reorg, crop, and those that only pass them on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,9 @@ class Dropout(Identity):
         kept = training.random.random(x.shape, np.float32) >= self.probability
         gains = kept * np.float32(1 / (1 - self.probability))
         return Trace(x * gains, lambda gradient: Gradients((gradient * gains,)))
+
+    def for_inference(self) -> Operation:
+        return replace(self, probability=0)
 
     def describe(self) -> str:
         return f"p = {self.probability:g}"

@@ -35,6 +35,10 @@ class Wrapper(Operation):
     def around(self) -> tuple[Operation, ...]:
         return *filter(None, self.before), *self.inner.around, *self.after
 
+    @property
+    def reads_values(self) -> bool:
+        return self.inner.reads_values
+
     def _shapes(self, shapes: tuple[Shape, ...]) -> list[Shape]:
         return [
             step.output_shape(shape) if step else shape

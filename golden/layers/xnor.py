@@ -11,7 +11,7 @@ from ..geometry import Window
 from ..network import Array, Operation, Shape
 from ..network.operation import Constants, Gradients, Trace, Training
 from .activation import per_channel
-from .convolution import Convolution
+from .convolution import Convolution, as_float_convolution
 from .pooling import chain_sum
 from .wrapping import Wrapper
 
@@ -111,12 +111,6 @@ class Xnor(Wrapper):
     def constants(self) -> Constants:
         return (self.convolution if self.packed else self.inner).constants()
 
-    def prepare(self, x: Array) -> Array:
-        return self.core_inputs(x)[0]
-
-    def finish(self, result: Array) -> Array:
-        return self.from_core(result)
-
     def trace(self, training: Training, *inputs: Array) -> Trace:
         """Gradients pass straight through the signs; for inputs, only between -1 and 1."""
         (x,) = inputs
@@ -143,3 +137,8 @@ class Xnor(Wrapper):
 
     def describe(self) -> str:
         return f"{self.convolution.describe()} xnor"
+
+
+def stored_convolution(operation: Operation) -> Convolution | None:
+    """The float convolution as the model's file holds it, before any binarisation."""
+    return operation.convolution if isinstance(operation, Xnor) else as_float_convolution(operation)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum, auto
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
@@ -135,6 +135,10 @@ class Operation(ABC):
         output = self.forward(*inputs)
         return Trace(output, lambda gradient: self.backward(gradient, output, *inputs))
 
+    def for_inference(self) -> "Operation":
+        """A form with the same results whose :meth:`trace` is its forward pass too, with batch norm fused."""
+        return self
+
     def stages(self, *inputs: Array) -> dict[str, Array]:
         """Inner values on the way to the output, as real numbers, by name."""
         return {}
@@ -151,6 +155,17 @@ class Operation(ABC):
     def moves_values(self) -> bool:
         """Whether it only copies or selects values, and so runs on integer codes unchanged."""
         return False
+
+    def is_plain_sum(self, *shapes: Shape) -> bool:
+        """Whether it is an activation of the unweighted sum of inputs that have one shape."""
+        return False
+
+    def channel_origins(self, *shapes: Shape) -> list[tuple[int, int, int]] | None:
+        """If it keeps channels apart: each (output channel, input's number, that input's channel)."""
+        if self.action not in (Action.MAX_POOL, Action.UPSAMPLE, Action.COPY, Action.ADD, Action.ACTIVATE):
+            return None
+        channels = shapes[0][1] if len(shapes[0]) == 4 else 1
+        return [(channel, number, channel) for number in range(len(shapes)) for channel in range(channels)]
 
     @property
     def reads_values(self) -> bool:
@@ -196,23 +211,6 @@ class Operation(ABC):
         """Codes on the way to the output that a test bench may want to see."""
         return {}
 
-    @property
-    def float_form(self) -> "Operation":
-        """The operation on real values that this one wraps between decoding and encoding, or itself."""
-        return self
-
     def describe(self) -> str:
         """The settings that a layer table shows."""
         return ""
-
-
-@runtime_checkable
-class Wrapper(Protocol):
-    """An operation that is ``finish(core(prepare(x)))``. Hardware runs the core, and the host the rest."""
-
-    @property
-    def core(self) -> Operation: ...
-
-    def prepare(self, x: Array) -> Array: ...
-
-    def finish(self, y: Array, /) -> Array: ...

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from fractions import Fraction
 
+from ..integer import as_integer_convolution
 from ..network import Layer, Numerics
-from .convolution import FixedConvolution
 from .settings import Settings
 
 __all__ = ["describe"]
@@ -17,10 +17,10 @@ def describe(settings: Settings, layers: Iterable[Layer], dialect: str | None) -
     formats, words = settings.arithmetic, []
     if settings.needs_calibration and settings.powers_of_two:
         words.append("shifts only")
+    convolutions = filter(None, (as_integer_convolution(layer.operation) for layer in layers))
     slopes = {
-        Fraction(int(operation.requantizer.negative[0]), int(operation.requantizer.positive[0]))
-        for operation in (layer.operation for layer in layers)
-        if isinstance(operation, FixedConvolution) and operation.activation.name == "leaky"
+        Fraction(int(tables["negative_multipliers"].values[0]), int(tables["multipliers"].values[0]))
+        for tables in (one.tables() for one in convolutions if one.activation.name == "leaky")
     }
     if len(slopes) == 1:
         words.append(f"leaky slope {slopes.pop()}")

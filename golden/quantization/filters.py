@@ -7,10 +7,12 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Encoding, FixedFormat, Requantizer, round_real, widen
-from ..layers import Activation, Convolution, Xnor
+from ..integer import IntegerConvolution
+from ..layers import Activation, Convolution
+from ..layers.xnor import stored_convolution
 from ..network import Array, Network
 from ..network.parameters import parameters
-from .convolution import FixedConvolution
+from . import recipe
 from .settings import MAX_SLOPE_DENOMINATOR, Settings
 
 __all__ = ["ap_fixed_requantizer", "check_weights", "fused_parameters", "quantize_convolution"]
@@ -25,8 +27,8 @@ CLIPPING_CANDIDATES = np.linspace(1, 0.4, 13)
 
 def fused_parameters(layer: Convolution) -> tuple[Array, Array]:
     """Weights and bias with the batch norm folded in, even where the float program keeps it apart."""
-    norm = layer.separate_norm
-    return layer.fused if norm is None else norm.fuse(layer.weights, layer.bias)
+    fused = layer.for_inference()
+    return fused.weights, fused.bias
 
 
 def check_weights(network: Network) -> None:
@@ -35,16 +37,15 @@ def check_weights(network: Network) -> None:
         raise Macc9Error(f"{network.source}: expected a weights file too, found none")
     for layer in network.layers:
         operation, place = layer.operation, f"{network.source}: layer {layer.label}"
-        operation = operation.convolution if isinstance(operation, Xnor) else operation
-        if isinstance(operation, Convolution):
+        if convolution := stored_convolution(operation):
             with np.errstate(all="ignore"):
-                weights, bias = fused_parameters(operation)
+                weights, bias = fused_parameters(convolution)
             if not (finite := np.isfinite(weights).all(axis=(1, 2, 3)) & np.isfinite(bias)).all():
                 raise Macc9Error(
                     f"{place}: expected finite weights, bias and batch norm, "
                     f"found NaN or infinity in filter {finite.argmin()}"
                 )
-            operation = operation.activation
+            operation = convolution.activation
         for name, values in parameters(operation).items():
             if not np.isfinite(values).all():
                 raise Macc9Error(f"{place}: expected finite {name}, found NaN or infinity")
@@ -57,7 +58,7 @@ def quantize_convolution(
     arithmetic: Arithmetic,
     settings: Settings,
     input_mean: Array | None = None,
-) -> FixedConvolution:
+) -> IntegerConvolution:
     """``layer`` on codes, from an input in ``source`` to an output in ``target``.
 
     With ``input_mean``, one for each channel, the bias cancels the mean error of the rounded weights.
@@ -76,7 +77,7 @@ def quantize_convolution(
         sum_scales = np.ldexp(requantizer.positive * np.array(target.scales), -requantizer.shift)
     slopes = requantizer.negative / requantizer.positive
     slope = float(slopes[0]) if np.ptp(slopes) == 0 else slopes
-    return FixedConvolution(
+    return recipe.convolution(
         weights=weights,
         bias=bias.astype(np.int64),
         arithmetic=arithmetic,

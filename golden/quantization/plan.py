@@ -9,14 +9,15 @@ import numpy as np
 
 from ..errors import Macc9Error, errors_at
 from ..formats import Encoding, Requantizer
-from ..layers import Activation, Convolution, Shortcut
-from ..network import Array, Inputs, Layer, Network, Operation
+from ..integer import as_integer_convolution
+from ..layers import Activation, as_float_convolution, in_float
+from ..layers.activation import activation_of, with_activation
+from ..network import Action, Array, Inputs, Layer, Network, Operation
+from . import recipe
 from .calibration import choose_encodings, stated_encodings
-from .convolution import FixedConvolution
 from .description import describe
 from .filters import ap_fixed_requantizer, check_weights, quantize_convolution
 from .observing import Progress, no_progress, observe
-from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
 from .settings import LayerFormats, Settings, layer_formats
 from .structure import Role, Structure
 
@@ -41,11 +42,11 @@ class Plan:
         """``network``, or one of the same structure with other weights, on integer codes."""
         if not self.shapes_only:
             check_weights(network)
-        steps = _prepared(network, self.settings, self.formats)
+        prepared = _prepared(network, self.settings, self.formats)
         layers = []
         for layer in network.layers:
             with errors_at(f"{network.source}: layer {layer.label}"):
-                operation = self._operation(steps, layer.name)
+                operation = self._operation(prepared, layer.name)
             layers.append(replace(layer, operation=operation, encoding=self.encodings.get(layer.name)))
         return replace(
             network,
@@ -57,38 +58,40 @@ class Plan:
             arithmetic="",
         )
 
-    def _operation(self, steps: Network, name: str) -> Operation:
-        layer = steps.tensors[name]
+    def _operation(self, prepared: Network, name: str) -> Operation:
+        layer = prepared.tensors[name]
         assert isinstance(layer, Layer)
         operation, role = layer.operation, self.roles[name]
         if role is Role.MOVE:
             return operation
         if role is Role.FLOAT:
-            wrapped = FloatOperation(
-                operation, tuple(map(self.encodings.get, layer.inputs)), self.encodings.get(name)
-            )
+            sources, result = tuple(map(self.encodings.get, layer.inputs)), self.encodings.get(name)
             if layer.inputs != (name + BEFORE_ACTIVATION,):
-                return wrapped
-            core = self._operation(steps, layer.inputs[0])
-            assert isinstance(core, FixedConvolution)
-            return FloatActivated(core, wrapped)
+                return in_float(operation, sources, result)
+            core = as_integer_convolution(self._operation(prepared, layer.inputs[0]))
+            assert core is not None
+            return recipe.activated(core, self.encodings[layer.inputs[0]], activation_of(operation), result)
         source, target = self.encodings[layer.inputs[0]], self.encodings[name]
-        if isinstance(operation, Convolution):
+        if convolution := as_float_convolution(operation):
             arithmetic = self.formats[name].arithmetic(source.format)
             mean = self.means.get(layer.inputs[0])
             if not self.shapes_only:
-                return quantize_convolution(operation, source, target, arithmetic, self.settings, mean)
+                return quantize_convolution(convolution, source, target, arithmetic, self.settings, mean)
             # One weight a filter stands for all, which would take seconds and gigabytes.
-            blank = replace(operation, weights=np.zeros((operation.filters, 1, 1, 1), np.float32), norm=None)
+            blank = replace(
+                convolution, weights=np.zeros((convolution.filters, 1, 1, 1), np.float32), norm=None
+            )
             fixed = quantize_convolution(blank, source, target, arithmetic, self.settings)
-            return replace(fixed, weights=np.broadcast_to(fixed.weights, operation.weights.shape))
+            return replace(fixed, weights=np.broadcast_to(fixed.weights, convolution.weights.shape))
         if role is Role.AVERAGE:
-            pixels = math.prod(steps.input_shapes(layer)[0][2:])
+            pixels = math.prod(prepared.input_shapes(layer)[0][2:])
             gains = np.array(source.scales) / target.scales / pixels
-            return FixedAverage(_nearest_requantizer(gains, gains, target), source.zero_point)
-        activation = operation.activation if isinstance(operation, Shortcut) else operation
-        assert isinstance(activation, Activation)
-        return FixedSum(self._rectifier(name, activation, target), activation, operation.kind)
+            return recipe.global_average(
+                source.format, source.zero_point, _nearest_requantizer(gains, gains, target)
+            )
+        activation = activation_of(operation)
+        requantizer = self._rectifier(name, activation, target)
+        return recipe.rectified_sum(len(layer.inputs), requantizer, activation, operation.kind)
 
     def _rectifier(self, name: str, activation: Activation, encoding: Encoding) -> Requantizer:
         slopes = np.asarray(activation.negative_slope, np.float64).ravel()
@@ -132,8 +135,10 @@ def _structure(network: Network, settings: Settings) -> Structure:
     if any(tensor.encoding for tensor in network.tensors.values()):
         raise Macc9Error(f"{network.source}: expected a float model, found one in {network.arithmetic}")
     formats = layer_formats(network, settings)
-    steps = _prepared(network, settings, formats)
-    return Structure(steps, {name: formats[name.removesuffix(BEFORE_ACTIVATION)] for name in steps.tensors})
+    prepared = _prepared(network, settings, formats)
+    return Structure(
+        prepared, {name: formats[name.removesuffix(BEFORE_ACTIVATION)] for name in prepared.tensors}
+    )
 
 
 def _prepared(network: Network, settings: Settings, formats: Mapping[str, LayerFormats]) -> Network:
@@ -141,25 +146,22 @@ def _prepared(network: Network, settings: Settings, formats: Mapping[str, LayerF
     layers = []
     for layer in network.layers:
         operation = _with_slope(layer.operation, settings.leaky_slope)
-        curved = isinstance(operation, Convolution) and operation.activation.negative_slope is None
-        if curved and not formats[layer.name].in_float:
-            assert isinstance(operation, Convolution)
-            linear = replace(operation, activation=Activation())
+        activation = activation_of(operation)
+        is_nonlinear = operation.action is Action.CONVOLVE and activation.negative_slope is None
+        if is_nonlinear and not formats[layer.name].in_float:
+            linear = with_activation(operation, Activation())
             layers.append(replace(layer, name=layer.name + BEFORE_ACTIVATION, operation=linear))
-            layers.append(replace(layer, operation=operation.activation, inputs=(layers[-1].name,)))
+            layers.append(replace(layer, operation=activation, inputs=(layers[-1].name,)))
         else:
             layers.append(replace(layer, operation=operation))
     return replace(network, layers=tuple(layers))
 
 
 def _with_slope(operation: Operation, slope: Fraction | None) -> Operation:
-    if slope is None:
+    activation = activation_of(operation)
+    if slope is None or activation.name != "leaky":
         return operation
-    if isinstance(operation, Activation) and operation.name == "leaky":
-        return replace(operation, slope=float(slope))
-    if isinstance(operation, Convolution | Shortcut) and operation.activation.name == "leaky":
-        return replace(operation, activation=replace(operation.activation, slope=float(slope)))
-    return operation
+    return with_activation(operation, replace(activation, slope=float(slope)))
 
 
 def _nearest_requantizer(positive: Array, negative: Array, target: Encoding) -> Requantizer:

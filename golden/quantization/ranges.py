@@ -5,9 +5,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..layers import Head, Region, Softmax
-from ..layers.heads import OBJECTNESS, AnchorHead
-from ..network import Array, Input, Layer, Network, Operation, Tensor
+from ..layers.heads import OBJECTNESS, AnchorHead, as_anchor_head
+from ..network import Action, Array, Input, Layer, Network, Operation, Tensor
 from .observing import Observed
 from .settings import Settings
 from .structure import Structure
@@ -46,12 +45,12 @@ def head_inputs(network: Network) -> dict[str, Operation]:
         if len(readers[tensor.name]) != 1:
             continue
         (reader,) = readers[tensor.name]
-        operation = reader.operation.float_form
-        if isinstance(operation, AnchorHead) or (isinstance(operation, Softmax) and reader.name in scores):
+        operation = reader.operation.core
+        if as_anchor_head(operation) or (operation.action is Action.SOFTMAX and reader.name in scores):
             found[tensor.name] = operation
-        elif isinstance(operation, Head) or (operation.moves_values and reader.name in scores):
+        elif operation.action is Action.DETECT or (operation.moves_values and reader.name in scores):
             scores.add(tensor.name)
-        elif operation.moves_values and isinstance(found.get(reader.name), Softmax):
+        elif operation.moves_values and reader.name in found and found[reader.name].action is Action.SOFTMAX:
             found[tensor.name] = found[reader.name]
     return found
 
@@ -76,8 +75,8 @@ def wanted_range(
 ) -> Range:
     """``head`` is what :func:`head_inputs` gives for ``tensor``."""
     low, high = seen.low, seen.high
-    if isinstance(head, AnchorHead):
-        low, high = _head_range(head, low, high)
+    if head and (anchored := as_anchor_head(head)):
+        low, high = _head_range(anchored, low, high)
     elif head is not None:
         # Photos with none of the objects never show how high a score can go.
         low, high = np.minimum(low, -SCORE_LOGITS[1]), np.maximum(high, SCORE_LOGITS[1])
@@ -105,7 +104,7 @@ def _head_range(head: AnchorHead, low: Array, high: Array) -> Range:
     high = np.array([high[meaning == kind].max(initial=0) for kind in range(4)])[meaning]
     if getattr(head, "new_coords", False):
         return low, high
-    is_logit = entry == OBJECTNESS if isinstance(head, Region) else entry >= OBJECTNESS
+    is_logit = entry >= OBJECTNESS if head.scores_classes_apart else entry == OBJECTNESS
     return (
         np.where(is_logit, np.maximum(low, SCORE_LOGITS[0]), low),
         np.where(is_logit, np.maximum(high, SCORE_LOGITS[1]), high),

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
-from ..formats import Codes, Encoding, Requantizer, Rounding, shift_right, widen
-from ..layers.heads import AnchorHead
-from ..network import Array, Inputs, Layer, Network, Operation, Tensor
-from .convolution import FixedConvolution
+from ..formats import Codes, Encoding, Rounding, shift_right, widen
+from ..formats.steps import Clamp, Wrap, bounds_of, run_steps, signed_bits
+from ..integer import IntegerConvolution, IntegerOperation, as_integer, as_integer_convolution
+from ..layers import Wrapped
+from ..network import Action, Array, Inputs, Layer, Network, Tensor
 from .observing import every_tensor
-from .operations import FixedAverage, FixedSum, FloatActivated, FloatOperation
 from .ranges import head_inputs
-from .yolo2_light import LightConvolution
 
 __all__ = ["LayerReport", "report_layers", "worst_case_bits"]
 
@@ -79,7 +79,7 @@ def report_layers(original: Network, quantized: Network, samples: Iterable[Input
             tensor, tally = quantized.tensors[source.name], tallies[source.name]
             if isinstance(tensor, Layer):
                 with np.errstate(all="ignore"):
-                    codes = _run(tensor.operation, [live[name][0] for name in tensor.inputs], tally)
+                    codes = _run(tensor, [live[name][0] for name in tensor.inputs], tally)
                     own = tensor.operation.forward(*(live[name][1] for name in tensor.inputs))
                 live = {
                     name: pair for name, pair in live.items() if last_reader.get(name, tensor) is not tensor
@@ -89,13 +89,15 @@ def report_layers(original: Network, quantized: Network, samples: Iterable[Input
                 tally.saturated += _outside(exact, tensor.encoding)
             live[tensor.name] = codes, tensor.encode(exact)
             tally.add(exact, tensor.decode(codes), tensor.decode(own))
-    clipped = {name for name, head in head_inputs(original).items() if isinstance(head, AnchorHead)}
+    clipped = {name for name, head in head_inputs(original).items() if head.action is Action.DETECT}
     return [_row(tensor, tallies[name], name in clipped) for name, tensor in quantized.tensors.items()]
 
 
-def worst_case_bits(layer: FixedConvolution) -> int:
+def worst_case_bits(layer: IntegerConvolution) -> int:
     """The accumulator width with which no input at all can overflow these weights and biases."""
-    arithmetic, shift = layer.arithmetic, layer.arithmetic.product_shift
+    arithmetic = layer.arithmetic
+    assert arithmetic is not None
+    shift = arithmetic.product_shift
     weights = layer.weights.reshape(layer.filters, -1)
     gain = np.maximum(weights, 0).sum(axis=1, dtype=np.int64).astype(object)
     loss = np.minimum(weights, 0).sum(axis=1, dtype=np.int64).astype(object)
@@ -106,11 +108,7 @@ def worst_case_bits(layer: FixedConvolution) -> int:
     most = shift_right(gain * highest + loss * lowest, shift, Rounding.FLOOR) + slack_up
     least = shift_right(gain * lowest + loss * highest, shift, Rounding.FLOOR) - slack
     bias = widen(layer.bias, 128)
-    return max(_signed_bits(bias + most), _signed_bits(bias + least))
-
-
-def _signed_bits(values: Codes) -> int:
-    return max(int(values.max()), ~int(values.min()), 0).bit_length() + 1
+    return signed_bits(*bounds_of(bias + most), *bounds_of(bias + least))
 
 
 def _energy(values: Array) -> float:
@@ -124,48 +122,46 @@ def _outside(values: Array, encoding: Encoding | None) -> int:
     return int(np.count_nonzero((codes < encoding.format.lowest) | (codes > encoding.format.highest)))
 
 
-def _finish(step: Requantizer, sums: Codes, tally: _Tally) -> Codes:
-    exact = step.rescale(sums)
-    tally.saturated += int(np.count_nonzero((exact < step.format.lowest) | (exact > step.format.highest)))
-    return step.format.fit(exact)
+def _exact_sum_bits(layer: IntegerConvolution, x: Codes, sums: Codes) -> int:
+    """The width that the accumulator needed for ``x``, even if it overflowed into these ``sums``."""
+    arithmetic, places = layer.arithmetic, layer.accumulation
+    assert arithmetic is not None
+    if worst_case_bits(layer) > arithmetic.accumulator.bits:
+        running = tuple(step for step in places.running if not isinstance(step, Wrap | Clamp))
+        sums = replace(layer, accumulation=replace(places, running=running)).accumulate(x)
+    return signed_bits(*bounds_of(sums >> arithmetic.product_shift if arithmetic.rounds_by_total else sums))
 
 
-def _run(operation: Operation, inputs: Sequence[Array], tally: _Tally) -> Array:
-    """``operation.forward``, taken apart far enough to count what overflows."""
-    match operation:
-        case FixedConvolution():
-            sums = unbounded = operation.accumulate(*inputs)
-            if (needed := worst_case_bits(operation)) > operation.arithmetic.accumulator.bits:
-                unbounded = operation.with_accumulator_bits(needed).accumulate(*inputs)
-            tally.sum_bits = max(tally.sum_bits, _signed_bits(unbounded))
-            return _finish(operation.requantizer, sums, tally).reshape(
-                operation.output_shape(inputs[0].shape)
-            )
-        case FixedSum() | FixedAverage():
-            return _finish(operation.requantizer, operation.accumulate(*inputs), tally)
-        case FloatActivated():
-            return operation.finish(_run(operation.core, inputs, tally))
-        case LightConvolution():
-            codes = operation.prepare(*inputs)
-            tally.sum_bits = max(tally.sum_bits, _signed_bits(operation.integers.accumulate(codes)))
-        case FloatOperation():
-            values = operation.operation.forward(*operation.decode(*inputs))
-            tally.saturated += _outside(values, operation.output_encoding)
-            return operation.encode(values)
+def _rescale(operation: IntegerOperation, sums: Codes, tally: _Tally) -> Codes:
+    """The steps, with a count of the values that the last wrap or clamp changes."""
+    steps = operation.steps
+    last = max(number for number, step in enumerate(steps) if isinstance(step, Wrap | Clamp))
+    exact = run_steps(steps[:last], sums)
+    fitted = run_steps(steps[last : last + 1], exact)
+    tally.saturated += int(np.count_nonzero(fitted != exact))
+    return run_steps(steps[last + 1 :], fitted).astype(operation.output_format.dtype)
+
+
+def _run(layer: Layer, inputs: Sequence[Array], tally: _Tally) -> Array:
+    """The layer's forward pass, taken apart far enough to count what overflows."""
+    operation = layer.operation
+    if integer := as_integer(operation.core):
+        codes = operation.core_inputs(*inputs)
+        sums = integer.accumulate(*codes)
+        if convolution := as_integer_convolution(integer):
+            tally.sum_bits = max(tally.sum_bits, _exact_sum_bits(convolution, codes[0], sums))
+        shape = integer.output_shape(*(x.shape for x in codes))
+        return operation.from_core(_rescale(integer, sums, tally).reshape(shape))
+    if operation.action is Action.WRAP and layer.encoding:
+        values = replace(cast(Wrapped, operation), after=()).forward(*inputs)
+        tally.saturated += _outside(values, layer.encoding)
+        return layer.encode(values)
     return operation.forward(*inputs)
 
 
-def _integer_convolution(tensor: Tensor) -> FixedConvolution | None:
-    match tensor.operation if isinstance(tensor, Layer) else None:
-        case FixedConvolution() as found:
-            return found
-        case FloatActivated(core=found) | LightConvolution(integers=found):
-            return found
-    return None
-
-
 def _row(tensor: Tensor, tally: _Tally, feeds_head: bool) -> LayerReport:
-    encoding, convolution = tensor.encoding, _integer_convolution(tensor)
+    convolution = as_integer_convolution(tensor.operation.core) if isinstance(tensor, Layer) else None
+    encoding, arithmetic = tensor.encoding, convolution and convolution.arithmetic
     scale = representable = None
     if encoding is not None:
         scale = min(encoding.scales), max(encoding.scales)
@@ -177,7 +173,7 @@ def _row(tensor: Tensor, tally: _Tally, feeds_head: bool) -> LayerReport:
         layer=tensor.label if isinstance(tensor, Layer) else tensor.name,
         kind=tensor.kind if isinstance(tensor, Layer) else "input",
         format=str(encoding.format) if encoding else "float32",
-        weight_format=str(convolution.arithmetic.weights) if convolution else None,
+        weight_format=str(arithmetic.weights) if arithmetic else None,
         zero_point=encoding.zero_point if encoding else None,
         scale=scale,
         representable=representable,
@@ -186,7 +182,7 @@ def _row(tensor: Tensor, tally: _Tally, feeds_head: bool) -> LayerReport:
         own_snr_db=tally.decibels(tally.own_noise),
         saturated=tally.saturated / tally.values if tally.values and encoding else None,
         clips_scores=feeds_head and encoding is not None and not encoding.format.is_ap_fixed,
-        accumulator_bits=convolution.arithmetic.accumulator.bits if convolution else None,
+        accumulator_bits=arithmetic.accumulator.bits if arithmetic else None,
         worst_case_bits=worst_case_bits(convolution) if convolution else None,
         observed_bits=tally.sum_bits or None,
     )

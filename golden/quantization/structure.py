@@ -8,8 +8,12 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ..formats import FixedFormat
-from ..layers import Activation, Convolution, GlobalAveragePool, Identity, MaxPool, Route, Shortcut, Upsample
-from ..network import Layer, Network, Operation, Shape, Tensor
+from ..layers import (
+    Activation,
+    as_float_convolution,
+)
+from ..layers.activation import activation_of
+from ..network import Action, Layer, Network, Operation, Shape, Tensor
 from .settings import LayerFormats
 
 __all__ = ["Role", "Structure", "channel_count"]
@@ -49,15 +53,12 @@ def channel_count(shape: Shape) -> int:
 
 
 def _natural_role(operation: Operation, shapes: tuple[Shape, ...]) -> Role:
-    if isinstance(operation, Convolution):
+    if operation.action is Action.CONVOLVE:
         return Role.CONVOLUTION
-    if isinstance(operation, GlobalAveragePool):
+    if operation.action is Action.AVERAGE and not hasattr(operation, "window"):
         return Role.AVERAGE
-    if isinstance(operation, Shortcut):
-        plain = operation.alpha == operation.beta == 1 and len(set(shapes)) == 1
-        return Role.SUM if plain and _is_rectifier(operation.activation, shapes[0]) else Role.FLOAT
-    if isinstance(operation, Activation):
-        return Role.SUM if _is_rectifier(operation, shapes[0]) else Role.FLOAT
+    if operation.action is Action.ACTIVATE or operation.is_plain_sum(*shapes):
+        return Role.SUM if _is_rectifier(activation_of(operation), shapes[0]) else Role.FLOAT
     return Role.MOVE if operation.moves_values else Role.FLOAT
 
 
@@ -112,24 +113,19 @@ class Structure:
 
     def _tie(self, layer: Layer) -> None:
         operation, sources = layer.operation, [self.network.tensors[name] for name in layer.inputs]
-        if isinstance(operation, Convolution) and operation.flatten_axis is not None:
+        if (convolution := as_float_convolution(operation)) and convolution.flatten_axis is not None:
             self._use_one_scale(sources)
             self._use_one_scale([layer])
         if self.roles[layer.name] not in (Role.SUM, Role.MOVE):
             return
         for source in sources:
             self._tensors.join(layer.name, source.name)
-        if isinstance(operation, Route) and operation.axis == 1 and len(layer.shape) == 4:
-            parts = [(source, source.shape[1] // operation.groups) for source in sources]
-            feeds = [[c for source, n in parts for c in _channels(source)[n * operation.group_id :][:n]]]
-        elif isinstance(operation, MaxPool | Upsample | Identity | Shortcut | Activation):
-            feeds = [_channels(source) for source in sources]
-        else:
+        origins = operation.channel_origins(*(source.shape for source in sources))
+        if origins is None:
             self._use_one_scale([layer, *sources])
             return
-        for feed in feeds:
-            for own, other in zip(_channels(layer), feed, strict=True):
-                self._channels.join(other, own)
+        for channel, number, source_channel in origins:
+            self._channels.join((sources[number].name, source_channel), (layer.name, channel))
 
     def _use_one_scale(self, tensors: list[Tensor]) -> None:
         for tensor in tensors:

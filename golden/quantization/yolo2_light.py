@@ -1,24 +1,26 @@
 """The INT8 mode of yolo2_light (``-quantized``), with its truncations and its habits."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from ..errors import Macc9Error, errors_at
-from ..formats import Arithmetic, Codes, FixedFormat, Overflow, Requantizer, Rounding, wrap
+from ..formats import Codes, FixedFormat, Overflow, Rounding, wrap
 from ..formats.accumulation import Accumulation
 from ..formats.steps import Shift, fit_steps
 from ..geometry import Window
 from ..integer import IntegerConvolution
 from ..kernels.pieces import in_pieces
-from ..layers import Activation, Convolution, Head, Wrapped, Xnor
+from ..layers import Activation, Convolution, Wrapped, Xnor
 from ..layers.activation import per_channel
-from ..network import Action, Array, Network, Numerics, Operation, Shape
+from ..layers.heads import as_head
+from ..layers.xnor import stored_convolution
+from ..network import Action, Array, Network, Numerics, Operation
 from ..network.operation import Constants
-from .convolution import FixedConvolution
 from .filters import check_weights, fused_parameters
 
-__all__ = ["LIGHT_INT8", "LightConvolution", "light_int8"]
+__all__ = ["LIGHT_INT8", "light_int8"]
 
 LIGHT_INT8 = "yolo2_light-int8"
 DEFAULT_INPUT_MULTIPLIER = 40.0
@@ -28,49 +30,6 @@ NMS_LIMIT = 0.2
 _INT8 = FixedFormat(8, None, Rounding.TO_ZERO, Overflow.SYMMETRIC)
 _INT16 = replace(_INT8, bits=16)
 _INT32 = FixedFormat(32, None, Rounding.FLOOR, Overflow.WRAP)
-
-
-@dataclass(frozen=True, eq=False)
-class LightConvolution(Operation):
-    """Float32 in and out, around ``integers``, which gives ``clamp(trunc(sum / 32), ±32767)``."""
-
-    integers: FixedConvolution
-    bias: Array
-    input_multiplier: float
-    weight_multiplier: float
-    activation: Activation
-
-    @property
-    def kind(self) -> str:
-        return self.integers.kind
-
-    def output_shape(self, *shapes: Shape) -> Shape:
-        return self.integers.output_shape(*shapes)
-
-    def macs(self, *shapes: Shape) -> int:
-        return self.integers.macs(*shapes)
-
-    def describe(self) -> str:
-        return self.integers.describe().removesuffix("linear") + f"{self.activation.name} int8"
-
-    def prepare(self, x: Array) -> Codes:
-        scaled = x * np.float32(self.input_multiplier)
-        # x86 turns what int32 cannot hold into 0x80000000, whose low half is zero.
-        whole = np.where(np.abs(scaled) < 2.0**31, scaled, 0).astype(np.int64)
-        return _INT8.fit(wrap(whole, 16))
-
-    def finish(self, sums: Codes) -> Array:
-        gain = np.float32(1 << SUM_SHIFT) / (
-            np.float32(self.input_multiplier) * np.float32(self.weight_multiplier)
-        )
-        values = sums.astype(np.float32) * gain + per_channel(self.bias, sums)
-        return np.where(values > 0, values, values / 10) if self.activation.name == "leaky" else values
-
-    def reference(self, *inputs: Array) -> Array:
-        return self.finish(self.integers.reference(self.prepare(*inputs)))
-
-    def forward(self, *inputs: Array) -> Array:
-        return in_pieces(self.finish, self.integers.forward(in_pieces(self.prepare, *inputs)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +127,8 @@ def light_int8(network: Network) -> Network:
         if operation.kind == "convolutional":
             with errors_at(f"{network.source}: layer {layer.label}"):
                 operation = _convolution(operation, layer.index, next(multipliers, DEFAULT_INPUT_MULTIPLIER))
-        if isinstance(operation, Head) and operation.suppression:
-            operation = replace(operation, suppression=replace(operation.suppression, limit=NMS_LIMIT))
+        if (head := as_head(operation)) and head.suppression:
+            operation = replace(head, suppression=replace(head.suppression, limit=NMS_LIMIT))
         layers.append(replace(layer, operation=operation))
     numerics = Numerics(
         format=LIGHT_INT8, notes=("with float32 between layers",), dialect=network.numerics.dialect
@@ -179,26 +138,21 @@ def light_int8(network: Network) -> Network:
 
 def _convolution(operation: Operation, index: int, input_multiplier: float) -> Operation:
     """The program's INT8 code never looks at ``xnor``, so only a layer that stays in float is binary."""
-    plain = operation.convolution if isinstance(operation, Xnor) else operation
-    if not isinstance(plain, Convolution):
+    plain = stored_convolution(operation)
+    if plain is None:
         return operation
     if index == 0 or plain.activation.name == "linear":
-        plain = replace(plain, order="gemm", fuse_norm=True)
-        return replace(operation, convolution=plain) if isinstance(operation, Xnor) else plain
+        in_order = replace(plain, order="gemm", fuse_norm=True)
+        return in_order if plain is operation else replace(cast(Xnor, operation), convolution=in_order)
     if not 0 < input_multiplier < np.inf:
         raise Macc9Error(f"expected an input_calibration above 0, found {input_multiplier:g}")
     return _in_int8(plain, input_multiplier)
 
 
-def _in_int8(layer: Convolution, input_multiplier: float) -> LightConvolution:
+def _in_int8(layer: Convolution, input_multiplier: float) -> Wrapped:
     weights, bias = fused_parameters(layer)
-    multiplier, ones = weight_multiplier(weights), np.ones(layer.filters, np.int64)
-    integers = FixedConvolution(
-        weights=np.clip(weights * np.float32(multiplier), -127, 127).astype(np.int8),
-        bias=np.zeros_like(ones),
-        arithmetic=Arithmetic(_INT8, _INT8, _INT32),
-        requantizer=Requantizer(ones, ones, SUM_SHIFT, 0, _INT16),
-        window=layer.window,
-        groups=layer.groups,
+    multiplier = weight_multiplier(weights)
+    codes = np.clip(weights * np.float32(multiplier), -127, 127).astype(np.int8)
+    return light_convolution(
+        codes, layer.window, layer.groups, bias, input_multiplier, multiplier, layer.activation
     )
-    return LightConvolution(integers, bias, input_multiplier, multiplier, layer.activation)

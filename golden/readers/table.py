@@ -40,7 +40,7 @@ def _caffe() -> Read:
 
 
 def _quantized() -> Read:
-    from ..quantization import load_quantized
+    from .m9 import load_quantized
 
     return load_quantized
 
@@ -73,7 +73,7 @@ def find_reader(model: StrPath) -> Reader:
     for reader in READERS:
         if reader.suffix == Path(model).suffix.lower():
             return reader
-    from ..quantization import is_quantized_file
+    from .m9 import is_quantized_file
 
     if is_quantized_file(model):
         return QUANTIZED

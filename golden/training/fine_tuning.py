@@ -8,14 +8,13 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..images.samples import calibration_inputs
-from ..layers import Convolution, Dropout, Standardize
-from ..network import Array, Network, Operation
+from ..network import Array, Network
 from ..network.parameters import parameters
 from ..network.running import with_batch
-from ..quantization import Plan, Settings, calibrate, save_quantized
-from ..quantization.filters import fused_parameters
+from ..quantization import Plan, Settings, calibrate
 from ..quantization.observing import Progress
 from ..quantization.settings import read_overrides
+from ..readers.m9 import save_quantized
 from .descent.recipe import LEARNED, Parameter
 from .descent.rules import CorrectedAdam
 from .descent.schedules import cosine
@@ -44,19 +43,8 @@ class FineTuningJob(Job):
         save_quantized(self.plan.apply(self.trainer.network), self.output)
 
 
-def _for_inference(operation: Operation) -> Operation:
-    if isinstance(operation, Standardize):
-        return replace(operation, use_batch=False)
-    if isinstance(operation, Dropout):
-        return replace(operation, probability=0)
-    if isinstance(operation, Convolution) and operation.norm is not None:
-        weights, bias = fused_parameters(operation)
-        return replace(operation, weights=weights, bias=bias, norm=None)
-    return operation
-
-
 def _frozen(network: Network) -> Network:
-    layers = (replace(layer, operation=_for_inference(layer.operation)) for layer in network.layers)
+    layers = (replace(layer, operation=layer.operation.for_inference()) for layer in network.layers)
     return replace(network, layers=tuple(layers))
 
 

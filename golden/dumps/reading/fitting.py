@@ -36,7 +36,7 @@ class Slot(NamedTuple):
 
     @property
     def is_sized_by_data(self) -> bool:
-        operation = self.tensor.operation.float_form if isinstance(self.tensor, Layer) else None
+        operation = self.tensor.operation.core if isinstance(self.tensor, Layer) else None
         return not getattr(operation, "fixed_shape", True)
 
 

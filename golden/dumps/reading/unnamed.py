@@ -7,8 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from ...errors import Macc9Error
-from ...layers.heads import Head
-from ...network import Layer, Network, Tensor
+from ...network import Action, Layer, Network, Tensor
 from ..naming import convolutions, numbered
 from ..options import DumpOptions
 from .collector import Collector
@@ -115,7 +114,7 @@ def _only(fits: Sequence[Fit], clue: str, model: Model) -> Fit:
 
 def _is_head(fit: Fit) -> bool:
     tensor = fit.selection.slots[0].tensor
-    return isinstance(tensor, Layer) and isinstance(tensor.operation.float_form, Head)
+    return isinstance(tensor, Layer) and tensor.operation.core.action is Action.DETECT
 
 
 def _unusual_fit(default: Fit, others: Sequence[Sequence[Fit]], model: Model) -> Fit:

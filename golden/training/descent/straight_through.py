@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...formats import Encoding
+from ...integer import as_integer_convolution
 from ...network import Array, Layer, Network, Operation, Tensor
 from ...network.operation import Gradients, Trace, Training
-from ...quantization import FixedConvolution
 
 
 def _not_pushing_out(gradient: Array, values: Array, encoding: Encoding) -> Array:
@@ -34,8 +34,8 @@ class StraightThrough(Operation):
 
     def unrounded(self, *inputs: Array) -> Array | None:
         """A convolution's output from its exact integer sums, before the cast to its format."""
-        operation = self.layer.operation
-        if not isinstance(operation, FixedConvolution):
+        operation = as_integer_convolution(self.layer.operation)
+        if operation is None or operation.linear_encoding:
             return None
         return operation.activation.reference(operation.stages(*inputs)["biased"])
 

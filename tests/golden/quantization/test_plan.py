@@ -8,11 +8,6 @@ from macc9.golden import Macc9Error, load, run
 from macc9.golden.network import run_layers
 from macc9.golden.network.parameters import with_weights
 from macc9.golden.quantization import (
-    FixedAverage,
-    FixedConvolution,
-    FixedSum,
-    FloatActivated,
-    FloatOperation,
     Settings,
     outline,
     parse_slope,
@@ -71,16 +66,17 @@ def test_joined_tensors_need_no_rescaling(tmp_path):
     np.testing.assert_array_equal(codes[6], np.concatenate([codes[5], codes[2]], axis=1))
     real = run(fixed, x)
     np.testing.assert_array_equal(real["layer_06"], np.concatenate([real["layer_05"], real["layer_02"]]))
-    kinds = [type(layers[index].operation) for index in (0, 2, 9, 10, 11, 12)]
-    assert kinds == [
-        FixedConvolution,
-        FixedSum,
-        FloatActivated,
-        FixedAverage,
-        FixedConvolution,
-        FloatOperation,
+    operations = [layers[index].operation for index in (0, 2, 9, 10, 11, 12)]
+    assert [one.action.name for one in operations] == [
+        "CONVOLVE",
+        "ADD",
+        "CONVOLVE",
+        "AVERAGE",
+        "CONVOLVE",
+        "WRAP",
     ]
-    assert layers[2].operation.is_plain and not layers[8].operation.is_plain
+    assert [one.is_integer for one in operations] == [True] * 5 + [False]
+    assert str(layers[9].operation.steps[-1]) == "lookup activation_table from -128"
     assert layers[12].encoding is None
 
 
@@ -89,10 +85,11 @@ def test_joined_tensors_need_no_rescaling(tmp_path):
 def test_the_leaky_slope_is_exactly_as_stated(tmp_path, text, requantize):
     network, x = seeded_network(tmp_path, CONV)
     fixed = quantize(network, Settings(leaky_slope=parse_slope(text), requantize=requantize), [x])
-    step = fixed.layers[0].operation.requantizer
-    assert set(map(Fraction, step.negative.tolist(), step.positive.tolist())) == {Fraction(text)}
+    tables = fixed.layers[0].operation.tables()
+    positive, negative = tables["multipliers"].values, tables["negative_multipliers"].values
+    assert set(map(Fraction, negative.tolist(), positive.tolist())) == {Fraction(text)}
     assert f", leaky slope {Fraction(text)}, " in fixed.arithmetic
-    assert step.positive.max() < 1 << 15
+    assert positive.max() < 1 << 15
 
 
 @pytest.mark.parametrize("text", ["", "1/0", "-1/8", "2", "a tenth", "1/99999", "1e999999999"])
@@ -108,7 +105,7 @@ def test_shifts_alone_give_plain_q_formats(tmp_path):
         (scale,) = tensor.encoding.scales
         assert np.log2(scale).is_integer() and tensor.encoding.zero_point == 0
     assert fixed.inputs[0].encoding.scales == (2**-7,)
-    assert set(fixed.layers[1].operation.requantizer.positive) == {1}
+    assert set(fixed.layers[1].operation.tables()["multipliers"].values) == {1}
 
 
 def test_a_picture_keeps_its_bytes_in_int8(tmp_path):
@@ -171,7 +168,7 @@ def test_overrides(tmp_path):
     assert [layer.encoding.format.bits for layer in fixed.layers] == [16, 16, 8, 8, 8]
     assert str(fixed.layers[0].operation.arithmetic) == "int8 data, int16 weights, int40 accumulator"
     assert str(fixed.layers[2].operation.arithmetic) == "int16 data, int4 weights, int36 accumulator"
-    assert isinstance(fixed.layers[3].operation, FloatOperation)
+    assert not fixed.layers[3].operation.core.is_integer
     assert fixed.layers[4].operation.arithmetic.accumulator.bits == 24
     assert snr(network, settings, x) > 15
     mixed = Settings(format="ap_fixed<20,6>", overrides=("1=ap_fixed<24,5>", "input=ap_fixed<12,1>"))

@@ -83,10 +83,13 @@ def convolution(real, fixed, image, source, target, size):
         multipliers = page.ap_fixed_multipliers(slopes(real.activation, len(bias)), formats.weights, u)
         step = *multipliers, fa + u - fraction(target.format)
     else:
-        weights, bias, chosen = fixed.weights.tolist(), fixed.bias.tolist(), fixed.requantizer
-        step = chosen.positive.tolist(), chosen.negative.tolist(), chosen.shift
+        weights, bias, tables = fixed.weights.tolist(), fixed.bias.tolist(), fixed.tables()
+        step = (
+            *(tables[name].values.tolist() for name in ("multipliers", "negative_multipliers")),
+            fixed.constants()["shift"],
+        )
         assert all(-(2**15) <= m < 2**15 for m in step[0] + step[1])
-        assert 0 <= chosen.shift <= formats.accumulator.bits + 16 - formats.data.bits
+        assert 0 <= step[2] <= formats.accumulator.bits + 16 - formats.data.bits
     if real.flatten_axis:
         image, size = [[[x]] for plane in image for row in plane for x in row], (1, 1)
     p = fraction(source.format) + fw - fa
@@ -121,7 +124,7 @@ def by_the_page(real, layer, images, source, weight_format):
     target, size, fixed = layer.encoding, layer.shape[2:], layer.operation
     match real:
         case Convolution() if real.activation.negative_slope is None:
-            (inner,) = fixed.activation.input_encodings
+            inner = fixed.core.linear_encoding
             linear = convolution(
                 replace(real, activation=Activation()), fixed.core, *images, source, inner, size
             )

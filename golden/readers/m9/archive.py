@@ -8,20 +8,21 @@ import tokenize
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..errors import Macc9Error, errors_at, shorten
-from ..files import StrPath, atomic_path
-from ..network import Array, Network
+from ...errors import Macc9Error, errors_at, shorten
+from ...files import StrPath, atomic_path
+from ...network import Array, Network
 from .integrity import check_network
 from .records import pack, unpack
-from .sentences import numerics_of_version_1
+from .version_1 import read_network
 
 __all__ = ["is_quantized_file", "load_quantized", "save_quantized"]
 
 MAGIC = "macc9 model"
-VERSION = 1
+VERSION = 2
 MANIFEST = "network.json"
 MAX_MANIFEST_BYTES = 16 << 20
 MAX_ARRAY_BYTES = 2 << 30
@@ -36,11 +37,15 @@ _DAMAGE = (
 def save_quantized(network: Network, path: StrPath) -> None:
     """Write ``network`` as one self-contained file. The same network gives the same bytes."""
     arrays: list[Array] = []
-    layers = tuple(dataclasses.replace(layer, origin="") for layer in network.layers)
-    portable = dataclasses.replace(network, layers=layers, source=Path(network.source).name)
+    portable = dataclasses.replace(network, source=Path(network.source).name)
     manifest = {"format": MAGIC, "version": VERSION, "network": pack(portable, arrays)}
     text = json.dumps(manifest, separators=(",", ":"))
     _check_size(len(text), sum(array.nbytes for array in arrays))
+    with errors_at(f"{path}: cannot store this network"):
+        try:
+            _network(json.loads(text), {f"{number}.npy": array for number, array in enumerate(arrays)})
+        except _DAMAGE as error:
+            raise Macc9Error(f"found {error}") from None
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), text)
         for number, array in enumerate(arrays):
@@ -84,11 +89,11 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> Network:
         raise ValueError("members of absurd size")
     _check_size(manifest_size, unpacked - manifest_size)
     manifest = json.loads(_member(archive, archive.getinfo(MANIFEST)))
-    if manifest["format"] != MAGIC or manifest["version"] < VERSION:
+    if manifest["format"] != MAGIC or manifest["version"] < 1:
         raise ValueError("no format mark")
-    if manifest["version"] != VERSION:
+    if manifest["version"] not in (1, VERSION):
         raise Macc9Error(
-            f"expected .m9 version {VERSION}, found version {shorten(str(manifest['version']))}; "
+            f"expected .m9 version 1 or {VERSION}, found version {shorten(str(manifest['version']))}; "
             f"a newer macc9 wrote it, so upgrade, or quantise the model again"
         )
     arrays = {
@@ -96,13 +101,15 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> Network:
         for member in members
         if member.filename != MANIFEST
     }
-    network = unpack(manifest["network"], arrays)
+    return _network(manifest, arrays)
+
+
+def _network(manifest: dict[str, Any], arrays: dict[str, Array]) -> Network:
+    network = (unpack if manifest["version"] == VERSION else read_network)(manifest["network"], arrays)
     if not isinstance(network, Network):
         raise TypeError("no network")
-    if not network.numerics.format:
-        network = dataclasses.replace(
-            network, numerics=numerics_of_version_1(network.arithmetic), arithmetic=""
-        )
+    if network.arithmetic == str(network.numerics):
+        network = dataclasses.replace(network, arithmetic="")
     check_network(network)
     return network
 

@@ -1,13 +1,18 @@
 import dataclasses
+import inspect
 import io
+import json
 import zipfile
 
 import numpy as np
 import pytest
 
 from macc9.golden import Macc9Error, load, run
-from macc9.golden.quantization import Settings, light_int8, load_quantized, quantize, save_quantized
-from macc9.golden.quantization.records import known_classes
+from macc9.golden import layers
+from macc9.golden.network import Operation
+from macc9.golden.quantization import Settings, light_int8, outline, quantize
+from macc9.golden.readers.m9 import load_quantized, save_quantized
+from macc9.golden.readers.m9.schema import RECORDS
 from support.cases import CASES, assert_same_bits, load_case, read_json, seeded_network
 from support.paths import DATA
 
@@ -50,11 +55,32 @@ def test_files_of_version_1_keep_their_outputs(name):
         assert_same_bits(np.concatenate([values.ravel() for values in outputs.values()]), expected[name])
 
 
-def test_every_class_of_version_1_keeps_its_fields_and_needs_no_new_one():
-    for name, *stored in map(str.split, (VERSION_1 / "fields.txt").read_text().splitlines()):
-        fields = {field.name: field for field in dataclasses.fields(known_classes()[name]) if field.init}
-        required = {key for key, field in fields.items() if field.default is field.default_factory}
-        assert required <= set(stored) <= set(fields), name
+def test_the_schema_holds_every_field_of_every_operation():
+    unstored = {"layer": {"origin", "parts"}}
+    for name, record in RECORDS.items():
+        fields = {field.name for field in dataclasses.fields(record.python) if field.init}
+        assert set(record.attributes.values()) == fields - unstored.get(name, set()), name
+    exported = [getattr(layers, name) for name in layers.__all__]
+    operations = {one for one in exported if isinstance(one, type) and issubclass(one, Operation)}
+    assert {one for one in operations if not inspect.isabstract(one)} <= {
+        record.python for record in RECORDS.values()
+    }
+
+
+def test_the_schema_keeps_the_names_that_files_hold_and_needs_no_new_one():
+    for name, *stored in map(str.split, (DATA / "m9-version-2-names.txt").read_text().splitlines()):
+        record = RECORDS[name]
+        required = {
+            one.name for one in dataclasses.fields(record.python) if one.default is one.default_factory
+        }
+        assert required <= {record.attributes[key] for key in stored}, name
+
+
+def test_a_network_that_could_not_be_opened_is_not_written(tmp_path):
+    network, _ = load_case("int8-mini")
+    with pytest.raises(Macc9Error, match="cannot store this network"):
+        save_quantized(outline(network, Settings()), tmp_path / "a.m9")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.fixture
@@ -95,16 +121,18 @@ def test_damage_is_noticed_or_harmless(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":1', '"version":2', "a newer macc9"),
-        ('"class":"Window"', '"class":"Popen"', "found 'Popen'"),
+        ('"version":2', '"version":3', "a newer macc9"),
+        ('"type":"window"', '"type":"Popen"', "found 'Popen'"),
         ('"shape":[1,2,8,8]', '"shape":[1,3,8,8]', "layer 0: expected number 0 and shape 1x2x8x8"),
         ('"groups":1', '"sparsity":1', "found 'sparsity'; upgrade"),
         ('"groups":1', '"groups":"1"', "groups has the wrong type"),
         ('"size":[1,1]', '"size":[1,1,1]', "size has the wrong type"),
         ('"input_zero_point":-128', '"input_zero_point":999', "codes that do not fit"),
         ('"divisor":255.0', '"divisor":0', "an unusable input"),
-        ('"AP_RND"', '"AP_TRN"', "formats that disagree"),
-        ('"version":1', '"version":0', "damaged"),
+        ('"format":"int8"}', '"format":"int9"}', "formats that disagree|do not fit"),
+        ('"high":127', '"high":128', "steps that do not end in their format"),
+        ('"AP_RND"', '"AP_UP"', "damaged"),
+        ('"version":2', '"version":0', "damaged"),
         ('"inputs":["input"]', '"inputs":["other"]', "damaged"),
         ('"network":', '"network":' + "[" * 50_000, "damaged"),
     ],
@@ -123,7 +151,7 @@ def test_a_manifest_that_is_wrong_is_refused(saved, old, new, message):
 def test_weights_that_are_wrong_are_refused(saved, weights):
     path, _ = saved
     np.save(member := io.BytesIO(), weights)
-    rewrite(path, "0.npy", lambda _: member.getvalue())
+    rewrite(path, weights_member(path), lambda _: member.getvalue())
     with pytest.raises(Macc9Error, match="found a damaged one"):
         load_quantized(path)
 
@@ -136,6 +164,13 @@ def test_a_file_that_was_compressed_opens_unless_it_is_absurd(saved):
     rewrite(path, "network.json", lambda text: text + b" " * (1 << 22))
     with pytest.raises(Macc9Error, match="absurd size"):
         load_quantized(path)
+
+
+def weights_member(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("network.json"))["network"]["layers"][0]["operation"]["weights"][
+            "array"
+        ]
 
 
 def rewrite(path, member, change):

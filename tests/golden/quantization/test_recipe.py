@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from macc9.golden.formats import Arithmetic, FixedFormat, Overflow, Requantizer, Rounding, parse_arithmetic
 from macc9.golden.layers import Window
-from macc9.golden.quantization import FixedConvolution
+from macc9.golden.quantization import recipe
 from macc9.golden.quantization.report import worst_case_bits
 
 HALF = Fraction(1, 2)
@@ -34,8 +34,8 @@ def cast(value, format, offset=0):
     }[format.overflow]
 
 
-def by_hand(layer, x):
-    window, step, depth = layer.window, layer.requantizer, layer.weights.shape[1]
+def by_hand(layer, step, x):
+    window, depth = layer.window, layer.weights.shape[1]
     output = np.zeros(layer.output_shape(x.shape), object)
     for n, f, row, column in np.ndindex(*output.shape):
         total = int(layer.bias[f])
@@ -81,24 +81,25 @@ def test_every_width_and_mode_equals_exact_fractions(arithmetic, seed, groups, s
     random, data = np.random.default_rng(seed), arithmetic.data
     multipliers = codes(random, FixedFormat(arithmetic.multiplier_bits), (2, 4)).astype(np.int64)
     shift = int(random.integers(0, max(arithmetic.max_shift, 0) + 1))
-    layer = FixedConvolution(
+    step = Requantizer(*multipliers, shift, int(codes(random, data, ())), data)
+    layer = recipe.convolution(
         weights=codes(random, arithmetic.weights, (4, 2, 3, 3)),
         bias=codes(random, arithmetic.accumulator, 4).astype(np.int64),
         arithmetic=arithmetic,
-        requantizer=Requantizer(*multipliers, shift, int(codes(random, data, ())), data),
+        requantizer=step,
         input_zero_point=int(codes(random, data, ())),
         window=Window.square(3, stride, 1),
         groups=groups,
     )
     x = codes(random, data, (1, 2 * groups, 3, 4))
-    expected = by_hand(layer, x).tolist()
+    expected = by_hand(layer, step, x).tolist()
     assert layer.reference(x).tolist() == expected
     assert layer.forward(x).tolist() == expected
 
 
 def test_the_worst_case_is_reached_by_the_most_negative_codes():
     arithmetic, one = parse_arithmetic("int8"), np.ones(1, np.int64)
-    layer = FixedConvolution(
+    layer = recipe.convolution(
         weights=np.full((1, 4, 1, 1), -128, np.int8),
         bias=one * 0,
         arithmetic=arithmetic,
@@ -107,5 +108,4 @@ def test_the_worst_case_is_reached_by_the_most_negative_codes():
     x = np.full((1, 4, 1, 1), -128, np.int8)
     assert layer.accumulate(x).item() == 1 << 16
     assert worst_case_bits(layer) == 18
-    assert layer.with_accumulator_bits(17).accumulate(x).item() == -(1 << 16)
     assert layer.forward(x).item() == 127
