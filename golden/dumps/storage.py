@@ -25,6 +25,10 @@ def code_bits(tensor: Tensor | None) -> int | None:
     return None if tensor is None or tensor.encoding is None else tensor.encoding.format.bits
 
 
+def has_sign(tensor: Tensor | None) -> bool:
+    return tensor is None or tensor.encoding is None or tensor.encoding.format.signed
+
+
 @dataclass(frozen=True, kw_only=True)
 class Storage:
     """:class:`DumpOptions` for one tensor, with nothing left open."""
@@ -51,8 +55,8 @@ class Storage:
             )
 
     @classmethod
-    def of(cls, options: DumpOptions, bits: int | None, *, binary: bool) -> "Storage":
-        """For a tensor of ``bits``-wide codes, or of floats if that is ``None``.
+    def of(cls, options: DumpOptions, bits: int | None, *, binary: bool, signed: bool = True) -> "Storage":
+        """For a tensor of ``bits``-wide codes that are ``signed`` or not, or of floats if that is ``None``.
 
         With no type in ``options`` the tensor keeps its own. ``binary`` words are whole bytes.
         """
@@ -67,7 +71,9 @@ class Storage:
         return cls(
             type=type,
             width=width,
-            signed=options.signed is not False,
+            signed=(signed or options.fraction_bits is not None)
+            if options.signed is None
+            else options.signed,
             fraction_bits=options.fraction_bits,
             pack=pack,
             word_bits=word_bits,
@@ -75,6 +81,10 @@ class Storage:
             lane_order=options.lane_order or "lsb",
             layout=options.layout or Layout(),
         )
+
+    @classmethod
+    def for_tensor(cls, options: DumpOptions, tensor: Tensor | None, *, binary: bool) -> "Storage":
+        return cls.of(options, code_bits(tensor), binary=binary, signed=has_sign(tensor))
 
     @property
     def is_integer(self) -> bool:

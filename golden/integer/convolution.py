@@ -26,7 +26,7 @@ class IntegerConvolution(IntegerOperation):
     """``weights`` are (filters, channels / groups, rows, columns). Padding reads ``input_zero_point``.
 
     The bias is the table named ``bias``, in whichever step adds it. Two fields only inform: ``sum_scales``
-    is the real value of one unit of each filter's sum, and ``linear_encoding`` says what the codes mean
+    is the real value of one unit of each accumulator, and ``linear_encoding`` says what the codes mean
     that enter a final :class:`Lookup`.
     """
 
@@ -84,6 +84,14 @@ class IntegerConvolution(IntegerOperation):
             case (Wrap(bits, signed),) if bits <= MAX_BITS:
                 return FixedFormat(bits, None, Rounding.FLOOR, Overflow.WRAP, signed)
         return None
+
+    @property
+    def held_bits(self) -> int:
+        """The zero bits below the accumulator's own, where it is held at the scale of the products."""
+        match self.accumulation.running[-1:]:
+            case (Shift(int(bits)),) if bits < 0:
+                return -bits
+        return 0
 
     @property
     def arithmetic(self) -> Arithmetic | None:
@@ -181,7 +189,11 @@ class IntegerConvolution(IntegerOperation):
     def stages(self, *inputs: Array) -> dict[str, Array]:
         (x,) = inputs
         sums, shape = self.accumulate(x), self.output_shape(x.shape)
-        return {"biased": (sums * per_channel(self.sum_scales, sums)).astype(np.float32).reshape(shape)}
+        return {
+            "biased": ((sums >> self.held_bits) * per_channel(self.sum_scales, sums))
+            .astype(np.float32)
+            .reshape(shape)
+        }
 
     def inner_tensors(self, *inputs: Array) -> dict[str, Table]:
         if self.linear_encoding is None:
@@ -190,7 +202,8 @@ class IntegerConvolution(IntegerOperation):
 
     def tables(self) -> dict[str, Table]:
         found = {"weights": Table("weights", self.weights, self.weight_format), **super().tables()}
-        found["sum_scales"] = Table("sum_scales", np.asarray(self.sum_scales, np.float32))
+        if len(self.sum_scales) == self.filters:
+            found["sum_scales"] = Table("sum_scales", np.asarray(self.sum_scales, np.float32))
         if self.linear_encoding:
             found["linear_scales"] = Table("linear_scales", np.array(self.linear_encoding.scales, np.float32))
         return found

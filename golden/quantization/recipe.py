@@ -57,7 +57,7 @@ def convolution(
         groups=groups,
         flatten_axis=flatten_axis,
         activation=activation,
-        sum_scales=np.ldexp(sum_scales, -held_up),
+        sum_scales=sum_scales,
     )
 
 

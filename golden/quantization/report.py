@@ -129,7 +129,7 @@ def _exact_sum_bits(layer: IntegerConvolution, x: Codes, sums: Codes) -> int:
     if worst_case_bits(layer) > arithmetic.accumulator.bits:
         running = tuple(step for step in places.running if not isinstance(step, Wrap | Clamp))
         sums = replace(layer, accumulation=replace(places, running=running)).accumulate(x)
-    return signed_bits(*bounds_of(sums >> arithmetic.product_shift if arithmetic.rounds_by_total else sums))
+    return signed_bits(*bounds_of(sums >> layer.held_bits))
 
 
 def _rescale(operation: IntegerOperation, sums: Codes, tally: _Tally) -> Codes:

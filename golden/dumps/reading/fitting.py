@@ -58,7 +58,7 @@ class Fit:
 
     def storage(self, slot: Slot) -> Storage:
         reading = self.reading if self.reading.layout else replace(self.reading, layout=slot.layout)
-        return Storage.of(reading, code_bits(slot.tensor), binary=self.contents.kind == "bytes")
+        return Storage.for_tensor(reading, slot.tensor, binary=self.contents.kind == "bytes")
 
     def length(self, slot: Slot) -> int:
         return self.storage(slot).length(slot.shape, self.contents.kind)

@@ -84,7 +84,7 @@ def write_dump(
         raise Macc9Error(f"{network.source}: expected a quantised network for integer codes, found float32")
     if not codes and (options.type, options.width, options.fraction_bits) == (None, None, None):
         options = replace(options, type="float32")
-    storages = {layer: Storage.of(options, code_bits(layer), binary=form == "bin") for layer in layers}
+    storages = {layer: Storage.for_tensor(options, layer, binary=form == "bin") for layer in layers}
     if is_folder:
         sink = _folder_sink(path, network, "npy" if form == "npz" else form, options.radix)
     elif form == "npz":

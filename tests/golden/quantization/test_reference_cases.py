@@ -34,6 +34,6 @@ def test_int8_equals_yolo2_light():
             assert_same_bits(outputs[f"layer_{index:02d}"], expected[f"layer_{index:02d}"])
     for recorded in case["multipliers"][1:-1]:
         operation = network.layers[recorded["layer"]].operation
-        assert operation.weight_multiplier == recorded["weights"]
-        assert operation.input_multiplier == recorded["input"]
+        assert operation.constants()["weight_multiplier"] == recorded["weights"]
+        assert operation.constants()["input_multiplier"] == recorded["input"]
     assert_same_objects(find_objects(network, outputs, threshold=0.35), case["detections"]["boxes"])
