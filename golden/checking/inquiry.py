@@ -7,8 +7,10 @@ import numpy as np
 
 from ..errors import Macc9Error, shorten
 from ..network import Array, Network, format_shape
-from .diagnosis.beliefs import Beliefs
+from .causes import CATALOG
+from .diagnosis.hypotheses import Hypotheses
 from .diagnosis.search import Search
+from .diagnosis.surroundings import Surroundings
 from .diagnosis.tracing import Step, Tracer
 from .measuring.difference import Position
 from .measuring.tolerance import EXACT, Tolerance
@@ -43,9 +45,16 @@ class Inquiry:
         if result.match and self.explain is None:
             return result
         given = given_tensors or {}
-        beliefs = Beliefs(network, {**(inputs or {}), **given}, {*given, *(step.row.name for step in steps)})
+        known, readings = {**(inputs or {}), **given}, {step.row.name: step.reading for step in steps}
+        tracer = Tracer(
+            Hypotheses(network, known, {*given, *readings}),
+            Search(CATALOG, self.more_faults),
+            self.tolerance,
+            Surroundings(network, known, readings),
+            joined,
+        )
         with np.errstate(all="ignore"):
-            return self._follow(steps, Tracer(beliefs, Search(self.more_faults), self.tolerance, joined))
+            return self._follow(steps, tracer)
 
     def _follow(self, steps: Sequence[Step], tracer: Tracer) -> Result:
         asked = self.explain and _place_to_explain(steps, *self.explain)

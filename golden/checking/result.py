@@ -1,10 +1,11 @@
 """What a comparison found: a row for each layer, and the verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..dumps.naming import some_of
 from ..network import Shape
+from .figures import Figure
 from .measuring.difference import Difference, WrongValue
 from .measuring.tolerance import EXACT, Tolerance
 from .replay.value_trace import ValueTrace
@@ -22,13 +23,16 @@ class Finding:
     """A ``cause`` from docs/diagnosis.md, and its ``explanation`` in a sentence or two.
 
     It is ``confirmed`` only if applying the fault reproduces the dump. ``unknown`` has no confidence.
-    ``layer`` names the faulty layer if that is not the one in which the error shows.
+    ``layer`` names the faulty layer if that is not the one in which the error shows. ``suspects`` are
+    all the layers that may have the fault, where the dump cannot tell. ``figures`` are for a report to draw.
     """
 
     cause: str
     explanation: str
     confidence: Confidence | None = "likely"
     layer: Label | None = None
+    suspects: tuple[Label, ...] = ()
+    figures: tuple[Figure, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.cause + (f" ({self.confidence})" if self.confidence else "")
@@ -116,6 +120,7 @@ class Row:
             "cause": self.cause,
             "confidence": self.confidence,
             "faulty_layer": finding and (self.layer if finding.layer is None else finding.layer),
+            "suspects": list(finding.suspects) if finding else [],
             "symptom": self.symptom or None,
             "explanation": finding and finding.explanation,
             "diagnosis": [] if self.match else self.sentences(),

@@ -1,8 +1,8 @@
 """Layers, positions and numbers, written the same way in every kind of output."""
 
 import math
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from ..dumps import Dump
 from ..dumps.naming import some_of
 from ..network import Array, Shape
 from .measuring.difference import Position, WrongValue
+
+_MOST_NUMBERS = 8
 
 
 def format_layers(labels: Sequence[int | str]) -> str:
@@ -63,3 +65,32 @@ def format_count(count: int, noun: str) -> str:
 def json_number(value: float | None) -> float | str | None:
     """JSON has no spelling for NaN and the infinities."""
     return value if value is None or math.isfinite(value) else str(value)
+
+
+def format_list(items: Sequence[object], last: str = "and") -> str:
+    *others, final = map(str, items)
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def format_numbered(noun: str, numbers: Iterable[int]) -> str:
+    """Such as "filter 3", "filters 1, 4 and 8 to 11" or "filters 1, 3, 5, ... 63"."""
+    numbers = [int(number) for number in numbers]
+    steps = {after - before for before, after in pairwise(numbers)}
+    if len(numbers) > _MOST_NUMBERS and len(steps) == 1 and steps != {1}:
+        return f"{noun}s {numbers[0]:,}, {numbers[1]:,}, {numbers[2]:,}, ... {numbers[-1]:,}"
+    parts: list[tuple[str, int]] = []
+    for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        run = [number for _, number in pairs]
+        parts += [(f"{run[0]:,} to {run[-1]:,}", len(run))] if len(run) > 2 else [(f"{n:,}", 1) for n in run]
+    rest = sum(count for _, count in parts[_MOST_NUMBERS:])
+    shown = [text for text, _ in parts[:_MOST_NUMBERS]] + [f"{rest:,} more"] * bool(rest)
+    return f"{noun}{'s' * (len(numbers) > 1)} {format_list(shown)}"
+
+
+def format_move(rows: int, columns: int) -> str:
+    parts = ((rows, "row", "down", "up"), (columns, "column", "right", "left"))
+    return " and ".join(
+        f"{format_count(abs(count), noun)} {ahead if count > 0 else back}"
+        for count, noun, ahead, back in parts
+        if count
+    )

@@ -1,5 +1,6 @@
 """One module for each cause. To add one, declare its faults and marks as these do, and list it here."""
 
+from ..diagnosis.cause import Catalog
 from . import (
     activation,
     batch_norm,
@@ -17,29 +18,24 @@ from . import (
     signedness,
     unwritten,
 )
+from .truncated import wrong_length
 
-# Where two causes fit equally well, the earlier is named.
-CAUSES = [
-    module.cause
-    for module in (
-        rounding,
-        unwritten,
-        network_input,
-        pool,
-        padding,
-        shifted,
-        layout,
-        activation,
-        bias,
-        batch_norm,
-        missing_channel,
-        overflow,
-        signedness,
-        scale,
-        kernel_order,
-    )
-]
-FAULTS = [fault for cause in CAUSES for fault in cause.faults]
-STYLES = [fault for fault in rounding.cause.faults if fault.kind == "style"]
-SUBTLE_FAULTS = [*rounding.cause.faults, *batch_norm.cause.faults]
-"""Those whose errors can be as small as float rounding."""
+_MODULES = (
+    rounding,
+    unwritten,
+    network_input,
+    pool,
+    padding,
+    shifted,
+    layout,
+    activation,
+    bias,
+    batch_norm,
+    missing_channel,
+    overflow,
+    signedness,
+    scale,
+    kernel_order,
+)
+CAUSES = [module.cause for module in _MODULES]
+CATALOG = Catalog(CAUSES, wrong_length, lambda evidence: None)

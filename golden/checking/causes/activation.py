@@ -5,40 +5,29 @@ from fractions import Fraction
 
 import numpy as np
 
-from ...formats import Requantizer
-from ...layers import Activation, Shortcut
-from ...layers.activation import per_channel
-from ...network import Array
-from ...quantization import FixedSum
+from ...formats import Rounding
+from ...formats.steps import Clamp, IfNegative, Multiply, every_step
+from ...layers import Activation
+from ...network import Action, Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..diagnosis.fitting import fit_line
-from ..replay.datapath import FixedDatapath, FloatDatapath
+from ..replay.datapath import FloatDatapath, IntegerDatapath
+from ..replay.editing import mapped, rounding_of, spliced, with_slope
 from ..replay.site import Site
+from ..replay.sum_steps import SumSteps
 from ..result import Finding
+from ..solving.lines import fit_line
 
 cause = Cause("activation")
 
+_USUAL = ("1/8", "26/256", "25/256", "1/10", "1/16", "3/32", "102/1024", "103/1024", "1/100", "1/5")
 _SLOPES = {
     Fraction(1): "The activation is missing.",
     Fraction(0): "The activation is a relu: negative values become 0.",
-    **{
-        Fraction(slope): f"Negative values have a slope of {slope}."
-        for slope in (
-            "1/8",
-            "26/256",
-            "25/256",
-            "1/10",
-            "1/16",
-            "3/32",
-            "102/1024",
-            "103/1024",
-            "1/100",
-            "1/5",
-        )
-    },
+    **{Fraction(slope): f"Negative values have a slope of {slope}." for slope in _USUAL},
 }
-_FINE_BITS = 12
+# A multiplier of a few bits holds its slope only so well.
+_SAME_INTEGER_SLOPE = 2e-3
 _LEAST_VALUES = 12
 _MOST = 0.5
 _CHANCE = 1e-5
@@ -48,15 +37,8 @@ def _rectifier(slope: Fraction) -> Activation:
     return Activation("leaky", float(slope))
 
 
-def _sloped(step: Requantizer, slope: Fraction) -> Requantizer:
-    """With extra bits, which hold a binary fraction exactly."""
-    positive = step.positive.astype(np.int64) << _FINE_BITS
-    negative = np.rint(positive * float(slope)).astype(np.int64)
-    return replace(step, positive=positive, negative=negative, shift=step.shift + _FINE_BITS)
-
-
-def _is_ours(slopes: Array | float | None, slope: Fraction) -> bool:
-    return slopes is not None and bool(np.allclose(slopes, float(slope), rtol=1e-6, atol=0))
+def _is_ours(slopes: Array | float | None, slope: Fraction, tolerance: float = 1e-6) -> bool:
+    return slopes is not None and bool(np.allclose(slopes, float(slope), rtol=tolerance, atol=0))
 
 
 @cause.in_convolution("{slope}", FloatDatapath, slope=_SLOPES)
@@ -64,25 +46,48 @@ def float_slope(datapath: FloatDatapath, slope: Fraction) -> Array | None:
     return None if _is_ours(datapath.slope, slope) else datapath.finish(datapath.sums, _rectifier(slope))
 
 
-@cause.in_convolution("{slope}", FixedDatapath, slope=_SLOPES, place=("exact", "multiplier", "sum", "output"))
-def fixed_slope(datapath: FixedDatapath, slope: Fraction, place: str) -> Array | None:
-    sums, step = datapath.sums, datapath.layer.requantizer
-    if _is_ours(datapath.slope, slope) or (slope in (0, 1) and place != "exact"):
+@cause.in_layer("{slope}", Action.ACTIVATE, Action.ADD, slope=_SLOPES)
+def float_slope_in_another_layer(site: Site, slope: Fraction) -> Array | None:
+    if site.operation.is_integer or site.format:
         return None
-    if place == "exact":
-        return datapath.finish(sums, **vars(_sloped(step, slope)))
+    if site.action is Action.ACTIVATE:
+        return None if _is_ours(site.setting("slope"), slope) else _rectifier(slope).forward(*site.inputs)
+    activation = site.setting("activation")
+    if activation is None or _is_ours(activation.negative_slope, slope):
+        return None
+    return site.with_setting("activation", _rectifier(slope)).output
+
+
+@cause.in_steps("{slope}", slope=_SLOPES, place=("exact", "multiplier", "sum", "own", "output"))
+def integer_slope(steps: SumSteps, slope: Fraction, place: str) -> Array | None:
+    if _is_ours(steps.slope, slope, _SAME_INTEGER_SLOPE) or (slope in (0, 1) and place != "sum"):
+        return None
+    linear, at = steps.linear
+    branch = next((step for step in steps.steps if isinstance(step, IfNegative)), None)
     if place == "multiplier":
-        return datapath.finish(sums, negative=np.rint(step.positive * float(slope)).astype(np.int64))
-    values = sums if place == "sum" else datapath.rescale(sums, negative=step.positive)
-    values = np.where(values < 0, values * slope.numerator // slope.denominator, values)
-    return datapath.finish(values, negative=step.positive) if place == "sum" else datapath.store(values)
+        if branch is None or len(branch.otherwise) != 1 or not isinstance(branch.otherwise[0], Multiply):
+            return None
+        negative = Multiply(mapped(branch.otherwise[0].factor, lambda factor: _nearest(factor, slope)))
+        return steps.run(spliced(linear, at, replace(branch, steps=(negative,)), replacing=1))
+    rounding = None if place == "exact" else Rounding.FLOOR
+    if place == "own":
+        rounding = next(filter(None, map(rounding_of, every_step(branch.steps if branch else ()))), None)
+        if rounding in (None, Rounding.FLOOR):
+            return None
+    return steps.run(with_slope(linear, steps.rounded_at if place == "output" else at, slope, rounding))
 
 
-@cause.in_convolution("The sum saturates before the activation, which should come first.", FixedDatapath)
-def after_saturation(datapath: FixedDatapath) -> Array | None:
-    step = datapath.layer.requantizer
-    floor = (datapath.format.lowest - step.zero_point) / datapath.gain
-    return datapath.finish(np.maximum(datapath.sums, np.floor(floor)).astype(np.int64))
+def _nearest(factor: Array, slope: Fraction) -> Array:
+    return np.rint(factor.astype(np.float64) * float(slope)).astype(np.int64)
+
+
+@cause.in_convolution("The sum saturates before the activation, which should come first.", IntegerDatapath)
+def after_saturation(datapath: IntegerDatapath) -> Array | None:
+    steps = datapath.sum_steps
+    if steps.slope is None or not (steps.gain > 0).all() or not steps.slope.any():
+        return None
+    lowest = (steps.format.lowest - steps.zero - np.rint(steps.offset)) / steps.gain
+    return steps.run(sums=np.maximum(steps.sums, np.floor(lowest).astype(np.int64)[:, None, None]))
 
 
 @cause.in_convolution("The activation is applied twice.", FloatDatapath)
@@ -95,32 +100,25 @@ def stops_at_six(datapath: FloatDatapath) -> Array:
     return datapath.finish(np.minimum(datapath.sums, 6))
 
 
-@cause.in_layer("The activation stops at 6 (relu6).")
+@cause.in_layer("The activation stops at 6 (relu6).", Action.CONVOLVE)
 def codes_stop_at_six(site: Site) -> Array | None:
-    if not isinstance(site.datapath, FixedDatapath):
+    if site.format is None:
         return None
-    return np.where(
-        site.tensor.decode(site.output) > 6, site.tensor.encode(np.full(site.output.shape, 6.0)), site.output
-    )
+    six = site.tensor.encode(np.full(site.output.shape, 6.0))
+    return np.where(site.tensor.decode(site.output) > 6, six, site.output)
 
 
-@cause.in_convolution("A relu clamps at the code 0, and should at the output's zero point.", FixedDatapath)
-def relu_at_code_zero(datapath: FixedDatapath) -> Array | None:
-    return np.maximum(datapath.finish(datapath.sums), 0) if datapath.layer.requantizer.zero_point else None
-
-
-@cause.in_layer("{slope}", slope=_SLOPES)
-def in_another_layer(site: Site, slope: Fraction) -> Array | None:
-    layer = site.operation
-    if not isinstance(layer, Activation | Shortcut | FixedSum):
+@cause.in_steps("The activation has no upper limit: it is a relu, and should be a relu6 or the like.")
+def without_an_upper_limit(steps: SumSteps) -> Array | None:
+    last = steps.steps[-1] if steps.steps else None
+    if not isinstance(last, Clamp):
         return None
-    if _is_ours((layer if isinstance(layer, Activation) else layer.activation).negative_slope, slope):
-        return None
-    if isinstance(layer, Activation):
-        return _rectifier(slope).forward(*site.inputs)
-    if isinstance(layer, Shortcut):
-        return replace(layer, activation=_rectifier(slope)).forward(*site.inputs)
-    return replace(layer, requantizer=_sloped(layer.requantizer, slope)).forward(*site.inputs)
+    return steps.run_if_changed((*steps.steps[:-1], replace(last, high=steps.format.highest)))
+
+
+@cause.in_steps("A relu clamps at the code 0, and should at the output's zero point.")
+def relu_at_code_zero(steps: SumSteps) -> Array | None:
+    return steps.run((*steps.linear[0], Clamp(0))) if steps.zero and steps.format.signed else None
 
 
 @cause.mark
@@ -130,7 +128,7 @@ def one_ratio_for_negatives(evidence: Evidence) -> Finding | None:
         return None
     if datapath is None or datapath.slope is None:
         return cause.finding(f"Negative values are {abs(line.gain):.4g} times what they should be.")
-    ours = per_channel(datapath.slope, datapath.sums).mean()
+    ours = datapath.slope.mean()
     return cause.finding(f"Negative values have a slope of {abs(line.gain):.4g} instead of {ours:.4g}.")
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from ...layers import Convolution
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..diagnosis.fitting import fit_line
 from ..replay.datapath import FloatDatapath
 from ..result import Finding
+from ..solving.lines import fit_line
 from ..wording import format_span
 
-cause = Cause("batch-norm")
+cause = Cause("batch-norm", is_subtle=True)
 
 _EPSILONS = {
     (1e-5, True): "sqrt(variance + 1e-5), as in AlexeyAB's Darknet, Caffe and PyTorch (see --dialect)",

@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ...formats import wrap
+from ...formats.steps import Add, Clamp, Table, fit_steps, run_steps
 from ...layers import Convolution
-from ...layers.activation import per_channel
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..diagnosis.fitting import fit_line
-from ..replay.datapath import Datapath, FixedDatapath, FloatDatapath
+from ..replay.datapath import Datapath, FloatDatapath, IntegerDatapath
+from ..replay.editing import after_bias, spliced
+from ..replay.sum_steps import SumSteps
 from ..result import Finding
+from ..solving.lines import fit_line
 from ..wording import format_span
 
 cause = Cause("bias")
@@ -26,10 +28,10 @@ def multiplied(datapath: Datapath, factor: int) -> Array:
     return datapath.with_bias(datapath.bias * factor)
 
 
-@cause.in_convolution("The bias {factor}.", FixedDatapath, factor=_FACTORS)
-def multiplied_apart_from_the_zero_point(datapath: FixedDatapath, factor: int) -> Array | None:
+@cause.in_convolution("The bias {factor}.", IntegerDatapath, factor=_FACTORS)
+def multiplied_apart_from_the_zero_point(datapath: IntegerDatapath, factor: int) -> Array | None:
     term = datapath.zero_point_term
-    return datapath.with_bias((datapath.bias - term) * factor + term) if datapath.zero else None
+    return datapath.with_bias((datapath.bias - term) * factor + term) if term.any() else None
 
 
 @cause.in_model("Batch norm's shift, the bias in the weights file, {factor}.", factor=_FACTORS)
@@ -38,15 +40,21 @@ def multiplied_before_fusing(layer: Convolution, factor: int) -> Convolution | N
 
 
 @cause.in_convolution(
-    "The bias lacks -zero_point * sum(weights), which cancels the input's zero point.", FixedDatapath
+    "The bias lacks -zero_point * sum(weights), which cancels the input's zero point.", IntegerDatapath
 )
-def without_the_input_zero_point(datapath: FixedDatapath) -> Array | None:
-    return datapath.with_bias(datapath.bias - datapath.zero_point_term) if datapath.zero else None
+def without_the_input_zero_point(datapath: IntegerDatapath) -> Array | None:
+    return (
+        datapath.finish(datapath.add(datapath.sums, -datapath.zero_point_term[:, None, None]))
+        if datapath.zero
+        else None
+    )
 
 
-@cause.in_convolution("The output's zero point is not added.", FixedDatapath)
-def without_the_output_zero_point(datapath: FixedDatapath) -> Array | None:
-    return datapath.finish(datapath.sums, zero_point=0) if datapath.layer.requantizer.zero_point else None
+@cause.in_steps("The output's zero point is not added.")
+def without_the_output_zero_point(steps: SumSteps) -> Array | None:
+    return steps.run_if_changed(
+        tuple(step for step in steps.steps if not steps.zero or step != Add(steps.zero))
+    )
 
 
 @cause.in_convolution("The bias is added once for every input channel.")
@@ -63,9 +71,9 @@ def of_another_filter(datapath: Datapath, step: int | None) -> Array:
 
 
 @cause.in_convolution(
-    "The bias {how} at {bits} bits.", FixedDatapath, how=("wraps", "saturates"), bits=range(32, 3, -1)
+    "The bias {how} at {bits} bits.", IntegerDatapath, how=("wraps", "saturates"), bits=range(32, 3, -1)
 )
-def too_narrow(datapath: FixedDatapath, how: str, bits: int) -> Array | None:
+def too_narrow(datapath: IntegerDatapath, how: str, bits: int) -> Array | None:
     bias, limit = datapath.bias, 1 << (bits - 1)
     narrow = wrap(bias, bits) if how == "wraps" else np.clip(bias, -limit, limit - 1)
     return None if np.array_equal(narrow, bias) else datapath.with_bias(narrow)
@@ -77,47 +85,60 @@ def wrapped_real(datapath: FloatDatapath, limit: float) -> Array | None:
     return datapath.with_bias((bias + limit) % (2 * limit) - limit) if np.abs(bias).max() >= limit else None
 
 
-@cause.in_convolution("The bias is added after the activation.")
-def after_the_activation(datapath: Datapath) -> Array | None:
-    if datapath.after:
+@cause.in_convolution("The bias is added after the activation.", FloatDatapath)
+def after_the_activation(datapath: FloatDatapath) -> Array | None:
+    return None if datapath.after else datapath.finish(datapath.products) + datapath.bias_in_sums
+
+
+def _late_bias(datapath: IntegerDatapath) -> Add | None:
+    """The step that adds the bias in units of the output, if the bias is in the sums."""
+    if not datapath.bias_in_sums.any():
         return None
-    if not isinstance(datapath, FixedDatapath):
-        return datapath.finish(datapath.products) + per_channel(datapath.bias, datapath.x)
-    steps = np.rint(per_channel(datapath.bias, datapath.x) * datapath.gain).astype(np.int64)
-    return datapath.store(datapath.finish(datapath.products) + steps - datapath.layer.requantizer.zero_point)
+    steps = datapath.sum_steps
+    rounded = run_steps(steps.linear[0][: steps.rounded_at], datapath.bias_in_sums)
+    return Add(Table("bias", rounded.ravel().astype(np.int64)))
+
+
+@cause.in_convolution("The bias is added after the activation.", IntegerDatapath)
+def after_the_integer_activation(datapath: IntegerDatapath) -> Array | None:
+    own = datapath.sum_steps
+    if bias := _late_bias(datapath):
+        return own.run((*own.steps, bias, *fit_steps(own.format)), datapath.products)
+    if not (end := after_bias(own.steps)):
+        return None
+    return own.run((*spliced(own.steps, end - 1, replacing=1), own.steps[end - 1], *fit_steps(own.format)))
 
 
 @cause.in_convolution(
-    "The bias is added after the sum has saturated.", FixedDatapath, with_zero_point=(False, True)
+    "The bias is added after the sum has saturated.", IntegerDatapath, with_zero_point=(False, True)
 )
-def after_saturation(datapath: FixedDatapath, with_zero_point: bool) -> Array | None:
-    if with_zero_point and not datapath.zero:
+def after_saturation(datapath: IntegerDatapath, with_zero_point: bool) -> Array | None:
+    own = datapath.sum_steps
+    if (with_zero_point and not datapath.zero) or not datapath.bias_in_sums.any() or not (own.gain > 0).all():
         return None
-    early = per_channel(datapath.zero_point_term * with_zero_point, datapath.x)
-    zero, format = datapath.layer.requantizer.zero_point, datapath.format
-    low, high = (np.rint((end - zero) / datapath.gain) for end in (format.lowest, format.highest))
-    sums = np.clip(datapath.products + early, low, high).astype(np.int64)
-    return datapath.finish(sums - early + per_channel(datapath.bias, datapath.x))
-
-
-@cause.in_convolution(
-    "The bias is added after the {is_rounded} saturated.",
-    FixedDatapath,
-    is_rounded={False: "accumulator has", True: "result has been rounded and"},
-)
-def added_last(datapath: FixedDatapath, is_rounded: bool) -> Array | None:
-    bias, step = per_channel(datapath.bias, datapath.x), datapath.layer.requantizer
-    if not is_rounded:
-        return (
-            datapath.finish(datapath.add(datapath.products, bias))
-            if datapath.layer.arithmetic.order_matters
-            else None
-        )
-    result = datapath.format.fit(
-        datapath.rescale(datapath.products, negative=step.positive) + step.zero_point
+    early = datapath.zero_point_term[:, None, None] * with_zero_point
+    low, high = (
+        np.rint((end - own.zero) / own.gain).astype(np.int64)
+        for end in (own.format.lowest, own.format.highest)
     )
-    total = result.astype(np.int64) - step.zero_point + datapath.rescale(bias, negative=step.positive)
-    return datapath.finish(np.rint(total / datapath.gain).astype(np.int64))
+    sums = run_steps((Clamp(Table("low", low), Table("high", high)),), datapath.products + early)
+    return datapath.finish(sums - early + datapath.bias_in_sums)
+
+
+@cause.in_convolution("The bias is added after the accumulator has saturated.", IntegerDatapath)
+def added_last(datapath: IntegerDatapath) -> Array | None:
+    if not datapath.layer.accumulation.order_matters:
+        return None
+    return datapath.finish(datapath.add(datapath.products, datapath.bias_in_sums))
+
+
+@cause.in_convolution("The bias is added after the result has been rounded and saturated.", IntegerDatapath)
+def added_to_the_result(datapath: IntegerDatapath) -> Array | None:
+    own, bias = datapath.sum_steps, _late_bias(datapath)
+    if bias is None or not (own.gain > 0).all():
+        return None
+    total = run_steps((*own.linear[0], Add(-own.zero), bias), datapath.products)
+    return datapath.finish(np.rint(total / own.gain[:, None, None]).astype(np.int64))
 
 
 @cause.in_convolution(
@@ -126,7 +147,7 @@ def added_last(datapath: FixedDatapath, is_rounded: bool) -> Array | None:
 def after_real_saturation(datapath: FloatDatapath, limit: float) -> Array | None:
     if np.abs(datapath.products).max() <= limit:
         return None
-    return datapath.finish(np.clip(datapath.products, -limit, limit) + per_channel(datapath.bias, datapath.x))
+    return datapath.finish(np.clip(datapath.products, -limit, limit) + datapath.bias_in_sums)
 
 
 @cause.mark

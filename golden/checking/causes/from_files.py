@@ -13,12 +13,13 @@ from ...files import StrPath
 from ...formats import Encoding, Overflow
 from ...images import is_picture, prepare_picture, read_picture
 from ...layers import Convolution
+from ...layers.convolution import as_float_convolution
 from ...network import Array, Input, Layer, Network, Operation
 from ...quantization import Settings, quantize
 from ..diagnosis.cause import Edit
 from ..replay.fault import Fault
 from ..replay.site import Feed, Site
-from . import CAUSES, overflow, rounding
+from . import CATALOG, overflow, rounding
 
 Resize = Callable[[Image.Image, tuple[int, int]], Image.Image]
 
@@ -42,9 +43,9 @@ _ADVICE = "Give both sides the same tensor: `macc9 export` writes ours, and -i t
 
 def _other_input(tensor: Input, explanation: str, values: Callable[[], Array]) -> Fault:
     def feed(site: Site) -> Array | None:
-        return site.operation.forward(values()) if site.tensor.name == tensor.name else None
+        return site.operation.forward(values()) if site.name == tensor.name else None
 
-    return Fault("input", explanation, "layer", feed)
+    return Fault("input", explanation, "input", feed)
 
 
 def dumped_inputs(network: Network, dump: Dump) -> Iterator[Fault]:
@@ -78,9 +79,9 @@ def _prepared(pixels: Callable[[], Array], tensor: Input, resize: Resize | None 
 
 
 def other_quantizations(network: Network, read: Callable[[], Network], settings: Settings) -> Iterator[Fault]:
-    """``network`` was quantised from the float model that ``read`` gives. Do that again, with a slip."""
+    """``network`` was quantised from the float model that ``read`` gives. Do that again, with a mistake."""
     model = cache(read)
-    for cause in CAUSES:
+    for cause in CATALOG.causes:
         for explanation, edit in cause.edits.items():
             yield Fault(cause.name, explanation, "layer", partial(_edited, network, model, settings, edit))
     if not settings.arithmetic.is_ap_fixed:
@@ -129,7 +130,7 @@ def _cast_alone(model: Network, layer: Layer, settings: Settings) -> Operation:
 def _recast(model: Callable[[], Network], settings: Settings, site: Site) -> Site | None:
     if site.is_input:
         return site.running(Feed(Encoding.of(settings.arithmetic.data)))
-    layer = model().tensors[site.tensor.name]
+    layer = model().tensors[site.name]
     if isinstance(layer, Layer) and site.format and not site.operation.moves_values:
         return site.running(_cast_alone(model(), layer, settings))
     return None
@@ -138,12 +139,13 @@ def _recast(model: Callable[[], Network], settings: Settings, site: Site) -> Sit
 def _edited(
     network: Network, model: Callable[[], Network], settings: Settings, edit: Edit, site: Site
 ) -> Array | None:
-    """Exact in ``ap_fixed``. In ``intN`` the scales would depend on the slip, so the layer runs in float."""
+    """Exact in ``ap_fixed``. In ``intN`` the scales would change too, so the layer runs in float."""
     if site.datapath is None or site.format is None:
         return None
-    layer = model().tensors[site.tensor.name]
+    layer = model().tensors[site.name]
     assert isinstance(layer, Layer)
-    operation = edit(layer.operation) if isinstance(layer.operation, Convolution) else None
+    convolution = as_float_convolution(layer.operation)
+    operation = convolution and edit(convolution)
     if operation is None:
         return None
     if settings.arithmetic.is_ap_fixed:

@@ -1,19 +1,16 @@
 """``layout``: the right values in other places."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...dumps import Layout
-from ...layers import Region, Reorg, Route
-from ...network import Array
+from ...network import Action, Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
 from ..replay.datapath import Datapath
 from ..replay.site import Site
 from ..result import Finding
 
-cause = Cause("layout")
+cause = Cause("layout", moves_values=True)
 
 _BLOCKS = (2, 4, 8, 16, 32, 64)
 _LAYOUTS = {
@@ -88,30 +85,25 @@ def reversed_lanes(site: Site, lanes: int) -> Array | None:
 
 @cause.in_layer("The layer arranges its output as another Darknet program does (see --dialect).")
 def other_dialect(site: Site) -> Array | None:
-    layer = site.operation
-    if isinstance(layer, Reorg):
-        return site.running(replace(layer, reinterpreted=not layer.reinterpreted)).output
-    head = layer.float_form
-    if not isinstance(head, Region):
-        return None
-    other = replace(head, cells_first=not head.cells_first)
-    output = site.running(other if head is layer else replace(layer, operation=other)).output  # type: ignore[type-var]
-    return output.reshape(site.output.shape)
+    for name in ("reinterpreted", "cells_first"):
+        if (choice := site.setting(name)) is not None:
+            return site.with_setting(name, not choice).output.reshape(site.output.shape)
+    return None
 
 
-@cause.in_layer("The sources are joined in reverse order.")
+@cause.in_layer("The sources are joined in reverse order.", Action.CONCATENATE)
 def reversed_route(site: Site) -> Array | None:
-    is_join = isinstance(site.operation, Route) and len(site.inputs) > 1
+    is_join = len(site.inputs) > 1
     return site.operation.forward(*site.inputs[::-1]) if is_join else None
 
 
 @cause.mark
 def swapped_bytes(evidence: Evidence) -> Finding | None:
-    said, right = evidence.reading.values[: evidence.common], evidence.expected.ravel()[: evidence.common]
-    if evidence.is_only_rounding or (evidence.in_codes and not np.isfinite(said).all()):
+    found, right = evidence.reading.values[: evidence.common], evidence.expected.ravel()[: evidence.common]
+    if evidence.is_only_rounding or (evidence.in_codes and not np.isfinite(found).all()):
         return None
     for dtype in (np.int16, np.int32) if evidence.in_codes else (np.float32,):
-        restored = said.astype(dtype).byteswap()
+        restored = found.astype(dtype).byteswap()
         if evidence.resembles(restored, right).mean() > 0.99 and evidence.wrong.sum() >= _LEAST_MOVED:
             is_same = restored == right if evidence.in_codes else evidence.resembles(restored, right)
             text = "The bytes of each value are in reverse order (see --byte-order)."
@@ -123,9 +115,9 @@ def swapped_bytes(evidence: Evidence) -> Finding | None:
 def same_values(evidence: Evidence) -> Finding | None:
     if evidence.wrong.sum() < max(_LEAST_MOVED, evidence.output.size / 8):
         return None
-    said, right = np.sort(evidence.actual, axis=None), np.sort(evidence.expected, axis=None)
+    found, right = np.sort(evidence.actual, axis=None), np.sort(evidence.expected, axis=None)
     # Sorted codes of two unrelated maps can lie within one step of each other.
-    is_same = said == right if evidence.in_codes else evidence.resembles(said, right)
-    if not is_same.all() or evidence.error_rms < 100 * np.abs(said - right).mean():
+    is_same = found == right if evidence.in_codes else evidence.resembles(found, right)
+    if not is_same.all() or evidence.error_rms < 100 * np.abs(found - right).mean():
         return None
     return cause.finding("The dump has the right values, in an order that is none of the usual ones.")

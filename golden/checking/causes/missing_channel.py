@@ -115,7 +115,9 @@ def any_one_channel(evidence: Evidence) -> Finding | None:
     points = points[np.random.default_rng(0).integers(points.size, size=_POINTS)]
     _, filters, *_ = index = np.unravel_index(points, evidence.output.shape)
     weights, groups = datapath.weights, datapath.layer.groups
-    taps = datapath.windows_at(index, datapath.x, datapath.zero).reshape(_POINTS, groups, *weights.shape[1:])
+    taps = datapath.windows_at((index[0], *index[2:]), datapath.x, datapath.zero).reshape(
+        _POINTS, groups, *weights.shape[1:]
+    )
     taps = taps[np.arange(_POINTS), filters // (len(weights) // groups)]
     signs = np.sign(evidence.actual[index] - evidence.expected[index])
     findings = (

@@ -1,16 +1,19 @@
 """``input``: the design was given another picture than the golden model."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ...images.resize import stretch
 from ...network import Array, Input
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence, Level
-from ..diagnosis.fitting import fit_line
 from ..diagnosis.noise import rms
-from ..replay.datapath import Datapath, FixedDatapath
+from ..replay.datapath import Datapath, IntegerDatapath
+from ..replay.fault import Fault
 from ..replay.site import Site
 from ..result import Finding
+from ..solving.lines import fit_line
 from ..wording import format_span
 
 cause = Cause("input")
@@ -35,7 +38,7 @@ def _picture(site: Site) -> Array | None:
     return site.inputs[0] if site.is_input and site.inputs[0].ndim == 4 else None
 
 
-@cause.in_layer("{swapped} {line}", line=_RANGES, swapped=_ORDERS)
+@cause.in_input("{swapped} {line}", line=_RANGES, swapped=_ORDERS)
 def other_colours(site: Site, line: tuple[float, float], swapped: bool) -> Array | None:
     x = _picture(site)
     if x is None or (swapped and x.shape[1] != 3) or (line == (1, 0) and not swapped):
@@ -44,18 +47,18 @@ def other_colours(site: Site, line: tuple[float, float], swapped: bool) -> Array
     return site.operation.forward(x * np.float32(line[0]) + np.float32(line[1]))
 
 
-@cause.in_layer("The input is upside down, as a BMP file stores it.")
+@cause.in_input("The input is upside down, as a BMP file stores it.")
 def upside_down(site: Site) -> Array | None:
     return None if _picture(site) is None else site.output[:, :, ::-1]
 
 
-@cause.in_layer("The picture's bytes are used as codes, without the input's scale.", offset=(0, 128))
+@cause.in_input("The picture's bytes are used as codes, without the input's scale.", offset=(0, 128))
 def bytes_as_codes(site: Site, offset: int) -> Array | None:
     x = _picture(site)
     return None if x is None or site.format is None else np.rint(x * 255) - offset
 
 
-@cause.in_layer(
+@cause.in_input(
     "{fault}",
     fault={
         "mean": "The mean is not subtracted from the input.",
@@ -82,7 +85,7 @@ def grey_bars_in_the_dump(evidence: Evidence) -> Finding | None:
     x = _picture(feed)
     if x is None or evidence.output.ndim != 4 or evidence.is_only_rounding:
         return None
-    grey = evidence.segment.run_with({feed.tensor.name: feed.operation.forward(np.full_like(x, _GREY))})
+    grey = evidence.segment.run_with({feed.name: feed.operation.forward(np.full_like(x, _GREY))})
     is_grey = evidence.resembles(evidence.actual, grey)
     for edges, where in (
         (np.s_[:, :, [0, -1]], "above and below"),
@@ -103,7 +106,7 @@ def grey_bars_in_our_input(evidence: Evidence) -> Finding | None:
     if rows.size == 0 or (rows.size, columns.size) == x.shape[2:]:
         return None
     stretched = stretch(x[0, :, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], *x.shape[2:])[None]
-    output = evidence.segment.run_with({feed.tensor.name: feed.operation.forward(stretched)})
+    output = evidence.segment.run_with({feed.name: feed.operation.forward(stretched)})
     if rms(evidence.actual - output) > evidence.error_rms / 2:
         return None
     return cause.finding(
@@ -111,8 +114,12 @@ def grey_bars_in_our_input(evidence: Evidence) -> Finding | None:
     )
 
 
-@cause.mark
-def any_mix_of_colours(evidence: Evidence) -> Finding | None:
+@cause.solver
+def any_mix_of_colours(evidence: Evidence) -> Iterator[Fault]:
+    return filter(None, [_mix_of_colours(evidence)])
+
+
+def _mix_of_colours(evidence: Evidence) -> Fault | None:
     """Solves for the linear change of colours, such as another mean or deviation, and tries it."""
     feed, datapath = evidence.segment.sites[0], evidence.site.datapath
     x = _picture(feed)
@@ -130,7 +137,7 @@ def any_mix_of_colours(evidence: Evidence) -> Finding | None:
     if change is None or np.abs(change).max() < _LEAST_CHANGE:
         return None
     other = x + np.einsum("ij,njyx->niyx", change, colours).astype(np.float32)
-    fit = evidence.judge(evidence.segment.run_with({feed.tensor.name: feed.operation.forward(other)}))
+    fit = evidence.judge(evidence.segment.run_with({feed.name: feed.operation.forward(other)}))
     gains, offsets = change[:, :-1] + np.eye(len(change)), change[:, -1]
     # One gain for everything is as likely a fault of the layer's own scale.
     is_one_gain = (
@@ -144,30 +151,33 @@ def any_mix_of_colours(evidence: Evidence) -> Finding | None:
     if not fit.level or has_simpler_cause:
         return None
     text = f"The input's channels have other gains ({format_span(np.diag(gains).round(4))}) or offsets"
-    return cause.finding(
-        f"{text} ({format_span(offsets.round(4))}): see --mean and --scale.",
-        "confirmed" if evidence.reproduces(fit) else "likely",
-    )
+    text = f"{text} ({format_span(offsets.round(4))}): see --mean and --scale."
+    return cause.solved(text, feed, lambda site: site.operation.forward(other), 16 * change.size, "input")
 
 
 def _change_of_colours(evidence: Evidence, datapath: Datapath, colours: Array) -> Array | None:
     """By least squares on positive outputs, which the activation leaves alone."""
     site = evidence.site
-    said = evidence.actual - site.zero
-    points = np.flatnonzero((said > 0) & (evidence.actual < (site.format.highest if site.format else np.inf)))
+    found = evidence.actual - site.zero
+    points = np.flatnonzero(
+        (found > 0) & (evidence.actual < (site.format.highest if site.format else np.inf))
+    )
     if points.size < _LEAST_POINTS:
         return None
     points = points[np.random.default_rng(0).integers(points.size, size=_POINTS)]
-    _, filters, *_ = index = np.unravel_index(points, said.shape)
+    _, filters, *_ = index = np.unravel_index(points, found.shape)
     terms = np.einsum(
-        "pckl,pjkl->pcj", datapath.weights[filters], datapath.windows_at(index, colours, fill=0)
+        "pckl,pjkl->pcj",
+        datapath.weights[filters],
+        datapath.windows_at((index[0], *index[2:]), colours, fill=0),
     )
-    if isinstance(datapath, FixedDatapath):
+    if isinstance(datapath, IntegerDatapath):
         encoding = evidence.segment.sites[0].tensor.encoding
-        assert encoding is not None
-        gains = datapath.gain.ravel()[filters] / 2.0**datapath.layer.arithmetic.product_shift
+        if encoding is None:
+            return None
+        gains = (datapath.sum_steps.gain * datapath.product_gain)[filters]
         terms = terms * gains[:, None, None] / np.array(encoding.scales)[:, None]
-    errors = (said - datapath.before_activation())[index]
+    errors = (found - datapath.before_activation())[index]
     if not np.isfinite(errors).all():
         return None
     return np.linalg.lstsq(terms.reshape(_POINTS, -1), errors)[0].reshape(terms.shape[1:])

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...formats import Overflow, wrap
-from ...layers.activation import per_channel
+from ...formats import FixedFormat, Overflow
+from ...formats.steps import Shift, Wrap, bounds_of, fit_steps, run_steps
 from ...network import Array
-from ...quantization import FixedConvolution, FixedSum
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..replay.datapath import FixedDatapath, FloatDatapath
+from ..replay.datapath import FloatDatapath, IntegerDatapath
+from ..replay.editing import rounding_of, spliced, with_overflow, word_of
 from ..replay.site import Site
+from ..replay.sum_steps import SumSteps
 from ..result import Finding
 from ..wording import format_number
 
@@ -23,117 +24,105 @@ MODES = {
     Overflow.SYMMETRIC: "saturate symmetrically (AP_SAT_SYM)",
     Overflow.ZERO: "become 0 (AP_SAT_ZERO)",
 }
-_HOW = ("wraps", "saturates")
+_HOW = {Overflow.WRAP: "wraps", Overflow.SATURATE: "saturates"}
 _LIMITS = [2.0**power for power in range(15, -3, -1)]
 _LEAST_VALUES = 4
 
 
-def _limited(values: Array, how: str, bits: int) -> Array | None:
+def _limited(values: Array, word: FixedFormat) -> Array | None:
     """``None`` if all values fit."""
-    limit = 1 << (bits - 1)
-    if -limit <= values.min() and values.max() < limit:
+    low, high = bounds_of(values)
+    return None if word.lowest <= low and high <= word.highest else run_steps(fit_steps(word), values)
+
+
+@cause.in_steps("Results that do not fit {mode}.", mode=MODES)
+def other_mode(steps: SumSteps, mode: Overflow) -> Array | None:
+    places = [index for index, step in enumerate(steps.steps) if word_of(step, steps.format)]
+    if not places:
         return None
-    if how == "wraps":
-        return wrap(values, bits)
-    clipped = np.clip(values, -limit, limit - 1)
-    return clipped if how == "saturates" else np.where(clipped == values, values, 0)
-
-
-@cause.in_convolution("Results that do not fit {mode}.", FixedDatapath, mode=MODES)
-def other_mode(datapath: FixedDatapath, mode: Overflow) -> Array | None:
-    format = datapath.format
-    return (
-        None
-        if format.overflow is mode
-        else datapath.finish(datapath.sums, format=replace(format, overflow=mode))
-    )
-
-
-@cause.in_layer("Sums that do not fit {mode}.", mode=MODES)
-def other_mode_in_a_shortcut(site: Site, mode: Overflow) -> Array | None:
-    layer = site.operation
-    if not isinstance(layer, FixedSum) or layer.requantizer.format.overflow is mode:
-        return None
-    step = replace(layer.requantizer, format=replace(layer.requantizer.format, overflow=mode))
-    return replace(layer, requantizer=step).forward(*site.inputs)
+    other = with_overflow(steps.steps[places[-1]], steps.format, mode)
+    return steps.run_if_changed(spliced(steps.steps, places[-1], *other, replacing=1))
 
 
 @cause.in_convolution(
     "The accumulator {how} at {bits} bits{late_bias}.",
-    FixedDatapath,
+    IntegerDatapath,
     how=_HOW,
     late_bias={False: "", True: ", before the bias is added"},
     bits=range(48, 3, -1),
 )
-def narrow_accumulator(datapath: FixedDatapath, how: str, bits: int, late_bias: bool) -> Array | None:
-    if late_bias and how == "saturates":
-        return None  # That is a fault of the bias.
-    sums = _limited(datapath.products if late_bias else datapath.sums, how, bits)
+def narrow_accumulator(datapath: IntegerDatapath, how: Overflow, bits: int, late_bias: bool) -> Array | None:
+    if late_bias and (how is Overflow.SATURATE or not datapath.bias_in_sums.any()):
+        return None  # The first is a fault of the bias.
+    sums = _limited(datapath.products if late_bias else datapath.sums, FixedFormat(bits, overflow=how))
     if sums is None:
         return None
-    return datapath.finish(sums + per_channel(datapath.bias, sums) if late_bias else sums)
+    return datapath.finish(sums + datapath.bias_in_sums if late_bias else sums)
 
 
 @cause.in_convolution(
-    "Partial sums and results {mode}{extra}.",
-    FixedDatapath,
+    "Partial sums and results {mode}{more_bits}.",
+    IntegerDatapath,
     mode=dict(list(MODES.items())[:2]),
-    extra={0: "", 16: ", and the accumulator is wider (see --acc-format)"},
+    more_bits={0: "", 16: ", and the accumulator is wider (see --acc-format)"},
 )
-def other_accumulator(datapath: FixedDatapath, mode: Overflow, extra: int) -> Array | None:
-    layer: FixedConvolution = datapath.layer
-    accumulator = layer.arithmetic.accumulator
-    if (
-        not accumulator.is_ap_fixed
-        or accumulator.bits + extra > 63
-        or (not extra and accumulator.overflow is mode)
-    ):
+def other_accumulator(datapath: IntegerDatapath, mode: Overflow, more_bits: int) -> Array | None:
+    layer, format = datapath.layer, datapath.sum_steps.format
+    if datapath.accumulator_bits > 2 * format.bits + 8 or not layer.accumulation.running:
         return None
-    if extra:
-        arithmetic = layer.with_accumulator_bits(accumulator.bits + extra).arithmetic
-    else:
-        arithmetic = replace(layer.arithmetic, accumulator=replace(accumulator, overflow=mode))
-    return datapath.finish(
-        datapath.accumulate(arithmetic=arithmetic), format=replace(datapath.format, overflow=mode)
+    inner = Overflow.WRAP if more_bits else mode
+    running = tuple(
+        new for step in layer.accumulation.running for new in with_overflow(step, format, inner, more_bits)
     )
+    if running == layer.accumulation.running:
+        return None
+    sums = datapath.accumulate(accumulation=replace(layer.accumulation, running=running))
+    steps = tuple(new for step in datapath.sum_steps.steps for new in with_overflow(step, format, mode))
+    return datapath.sum_steps.run(steps, sums)
 
 
-@cause.in_convolution("The product of sum and multiplier wraps at 32 bits.", FixedDatapath)
-def narrow_product(datapath: FixedDatapath) -> Array | None:
-    product = _limited(datapath.multiplied, "wraps", 32)
-    return None if product is None else datapath.finish_product(product)
+@cause.in_steps("The product of sum and multiplier wraps at 32 bits.")
+def narrow_product(steps: SumSteps) -> Array | None:
+    places = [
+        at for at, step in enumerate(steps.steps) if at and isinstance(step, Shift) and rounding_of(step)
+    ]
+    return steps.run(spliced(steps.steps, places[0], Wrap(32))) if places else None
 
 
 @cause.in_convolution("The sum {how} at ±{limit:g}.", FloatDatapath, how=_HOW, limit=_LIMITS)
-def narrow_real_sum(datapath: FloatDatapath, how: str, limit: float) -> Array | None:
+def narrow_real_sum(datapath: FloatDatapath, how: Overflow, limit: float) -> Array | None:
     sums = _limited_real(datapath.sums, how, limit)
     return None if sums is None else datapath.finish(sums)
 
 
 @cause.in_convolution("The sum wraps at ±{limit:g}, before the bias is added.", FloatDatapath, limit=_LIMITS)
 def narrow_real_products(datapath: FloatDatapath, limit: float) -> Array | None:
-    sums = _limited_real(datapath.products, "wraps", limit)
-    return None if sums is None else datapath.finish(sums + per_channel(datapath.bias, sums))
+    sums = _limited_real(datapath.products, Overflow.WRAP, limit)
+    return None if sums is None else datapath.finish(sums + datapath.bias_in_sums)
 
 
 @cause.in_layer("The output {how} at ±{limit:g}.", how=_HOW, limit=_LIMITS)
-def narrow_output(site: Site, how: str, limit: float) -> Array | None:
+def narrow_output(site: Site, how: Overflow, limit: float) -> Array | None:
     return None if site.is_input or site.output.dtype.kind != "f" else _limited_real(site.output, how, limit)
 
 
 @cause.in_layer(
-    "The output {how} at {bits} bits.", how=(*_HOW, "becomes 0 (AP_SAT_ZERO)"), bits=range(16, 3, -1)
+    "The output {how} at {bits} bits.",
+    how=_HOW | {Overflow.ZERO: "becomes 0 (AP_SAT_ZERO)"},
+    bits=range(16, 3, -1),
 )
-def narrow_codes(site: Site, how: str, bits: int) -> Array | None:
+def narrow_codes(site: Site, how: Overflow, bits: int) -> Array | None:
     if site.is_input or site.output.dtype.kind == "f":
         return None
-    return _limited(site.output.astype(np.int64), how, bits)
+    return _limited(
+        site.output, FixedFormat(bits, overflow=how, signed=not site.format or site.format.signed)
+    )
 
 
-def _limited_real(values: Array, how: str, limit: float) -> Array | None:
+def _limited_real(values: Array, how: Overflow, limit: float) -> Array | None:
     if -limit <= values.min() and values.max() < limit:
         return None
-    if how == "saturates":
+    if how is Overflow.SATURATE:
         return np.clip(values, -limit, limit)
     return values - np.floor((values + limit) / (2 * limit)) * (2 * limit)
 
@@ -141,12 +130,12 @@ def _limited_real(values: Array, how: str, limit: float) -> Array | None:
 @cause.mark
 def wrapped_where_we_saturate(evidence: Evidence) -> Finding | None:
     """For when the layer cannot be recomputed, so that the value before saturation is not known."""
-    right, said = evidence.expected[evidence.wrong], evidence.actual[evidence.wrong]
+    right, found = evidence.expected[evidence.wrong], evidence.actual[evidence.wrong]
     low, high = evidence.expected.min(), evidence.expected.max()
     at_rail = ((right == low) | (right == high)) & (right != 0)
-    if evidence.site.datapath or right.size < _LEAST_VALUES or not at_rail.all() or np.ptp(said) == 0:
+    if evidence.site.datapath or right.size < _LEAST_VALUES or not at_rail.all() or np.ptp(found) == 0:
         return None
-    if np.mean(np.sign(said) != np.sign(right)) < 0.75:
+    if np.mean(np.sign(found) != np.sign(right)) < 0.75:
         return None
     return cause.finding(
         f"Only values that saturate (at {format_number(right[0])}) are wrong, as when they wrap instead."

@@ -9,7 +9,7 @@ from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
 from ..diagnosis.symptom import border_of
-from ..replay.datapath import Datapath, FixedDatapath
+from ..replay.datapath import Datapath, IntegerDatapath
 from ..result import Finding
 
 cause = Cause("padding")
@@ -31,9 +31,9 @@ def filled_from_the_image(datapath: Datapath, mode: str) -> Array | None:
 
 
 @cause.in_convolution(
-    "Taps outside the image read the code 0, and should read the input's zero point.", FixedDatapath
+    "Taps outside the image read the code 0, and should read the input's zero point.", IntegerDatapath
 )
-def code_zero(datapath: FixedDatapath) -> Array | None:
+def code_zero(datapath: IntegerDatapath) -> Array | None:
     if not datapath.is_padded or datapath.zero == 0:
         return None
     return datapath.run(x=datapath.padded(fill=0), window=datapath.bare_window)
@@ -126,7 +126,7 @@ def unpadded(datapath: Datapath, border: str) -> Array | None:
     inner = datapath.run(window=replace(window, pad_before=(0, 0), pad_after=(0, 0)))
     if not border:
         return inner
-    zero = datapath.layer.requantizer.zero_point if isinstance(datapath, FixedDatapath) else 0
+    zero = datapath.output_zero if isinstance(datapath, IntegerDatapath) else 0
     if border == "code" and not zero:
         return None
     margins = [(0, 0), (0, 0), *zip(window.pad_before, window.pad_after, strict=True)]

@@ -1,57 +1,57 @@
-"""``pool``: a max pool with another start, padding or size."""
+"""``pool``: a pool with another start, padding, window or size."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ...layers import MaxPool, Window
-from ...network import Array
+from ...network import Action, Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
+from ..replay.fault import Fault
 from ..replay.site import Site
+from ..replay.windows import OUTSIDE, addresses_of, margins, side_by_side, tap_grid
 from ..result import Finding
+from ..wording import format_move
 
 cause = Cause("pool")
 
+_POOLS = (Action.MAX_POOL, Action.AVERAGE)
 _ZEROS = {"real": "0", "code": "the code 0"}
-
-
-def _window(site: Site) -> Window | None:
-    return site.operation.window if isinstance(site.operation, MaxPool) else None
+_MOST_TAPS = 16
 
 
 def _zero(site: Site, zero: str) -> int | None:
     return site.zero if zero == "real" else 0 if site.zero else None
 
 
-def _margins(window: Window) -> list[tuple[int, int]]:
-    return [(0, 0), (0, 0), *zip(window.pad_before, np.maximum(window.pad_after, 0), strict=True)]
+def _pool(site: Site, x: Array, before: tuple[int, int] = (0, 0), after: tuple[int, int] = (0, 0)) -> Array:
+    assert site.window is not None
+    return site.with_setting("window", replace(site.window, pad_before=before, pad_after=after)).on(x).output
 
 
-def _pool(
-    x: Array, window: Window, before: tuple[int, int] = (0, 0), after: tuple[int, int] = (0, 0)
-) -> Array:
-    return MaxPool(replace(window, pad_before=before, pad_after=after)).forward(x)
-
-
-@cause.in_layer("The pool pads with {zero}. Taps outside the image must not count.", zero=_ZEROS)
+@cause.in_layer("The pool pads with {zero}. Taps outside the image must not count.", *_POOLS, zero=_ZEROS)
 def zero_padding(site: Site, zero: str) -> Array | None:
-    window, fill = _window(site), _zero(site, zero)
-    if window is None or fill is None:
+    if site.window is None or (fill := _zero(site, zero)) is None:
         return None
-    return _pool(np.pad(site.inputs[0], _margins(window), constant_values=fill), window)
+    return _pool(site, np.pad(site.inputs[0], margins(site.window), constant_values=fill))
 
 
-@cause.in_layer("The maximum starts at {zero}, so a window of negative values gives that.", zero=_ZEROS)
+@cause.in_layer(
+    "The maximum starts at {zero}, so a window of negative values gives that.", Action.MAX_POOL, zero=_ZEROS
+)
 def starts_at_zero(site: Site, zero: str) -> Array | None:
-    start = _zero(site, zero)
-    if _window(site) is None or start is None:
+    if (start := _zero(site, zero)) is None:
         return None
     return np.where(site.output > start, site.output, site.output.dtype.type(start))
 
 
 @cause.in_layer(
     "The pool is not padded, so it drops the last row and column, or rounds an odd size down. {rest}",
+    *_POOLS,
     rest={
         None: "",
         "zero": "Zeros stand in their place.",
@@ -59,10 +59,10 @@ def starts_at_zero(site: Site, zero: str) -> Array | None:
     },
 )
 def unpadded(site: Site, rest: str | None) -> Array | None:
-    if (window := _window(site)) is None:
+    if site.window is None:
         return None
     (x,) = site.inputs
-    smaller = _pool(x, window)
+    smaller = _pool(site, x)
     if smaller.shape == site.output.shape or (rest == "input" and x.shape != site.output.shape):
         return None
     if rest is None:
@@ -72,54 +72,116 @@ def unpadded(site: Site, rest: str | None) -> Array | None:
     return output
 
 
-@cause.in_layer("The pool rounds its size {way}.", way=("up", "down"))
+@cause.in_layer("The pool rounds its size {way}.", *_POOLS, way=("up", "down"))
 def other_size(site: Site, way: str) -> Array | None:
-    if (window := _window(site)) is None:
+    if (window := site.window) is None:
         return None
     rows, columns = (
         pad + (stride - 1) * (way == "up")
         for pad, stride in zip(window.pad_before, window.stride, strict=True)
     )
-    output = _pool(site.inputs[0], window, window.pad_before, (rows, columns))
+    output = _pool(site, site.inputs[0], window.pad_before, (rows, columns))
     return None if output.shape == site.output.shape else output
 
 
-@cause.in_layer("The pool is padded above and to the left. It should look right and down.")
-def padded_on_the_other_side(site: Site) -> Array | None:
-    window = _window(site)
-    if window is None or window.pad_before == window.pad_after:
-        return None
-    return _pool(site.inputs[0], window, window.pad_after, window.pad_before)
-
-
-@cause.in_layer("At the right edge, the pool reads on into the next row.")
+@cause.in_layer("At the right edge, the pool reads on into the next row.", Action.MAX_POOL)
 def wrapped(site: Site) -> Array | None:
-    window = _window(site)
+    window = site.window
     if window is None or window.pad_after[1] != 1:
         return None
     (x,) = site.inputs
     next_row = np.concatenate([x[:, :, 1:, :1], x[:, :, -1:, -1:]], axis=2)
-    return _pool(np.concatenate([x, next_row], axis=3), window, window.pad_before, (window.pad_after[0], 0))
+    return _pool(site, np.concatenate([x, next_row], axis=3), window.pad_before, (window.pad_after[0], 0))
 
 
 @cause.in_layer(
-    "The pool takes the {pick} of each window.", pick=("first value", "last value", "minimum", "average")
+    "The pool takes the {pick} of each window.",
+    *_POOLS,
+    pick=("maximum", "minimum", "average", "rounded average"),
 )
-def not_a_maximum(site: Site, pick: str) -> Array | None:
-    if (window := _window(site)) is None:
+def other_function(site: Site, pick: str) -> Array | None:
+    is_max = site.action is Action.MAX_POOL
+    if (window := site.window) is None or (is_max == (pick == "maximum") and pick != "minimum"):
         return None
-    (x,) = site.inputs
-    if pick == "minimum":
-        return np.negative(
-            site.operation.forward(np.negative(x, dtype=np.float32 if site.format is None else np.int64))
+    x = site.inputs[0].astype(np.float64)
+    if pick in ("maximum", "minimum"):
+        sign = 1 if pick == "maximum" else -1
+        result = sign * MaxPool(window).reference(sign * x)
+    else:
+        result, count = np.zeros(site.output.shape), np.zeros(site.output.shape[2:])
+        for tap in window.taps(x.shape):
+            result[tap.outputs] += x[tap.pixels]
+            count[tap.outputs[2:]] += 1
+        result = result / count
+        result = np.floor(result + 0.5 * (pick == "rounded average")) if site.format else result
+    result = result.astype(site.inputs[0].dtype)
+    return site.after_maximum(result) if is_max else result
+
+
+@cause.in_layer(
+    "The maximum is not cleared, so it runs on {along}.",
+    Action.MAX_POOL,
+    along={1: "along each row", 2: "through each channel"},
+)
+def not_cleared(site: Site, along: int) -> Array:
+    chains = site.output.reshape(*site.output.shape[:-along], -1)
+    return np.maximum.accumulate(chains, axis=-1).reshape(site.output.shape)
+
+
+def _on_taps(site: Site, addresses: Array, fill: int | None) -> Array:
+    """The pool of other taps. With no ``fill``, a max pool leaves out those outside."""
+    (x,), size = site.inputs, addresses.shape[1::2]
+    lowest = np.finfo(x.dtype).min if x.dtype.kind == "f" else site.format.limits[0] if site.format else 0
+    taps = side_by_side(x, addresses, lowest if fill is None else fill)
+    return site.with_setting("window", Window((size[0], size[1]), (size[0], size[1]))).on(taps).output
+
+
+def _other_windows(site: Site, window: Window) -> Iterator[tuple[str, Array]]:
+    shape = site.inputs[0].shape
+    rows, columns = tap_grid(window, shape)
+    reach = [range(-max(size // 2, 1), max(size // 2, 1) + 1) for size in window.size]
+    for down, right in itertools.product(*reach):
+        if (down or right) and (abs(down) == abs(right) or not down * right):
+            text = f"Each window of the pool lies {format_move(down, right)} of its place."
+            if (down, right) == window.pad_before:
+                text = f"The pool ignores its padding above and to the left. {text}"
+            yield text, addresses_of(rows + down, columns + right, shape)
+    right_taps = addresses_of(rows, columns, shape)
+    if site.action is not Action.MAX_POOL:
+        return
+    for height, width in itertools.product(*({1, max(size - 1, 1), size, size + 1} for size in window.size)):
+        if (height, width) != window.size:
+            other = addresses_of(
+                rows[:, :1] + np.arange(height)[:, None, None], columns[..., :1] + np.arange(width), shape
+            )
+            yield f"The pool's window is {height}x{width}, from the same corner.", other
+    for name, part in (("row", np.s_[:, -1:]), ("column", np.s_[..., -1:]), ("value", np.s_[:, -1:, :, -1:])):
+        yield f"The pool takes only the last {name} of each window.", right_taps[part]
+    for ky, kx in np.ndindex(*window.size) if window.size[0] * window.size[1] <= _MOST_TAPS else ():
+        fewer = right_taps.copy()
+        fewer[:, ky, :, kx] = OUTSIDE
+        yield f"The pool leaves out tap (ky, kx) = ({ky}, {kx}) of each window.", fewer
+    if window.stride != (1, 1):
+        rows, columns = tap_grid(replace(window, stride=(1, 1)), shape)
+        height, width = site.output.shape[2:]
+        yield (
+            "The pool moves by one pixel, and not by its stride.",
+            addresses_of(rows[:height], columns[:, :, :width], shape),
         )
-    taps = list(window.taps(x.shape))
-    total, count = np.zeros(site.output.shape), np.zeros(site.output.shape[2:])
-    for tap in taps[::-1] if pick == "first value" else taps:
-        total[tap.outputs] = x[tap.pixels] + (total[tap.outputs] if pick == "average" else 0)
-        count[tap.outputs[2:]] += 1
-    total = total / count if pick == "average" else total
-    return (total if site.format is None else np.floor(total)).astype(x.dtype)
+
+
+@cause.solver
+def other_windows(evidence: Evidence) -> Iterator[Fault]:
+    for site in evidence.layers:
+        if site.action in _POOLS and site.window:
+            for text, addresses in _other_windows(site, site.window):
+                is_max = site.action is Action.MAX_POOL
+                for fill in ([None] if is_max else []) + [site.zero] * bool(
+                    not is_max or (addresses < 0).any()
+                ):
+                    words = text + " Taps outside the image count as 0." * (is_max and fill is not None)
+                    apply = partial(_on_taps, addresses=addresses, fill=fill)
+                    yield cause.solved(words, site, apply, fill is not None, "layer")
 
 
 @cause.mark

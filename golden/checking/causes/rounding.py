@@ -1,24 +1,36 @@
 """``rounding``: the right computation, with its roundings in other places."""
 
 from dataclasses import replace
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from ...formats import Encoding, Rounding, shift_right
-from ...layers import Convolution
-from ...layers.activation import per_channel
+from ...formats import Encoding, Rounding
+from ...formats.steps import Divide, IfNegative, Multiply, Shift, Step, Steps, Table, operand_bounds
+from ...integer import IntegerConvolution, as_integer, as_integer_convolution
+from ...layers.convolution import as_float_convolution
 from ...network import Array
-from ...quantization import FixedAverage, FixedConvolution, FixedSum, FloatActivated
+from ...quantization.recipe import activated
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..diagnosis.fitting import fit_line
 from ..diagnosis.noise import rms
 from ..measuring.tolerance import ulp_distance
-from ..replay.datapath import FixedDatapath
+from ..replay.editing import (
+    rounding_of,
+    rounding_places,
+    spliced,
+    with_finer_input,
+    with_overflow,
+    with_rounding,
+    word_of,
+)
 from ..replay.site import Feed, Site
+from ..replay.sum_steps import SumSteps
 from ..result import Finding
+from ..solving.lines import fit_line
 
-cause = Cause("rounding")
+cause = Cause("rounding", is_harmless=True, is_subtle=True)
 
 MODES = {
     Rounding.FLOOR: "by truncation (AP_TRN)",
@@ -29,7 +41,10 @@ MODES = {
     Rounding.HALF_TO_ZERO: "with ties toward zero (AP_RND_ZERO)",
     Rounding.HALF_DOWN: "with ties down (AP_RND_MIN_INF)",
 }
-_COMMON_MODES = dict(list(MODES.items())[:3])
+_COMMON_MODES = list(MODES)[:3]
+# These round a sum as they would round its last term alone.
+_ORDER_FREE_MODES = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
+_SLOPE_BITS = 20
 _DENSE = 0.02
 _FEW_ULP = _FEW_LSB = 4
 _COARSE_ERROR = 0.03
@@ -48,10 +63,9 @@ _FINEST_GRID = 16
     single_slope={False: "", True: "Leaky multiplies by the float32 0.1f; the C program has a float64 0.1."},
 )
 def float_order(site: Site, other_order: bool, other_fusing: bool, single_slope: bool) -> Site | None:
-    layer = changed = site.operation
-    if not isinstance(layer, Convolution):
+    if (layer := as_float_convolution(site.operation)) is None:
         return None
-    assert isinstance(changed, Convolution)
+    changed = layer
     if other_order:
         changed = replace(changed, order="gemm" if layer.order == "direct" else "direct")
     if other_fusing and layer.norm:
@@ -61,53 +75,94 @@ def float_order(site: Site, other_order: bool, other_fusing: bool, single_slope:
     return None if changed is layer else site.running(changed)
 
 
+def _with_steps(site: Site, steps: Steps) -> Site | None:
+    return None if steps == site.setting("steps") else site.with_setting("steps", steps)
+
+
 @cause.style("Results are rounded {mode}.", mode=MODES)
 def output_mode(site: Site, mode: Rounding) -> Site | None:
-    layer = site.operation
-    if isinstance(layer, FloatActivated):
-        return _curved_mode(site, layer, mode)
-    if (
-        not isinstance(layer, FixedConvolution | FixedSum | FixedAverage)
-        or layer.requantizer.format.rounding is mode
-    ):
+    layer, convolution = as_integer(site.operation.core), as_integer_convolution(site.operation.core)
+    if layer is None:
         return None
-    step = replace(layer.requantizer, format=replace(layer.requantizer.format, rounding=mode))
-    return site.running(replace(layer, requantizer=step))
+    if convolution and convolution.linear_encoding:
+        return _on_both_sides_of_the_activation(site, convolution, mode)
+    return _with_steps(site, with_rounding(layer.steps, mode))
 
 
-def _curved_mode(site: Site, layer: FloatActivated, mode: Rounding) -> Site | None:
+def _on_both_sides_of_the_activation(site: Site, layer: IntegerConvolution, mode: Rounding) -> Site | None:
     """A convolution with mish or the like rounds before its activation, and again after it."""
-    core, activation = output_mode(site.running(layer.core), mode), layer.activation
-    if encoding := activation.output_encoding:
-        encoding = replace(encoding, format=replace(encoding.format, rounding=mode))
-    if core is None or not isinstance(core.operation, FixedConvolution):
+    core, host = layer.before_lookup, site.operation.around
+    steps, target = with_rounding(core.steps, mode), site.tensor.encoding
+    activation = getattr(host[-1], "activation", None) if host else layer.activation
+    if steps == core.steps or layer.linear_encoding is None or activation is None:
         return None
-    return site.running(FloatActivated(core.operation, replace(activation, output_encoding=encoding)))
+    target = target and replace(target, format=replace(target.format, rounding=mode))
+    return site.running(activated(replace(core, steps=steps), layer.linear_encoding, activation, target))
 
 
 @cause.style("The input and all results are rounded {mode}.", mode=MODES)
 def data_mode(site: Site, mode: Rounding) -> Site | None:
-    feed = site.operation
-    if (
-        isinstance(feed, Feed)
-        and isinstance(feed.encoding, Encoding)
-        and feed.encoding.format.rounding is not mode
-    ):
-        return site.running(Feed(replace(feed.encoding, format=replace(feed.encoding.format, rounding=mode))))
+    encoding: Encoding | None = site.tensor.encoding
+    if site.is_input and encoding and encoding.format.rounding is not mode:
+        return site.running(Feed(replace(encoding, format=replace(encoding.format, rounding=mode))))
     return output_mode(site, mode)
 
 
 @cause.style(
-    "Each product is rounded {mode} {too}.", too={False: "alone", True: "and so is the result"}, mode=MODES
+    "Of the roundings after the sum, the {which} is {mode}.", which={-1: "last", 0: "first"}, mode=MODES
 )
-def product_mode(site: Site, mode: Rounding, too: bool) -> Site | None:
-    layer = site.operation
-    if not isinstance(layer, FixedConvolution) or layer.arithmetic.product_shift <= 0:
+def one_of_several(site: Site, which: int, mode: Rounding) -> Site | None:
+    steps = site.setting("steps") or ()
+    places = [
+        at
+        for at, step in enumerate(steps)
+        if with_rounding((step,), Rounding.FLOOR) != with_rounding((step,), Rounding.HALF_UP)
+    ]
+    if len(places) < 2:
         return None
-    if layer.arithmetic.accumulator.rounding is mode or not (too or mode in _COMMON_MODES):
+    at = places[which]
+    return _with_steps(site, spliced(steps, at, *with_rounding(steps[at : at + 1], mode), replacing=1))
+
+
+@cause.style("The result is rounded once, {mode}, where the model rounds twice.", mode=MODES)
+def rounded_once(site: Site, mode: Rounding) -> Site | None:
+    steps = site.setting("steps") or ()
+    for at in rounding_places(steps):
+        first, second = steps[at], steps[min(at + 1, len(steps) - 1)]
+        if first is not second and isinstance(first, Shift) and isinstance(second, Shift):
+            total: Any = sum(
+                step.bits.values if isinstance(step.bits, Table) else step.bits for step in (first, second)
+            )
+            bits = total if isinstance(total, int) else Table("shifts", total)
+            return _with_steps(site, spliced(steps, at, Shift(bits, mode), replacing=2))
+    return None
+
+
+@cause.style(
+    "Each product or partial sum is rounded {mode}{too}.",
+    too={False: "", True: ", and so is the result"},
+    mode=MODES,
+    by_total=(False, True),
+)
+def inner_mode(site: Site, mode: Rounding, too: bool, by_total: bool) -> Site | None:
+    layer = as_integer_convolution(site.operation.core)
+    if layer is None or not (too or mode in _COMMON_MODES):
         return None
-    accumulator = replace(layer.arithmetic.accumulator, rounding=mode)
-    site = site.running(replace(layer, arithmetic=replace(layer.arithmetic, accumulator=accumulator)))
+    own = layer.accumulation
+    other = own.with_steps(lambda step: with_rounding((step,), mode)[0])
+    if other == own or (
+        by_total and (mode in _ORDER_FREE_MODES or len(own.product) != 1 or own.term != "product")
+    ):
+        return None
+    if by_total:
+        # As `acc += x * w` does in C++: the total is rounded, and so its sign and parity decide.
+        (shift,) = other.product
+        if not (isinstance(shift, Shift) and isinstance(shift.bits, int)):
+            return None
+        back = Shift(-shift.bits)
+        other = replace(other, start=(*own.start, back), product=(), running=(shift, *own.running, back))
+        site = site.with_setting("steps", (Shift(shift.bits), *layer.steps))
+    site = site.with_setting("accumulation", other)
     return (too and output_mode(site, mode)) or site
 
 
@@ -115,32 +170,54 @@ def product_mode(site: Site, mode: Rounding, too: bool) -> Site | None:
     "Products keep all their bits, and only the result is rounded, {mode} (see --acc-format).", mode=MODES
 )
 def exact_products(site: Site, mode: Rounding) -> Site | None:
-    layer = site.operation
-    if not isinstance(layer, FixedConvolution) or (shift := layer.arithmetic.product_shift) <= 0:
+    if (layer := as_integer_convolution(site.operation.core)) is None:
         return None
-    accumulator = replace(layer.arithmetic.accumulator, bits=layer.arithmetic.accumulator.bits + shift)
-    wide = replace(
-        layer,
-        bias=layer.bias.astype(np.int64) << shift,
-        arithmetic=replace(layer.arithmetic, accumulator=accumulator),
-        requantizer=replace(layer.requantizer, shift=layer.requantizer.shift + shift),
+    own, format = layer.accumulation, layer.output_format
+    inner = [step for step in (*own.product, *own.window, *own.tile) if rounding_of(step)]
+    if len(inner) > 1 or not all(isinstance(step, Shift) for step in inner):
+        return None
+    if not inner:
+        return _without_rounding_the_total(site, layer, mode)
+    bits = operand_bounds(inner[0].operands[0])[1]
+
+    def wider(step: Step) -> Steps:
+        word = word_of(step, format)
+        return with_overflow(step, format, word.overflow, bits) if word else (step,)
+
+    running = tuple(new for step in own.running for new in wider(step))
+    exact = replace(
+        own,
+        start=(*own.start, Shift(-bits)),
+        product=(),
+        window=(),
+        tile=(),
+        tile_channels=0,
+        running=running,
     )
-    return output_mode(site.running(wide), mode) or site.running(wide)
+    site = site.with_setting("accumulation", exact).with_setting("steps", with_finer_input(layer.steps, bits))
+    return output_mode(site, mode) or site
 
 
-@cause.in_convolution(
-    "The sum is rounded first, and then again after the activation, {mode}.", FixedDatapath, mode=MODES
-)
-def activation_after_rounding(datapath: FixedDatapath, mode: Rounding) -> Array | None:
-    step = datapath.layer.requantizer
-    if np.array_equal(step.positive, step.negative) or not step.negative.any():
+def _without_rounding_the_total(site: Site, layer: IntegerConvolution, mode: Rounding) -> Site | None:
+    """For an accumulator that is held at the scale of the products, and rounded after each."""
+    first = next(iter(layer.accumulation.running), None)
+    if not (isinstance(first, Shift) and isinstance(first.bits, int) and layer.steps[0] == Shift(first.bits)):
         return None
-    linear = datapath.rescale(datapath.sums, negative=step.positive).astype(np.int64)
-    scaled: Array = (
-        linear * per_channel(step.negative.astype(np.float64), linear) / per_channel(step.positive, linear)
-    )
-    sloped = shift_right(np.rint(np.nan_to_num(scaled) * 2**20).astype(np.int64), 20, mode)
-    return datapath.store(np.where(linear < 0, sloped, linear))
+    site = site.with_setting("accumulation", replace(layer.accumulation, running=()))
+    site = site.with_setting("steps", with_finer_input(layer.steps[1:], first.bits))
+    return output_mode(site, mode) or site
+
+
+@cause.in_steps("The sum is rounded first, and then again after the activation, {mode}.", mode=MODES)
+def activation_after_rounding(steps: SumSteps, mode: Rounding) -> Array | None:
+    slope = steps.slope
+    if slope is None or not slope.any() or (slope == 1).all():
+        return None
+    factors = Table("slopes", np.rint(slope * 2**_SLOPE_BITS).astype(np.int64))
+    leaky: Steps = (Multiply(factors), Shift(_SLOPE_BITS, mode))
+    if np.allclose(slope, float(simple := Fraction(slope[0]).limit_denominator(16)), rtol=1e-4, atol=0):
+        leaky = (Multiply(simple.numerator), Divide(simple.denominator, mode))
+    return steps.run(spliced(steps.linear[0], steps.rounded_at, IfNegative(leaky)))
 
 
 @cause.in_layer("Zeros have the other sign: relu is x * (x > 0) in Darknet, which gives -0.")

@@ -1,16 +1,21 @@
 """``scale``: the binary point is in the wrong place."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from ...layers.activation import per_channel
+from ...formats.steps import Add, MultiplyReal, Shift, Step, fit_steps, run_steps
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..diagnosis.fitting import fit_line
-from ..replay.datapath import Datapath, FixedDatapath, FloatDatapath
+from ..replay.datapath import Datapath, FloatDatapath
+from ..replay.editing import mapped, rounding_places, spliced
+from ..replay.fault import Fault
+from ..replay.sum_steps import SumSteps
 from ..result import Finding
+from ..solving.lines import fit_line
 
 cause = Cause("scale")
 
@@ -24,60 +29,79 @@ _POWERS = {
 }
 
 
-def _times(values: Array, power: int) -> Array:
-    if values.dtype.kind == "f":
-        return values * np.float32(2.0**power)
-    return values << power if power > 0 else values >> -power
+@cause.in_convolution("The results are {power}.", FloatDatapath, power=_POWERS)
+def float_results(datapath: FloatDatapath, power: int) -> Array:
+    return datapath.finish(datapath.sums * np.float32(2.0**power))
 
 
-@cause.in_convolution("The results are {power}.", power=_POWERS)
-def results(datapath: Datapath, power: int) -> Array:
-    if not isinstance(datapath, FixedDatapath):
-        return datapath.finish(_times(datapath.sums, power))
-    step = datapath.layer.requantizer
-    if power <= step.shift:
-        return datapath.finish(datapath.sums, shift=step.shift - power)
-    return datapath.finish(_times(datapath.sums, power))
-
-
-@cause.in_convolution(
-    "The rounded results are {power}.", FixedDatapath, power=_POWERS, with_zero_point=(False, True)
-)
-def rounded_results(datapath: FixedDatapath, power: int, with_zero_point: bool) -> Array | None:
-    zero = datapath.layer.requantizer.zero_point
-    if datapath.after or (with_zero_point and not zero):
+@cause.in_steps("The results are {power}.", power=_POWERS, is_last=(True, False))
+def other_shift(steps: SumSteps, power: int, is_last: bool) -> Array | None:
+    places = rounding_places(steps.steps)
+    if not is_last and len(places) < 2:
         return None
-    origin = 0 if with_zero_point else zero
-    return datapath.format.fit(
-        _times(datapath.finish(datapath.sums).astype(np.int64) - origin, power) + origin
-    )
+    at = places[-1 if is_last else 0] if places else 0
+    step = steps.steps[at] if places else None
+    if isinstance(step, Shift):
+        other: Step = replace(step, bits=mapped(step.bits, lambda bits: bits - power))
+    elif isinstance(step, MultiplyReal):
+        other = replace(step, factors=replace(step.factors, values=np.ldexp(step.factors.values, power)))
+    else:
+        return steps.run(spliced(steps.steps, at, Shift(-power)))
+    return steps.run(spliced(steps.steps, at, other, replacing=1))
+
+
+@cause.in_steps("The rounded results are {power}.", power=_POWERS, with_zero_point=(False, True))
+def rounded_results(steps: SumSteps, power: int, with_zero_point: bool) -> Array | None:
+    if steps.after or (with_zero_point and not steps.zero):
+        return None
+    origin = 0 if with_zero_point else steps.zero
+    return steps.run((*steps.steps, Add(-origin), Shift(-power), Add(origin), *fit_steps(steps.format)))
 
 
 @cause.in_convolution("The products, but not the bias, are {power}.", power=_POWERS)
-def products(datapath: Datapath, power: int) -> Array:
-    return datapath.finish(
-        datapath.add(_times(datapath.products, power), per_channel(datapath.bias, datapath.x))
-    )
+def products(datapath: Datapath, power: int) -> Array | None:
+    sums = datapath.products
+    if not datapath.bias_in_sums.any():
+        return None
+    scaled = sums * np.float32(2.0**power) if sums.dtype.kind == "f" else run_steps((Shift(-power),), sums)
+    return datapath.finish(datapath.add(scaled, datapath.bias_in_sums))
+
+
+def _one_ratio(evidence: Evidence) -> tuple[float, str] | None:
+    line = fit_line(evidence)
+    if line is None or line.kind != "gain" or abs(line.gain) < _LEAST_RATIO:
+        return None
+    if power := _power_of_two(float(line.gain)):
+        text = f"Every value is 2^{power} times the right one: the binary point is off (see --fraction-bits)."
+        return 2.0**power, text
+    return float(line.gain), f"Every value is {line.gain:.8g} times what it should be."
+
+
+def _may_be_an_epsilon(evidence: Evidence, ratio: float) -> bool:
+    return evidence.output.shape[1] == 1 and abs(ratio - 1) < _EPSILON_REACH and _may_have_one_norm(evidence)
+
+
+@cause.solver
+def times_one_ratio(evidence: Evidence) -> Iterator[Fault]:
+    if (found := _one_ratio(evidence)) is None or _may_be_an_epsilon(evidence, found[0]):
+        return
+    (ratio, text), zero = found, evidence.site.zero
+    scaled = (evidence.expected - zero) * ratio + zero
+    output = np.floor(scaled) if evidence.in_codes else scaled.astype(np.float32)
+    yield cause.solved_output(text, evidence.site, output, 4 if _power_of_two(ratio) else 24)
 
 
 @cause.mark
 def one_ratio(evidence: Evidence) -> Finding | None:
+    if found := _one_ratio(evidence):
+        ratio, text = found
+        if _may_be_an_epsilon(evidence, ratio):
+            return Finding("batch-norm", f"{text} Another epsilon does that.")
+        return cause.finding(text)
     line = fit_line(evidence)
-    if line is None or line.kind not in ("gain", "sum gain") or abs(line.gain) < _LEAST_RATIO:
+    if line is None or line.kind != "sum gain" or abs(line.gain) < _LEAST_RATIO:
         return None
-    ratio = float(line.gain)
-    if line.kind == "sum gain":
-        return _ratio_of_sums(evidence, ratio)
-    text = f"Every value is {ratio:.8g} times what it should be."
-    if evidence.output.shape[1] == 1 and abs(ratio - 1) < _EPSILON_REACH and _may_have_one_norm(evidence):
-        return Finding("batch-norm", f"{text} Another epsilon does that.")
-    if power := _power_of_two(ratio):
-        ratio = 2.0**power
-        text = f"Every value is 2^{power} times the right one: the binary point is off (see --fraction-bits)."
-    zero = evidence.site.zero
-    scaled = (evidence.expected - zero) * ratio + zero
-    confidence = evidence.confidence_in(np.floor(scaled) if evidence.in_codes else scaled.astype(np.float32))
-    return cause.finding(text, confidence or "likely")
+    return _ratio_of_sums(evidence, float(line.gain))
 
 
 def _power_of_two(ratio: float) -> int:

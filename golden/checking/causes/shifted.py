@@ -81,12 +81,12 @@ def moved_by_pixels(evidence: Evidence) -> Finding | None:
     if evidence.output.ndim != 4 or evidence.is_only_rounding:
         return None
     channel = int(evidence.wrong[0].sum(axis=(1, 2)).argmax())
-    right, said = evidence.expected[0, channel, :64, :64], evidence.actual[0, channel, :64, :64]
+    right, found = evidence.expected[0, channel, :64, :64], evidence.actual[0, channel, :64, :64]
     steps = sorted(itertools.product(range(-3, 4), repeat=2), key=lambda step: abs(step[0]) + abs(step[1]))
     for step in steps[1:]:
         if abs(step[0]) < right.shape[0] and abs(step[1]) < right.shape[1]:
             moved = _moved(right, step)
-            if evidence.resembles(moved.data, said)[~np.ma.getmaskarray(moved)].mean() > 0.9 and (
+            if evidence.resembles(moved.data, found)[~np.ma.getmaskarray(moved)].mean() > 0.9 and (
                 finding := _verdict(
                     evidence, _moved(evidence.output, step), f"The map has moved {_words(*step)}."
                 )
@@ -101,10 +101,10 @@ def moved_by_beats(evidence: Evidence) -> Finding | None:
         return None
     findings = []
     for order, words in stream_orders(evidence.output.ndim).items():
-        right, said, wrong = (
+        right, found, wrong = (
             one.transpose(order) for one in (evidence.output, evidence.actual, evidence.wrong)
         )
-        for lag in _lags(evidence, right.ravel(), said.ravel(), np.flatnonzero(wrong)):
+        for lag in _lags(evidence, right.ravel(), found.ravel(), np.flatnonzero(wrong)):
             text = f"The values come {format_count(abs(lag), 'beat')} {'late' if lag > 0 else 'early'}{words}"
             for moved, ending in _delayed(right, lag, start=int(wrong.argmax())):
                 prediction = moved.reshape(right.shape).transpose(np.argsort(order))
@@ -126,18 +126,18 @@ def _delayed(right: Array, lag: int, start: int) -> Iterator[tuple[Array, str]]:
         yield _moved(right.reshape(*right.shape[:2], -1), (lag,)), " in each plane."
 
 
-def _lags(evidence: Evidence, right: Array, said: Array, wrong: Array) -> list[int]:
+def _lags(evidence: Evidence, right: Array, found: Array, wrong: Array) -> list[int]:
     """The distances at which some wrong values of the dump are found among the right ones."""
     reach = evidence.printing + (0 if evidence.in_codes else evidence.largest_noise)
     votes = np.zeros(2 * right.size, np.int8)
     for anchor in np.unique(wrong[np.linspace(0, len(wrong) - 1, _ANCHORS).astype(int)]):
-        found = np.flatnonzero((right >= said[anchor] - reach) & (right <= said[anchor] + reach))
-        votes[anchor - found + right.size] += 1
+        places = np.flatnonzero((right >= found[anchor] - reach) & (right <= found[anchor] + reach))
+        votes[anchor - places + right.size] += 1
     lags = np.flatnonzero(votes >= _ANCHORS // 3)
     best = lags[np.lexsort((np.abs(lags - right.size), -votes[lags]))[:_MOST_LAGS]] - right.size
     sample = wrong[np.linspace(0, len(wrong) - 1, 256).astype(int)]
     return [
         int(lag)
         for lag in best
-        if lag and evidence.resembles(said[sample], right.take(sample - lag, mode="clip")).mean() > 0.3
+        if lag and evidence.resembles(found[sample], right.take(sample - lag, mode="clip")).mean() > 0.3
     ][:3]

@@ -1,14 +1,21 @@
-"""``signedness``: a negative number is taken for a large positive one."""
+"""``signedness``: a negative number is taken for a large positive one, or the other way round."""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from ...formats import FixedFormat, Rounding, wrap
+from ...formats.steps import IfNegative, Shift, Step, Steps, Wrap, bounds_of, operand_bounds
 from ...layers import MaxPool
-from ...layers.convolution import convolve
-from ...network import Array
+from ...network import Action, Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
-from ..replay.datapath import FixedDatapath, FloatDatapath
+from ..replay.datapath import IntegerDatapath
+from ..replay.editing import edited, rounding_of, rounding_places, spliced
+from ..replay.fault import Fault
 from ..replay.site import Site
+from ..replay.sum_steps import SumSteps
 from ..result import Finding
 from ..wording import format_number
 
@@ -18,139 +25,147 @@ _LEAST_VALUES = 4
 _NEARLY_ALL = 0.9
 
 
-def _unsigned(values: Array, bits: int) -> Array:
-    return values.astype(np.int64) & ((1 << bits) - 1)
-
-
-def _exact_sums(datapath: FixedDatapath, x: Array, weights: Array) -> Array:
-    """Sums of products of a padded ``x``, for operands too wide for the layer's formats."""
-    return convolve(x.astype(np.int64), weights.astype(np.int64), datapath.bare_window, datapath.layer.groups)
+def _other_sign(codes: Array, format: FixedFormat) -> Array:
+    return wrap(codes, format.bits, not format.signed)
 
 
 @cause.in_convolution(
-    "The multiplier takes the {operands} as unsigned.",
-    FixedDatapath,
+    "The multiplier takes the {operands} as {was_signed}.",
+    IntegerDatapath,
     operands=("pixels", "weights", "pixels and weights"),
+    was_signed={True: "unsigned", False: "signed"},
 )
-def unsigned_operands(datapath: FixedDatapath, operands: str) -> Array | None:
-    arithmetic, x, weights = datapath.layer.arithmetic, datapath.padded(), datapath.weights
-    wide_x = _unsigned(x, arithmetic.data.bits) if "pixels" in operands else x
-    wide_weights = _unsigned(weights, arithmetic.weights.bits) if "weights" in operands else weights
-    # Only bits above the operands change, so each product is rounded as before.
-    extra = _exact_sums(datapath, wide_x, wide_weights) - _exact_sums(datapath, x, weights)
-    shift = arithmetic.product_shift
-    return datapath.finish(datapath.add(datapath.sums, extra >> shift if shift > 0 else extra << -shift))
-
-
-@cause.in_convolution("Products are widened with zeros instead of their sign.", FixedDatapath)
-def zero_extended_products(datapath: FixedDatapath) -> Array | None:
-    arithmetic = datapath.layer.arithmetic
-    bits = arithmetic.product_bits - arithmetic.product_shift
-    if bits >= min(arithmetic.accumulator.bits, 48):
+def operands_of_the_other_sign(datapath: IntegerDatapath, operands: str, was_signed: bool) -> Array | None:
+    layer, x, weights = datapath.layer, datapath.padded(), datapath.weights
+    formats = {"pixels": layer.input_format, "weights": layer.weight_format}
+    if any(
+        format.signed != was_signed or format.bits > 32
+        for name, format in formats.items()
+        if name in operands
+    ):
         return None
-    x, weights = np.sign(datapath.padded()), np.sign(datapath.weights)
-    negatives = (_exact_sums(datapath, np.abs(x), np.abs(weights)) - _exact_sums(datapath, x, weights)) // 2
-    return datapath.finish(datapath.add(datapath.sums, negatives << bits))
+    x = _other_sign(x, layer.input_format) if "pixels" in operands else x
+    weights = _other_sign(weights, layer.weight_format) if "weights" in operands else weights
+    return datapath.run(x=x, weights=weights, window=datapath.bare_window)
+
+
+@cause.in_convolution("Products are widened with zeros instead of their sign.", IntegerDatapath)
+def zero_extended_products(datapath: IntegerDatapath) -> Array | None:
+    layer, bits = datapath.layer, datapath.layer.input_format.bits + datapath.layer.weight_format.bits
+    if 2**bits * datapath.product_gain.min() >= 2 ** min(datapath.accumulator_bits, 48):
+        return None
+    product = (Wrap(bits, signed=False), *layer.accumulation.product)
+    return datapath.run(accumulation=replace(layer.accumulation, product=product))
 
 
 @cause.in_convolution(
-    "The bias is widened from {bits} bits with zeros instead of its sign.", FixedDatapath, bits=(8, 16, 24)
+    "The bias is widened from {bits} bits with zeros instead of its sign.", IntegerDatapath, bits=range(4, 33)
 )
-def zero_extended_bias(datapath: FixedDatapath, bits: int) -> Array | None:
-    bias = datapath.bias
-    return datapath.with_bias(_unsigned(bias, bits)) if -(1 << bits - 1) <= bias.min() < 0 else None
+def zero_extended_bias(datapath: IntegerDatapath, bits: int) -> Array | None:
+    table, (low, high) = datapath.layer.tables().get("bias"), bounds_of(datapath.whole.bias)
+    is_a_usual_width = bits % 8 == 0 or (table and table.format and table.format.bits == bits)
+    if not (is_a_usual_width and -(1 << bits - 1) <= low < 0 and high < 1 << bits - 1):
+        return None
+    return datapath.with_bias(wrap(datapath.bias, bits, signed=False))
 
 
-@cause.in_convolution("The accumulator is taken as unsigned, so no sum is negative.", FixedDatapath)
-def unsigned_accumulator(datapath: FixedDatapath) -> Array:
-    return datapath.finish(_unsigned(datapath.sums, min(datapath.accumulator.bits, 62)))
+@cause.in_convolution("The accumulator is taken as unsigned, so no sum is negative.", IntegerDatapath)
+def unsigned_accumulator(datapath: IntegerDatapath) -> Array:
+    steps = datapath.sum_steps.steps
+    place = int(bool(steps) and isinstance(steps[0], Wrap))
+    return datapath.sum_steps.run(spliced(steps, place, Wrap(datapath.accumulator_bits, signed=False)))
 
 
 @cause.in_convolution(
-    "The last shift is logical (>> for >>>), so negative sums turn large and positive.",
-    FixedDatapath,
-    bits=(62, 32, None),
+    "{is_leaky} is logical (>> for >>>), so negative sums turn large and positive.",
+    IntegerDatapath,
+    is_leaky={False: "The last shift", True: "The activation's shift"},
+    bits=(62, 32, "accumulator", "output"),
     rounds_first=(False, True),
 )
-def logical_shift(datapath: FixedDatapath, bits: int | None, rounds_first: bool) -> Array:
-    product = datapath.multiplied
-    is_negative = (datapath.rescale(datapath.sums) if rounds_first else product) < 0
-    return datapath.finish_product(
-        product + is_negative * (1 << (bits or min(datapath.accumulator.bits, 62)))
-    )
+def logical_shift(
+    datapath: IntegerDatapath, is_leaky: bool, bits: int | str, rounds_first: bool
+) -> Array | None:
+    own = datapath.sum_steps
+    width = {"accumulator": datapath.accumulator_bits, "output": own.format.bits}.get(str(bits)) or int(bits)
 
+    def logical(step: Step) -> Steps:
+        if not (isinstance(step, Shift) and rounding_of(step)) or width <= (
+            most := operand_bounds(step.bits)[1]
+        ):
+            return (step,)
+        return (step, Wrap(width - most, signed=False)) if rounds_first else (Wrap(width, signed=False), step)
 
-@cause.in_convolution(
-    "The {operands} lose their sign bit.", FloatDatapath, operands=("pixels", "weights", "sums")
-)
-def lost_sign(datapath: FloatDatapath, operands: str) -> Array:
-    if operands == "sums":
-        return datapath.finish(np.abs(datapath.sums))
+    if is_leaky:
+        return own.run_if_changed(
+            tuple(edited((step,), logical)[0] if isinstance(step, IfNegative) else step for step in own.steps)
+        )
+    last = max(rounding_places(own.steps), default=None)
     return (
-        datapath.run(x=np.abs(datapath.x))
-        if operands == "pixels"
-        else datapath.run(weights=np.abs(datapath.weights))
+        None
+        if last is None
+        else own.run_if_changed(spliced(own.steps, last, *logical(own.steps[last]), replacing=1))
     )
 
 
-@cause.in_layer("The results lose their sign bit.")
-def lost_output_sign(site: Site) -> Array | None:
-    return np.abs(site.output) if site.output.dtype.kind == "f" and site.output.min() < 0 else None
+@cause.in_steps(
+    "Leaky shifts by {places} logically (>> for >>>), so negative results turn positive.", places=(3, 4)
+)
+def logical_leaky(steps: SumSteps, places: int) -> Array:
+    leaky = IfNegative((Wrap(steps.format.bits, signed=False), Shift(places, Rounding.FLOOR)))
+    return steps.run((*steps.linear[0], leaky))
 
 
-@cause.in_layer("The pool compares its values as unsigned, so negative ones win.")
-def unsigned_comparison(site: Site) -> Array | None:
-    if not isinstance(site.operation, MaxPool):
+@cause.in_layer(
+    "The pool compares its values as unsigned, so negative ones win{is_finished}.",
+    Action.MAX_POOL,
+    is_finished={True: "", False: ", and its relu lets them pass"},
+)
+def unsigned_comparison(site: Site, is_finished: bool) -> Array | None:
+    (x,), window = site.inputs, site.window
+    if window is None or x.dtype.kind not in "if" or not (is_finished or site.sum_steps):
         return None
-    (x,) = site.inputs
-    if site.format is not None:
-        return site.passed_on(site.operation.reference(_unsigned(x, site.format.bits)))
-    return site.operation.reference(x.view(np.uint32)).view(np.float32)
+    largest = MaxPool(window).reference(x.view(f"u{x.itemsize}")).view(x.dtype)
+    return site.after_maximum(largest) if is_finished else largest
 
 
-@cause.in_layer("The picture's bytes are taken as signed, so bright pixels turn negative.")
+@cause.in_input("The picture's bytes are taken as signed, so bright pixels turn negative.")
 def signed_pixels(site: Site) -> Array | None:
     x = site.inputs[0]
-    if not site.is_input or x.min() < 0 or x.max() > 1:
+    if x.min() < 0 or x.max() > 1:
         return None
     return site.operation.forward(np.where(x >= 127.5 / 255, x - np.float32(256 / 255), x))
 
 
-@cause.in_convolution(
-    "Leaky shifts by {places} logically (>> for >>>), so negative results turn positive.",
-    FixedDatapath,
-    places=(3, 4),
-)
-def logical_leaky(datapath: FixedDatapath, places: int) -> Array:
-    linear = datapath.rescale(datapath.sums, negative=datapath.layer.requantizer.positive)
-    return datapath.store(
-        np.where(linear < 0, _unsigned(datapath.format.fit(linear), datapath.format.bits) >> places, linear)
+@cause.solver
+def printed_with_the_other_sign(evidence: Evidence) -> Iterator[Fault]:
+    """The whole range of the word is added to each negative value, or taken from each large one."""
+    right, format = evidence.expected, evidence.site.format
+    lift = (evidence.actual - right)[evidence.wrong]
+    if lift.size == 0 or not np.isfinite(lift).all() or not ((lift > 0).all() or (lift < 0).all()):
+        return
+    span = 2.0 ** np.rint(np.log2(np.abs(np.median(lift))))
+    if span < (2**format.bits if format else 2 * np.abs(right).max() if lift[0] > 0 else right.max()):
+        return
+    if lift[0] > 0:
+        output, words = np.where(right < 0, right + span, right), "Negative values are {} too large"
+    else:
+        output, words = np.where(right >= span / 2, right - span, right), "Large values are {} too small"
+    text = (
+        f"{words.format(format_number(span))}: they were printed or read as {'un' * bool(lift[0] > 0)}signed"
     )
-
-
-@cause.mark
-def negatives_lifted(evidence: Evidence) -> Finding | None:
-    negative = evidence.expected < 0
-    lift = (evidence.actual - evidence.expected)[negative & evidence.wrong]
-    if lift.size == 0 or not (lift > 0).all():
-        return None
-    period = 2.0 ** np.rint(np.log2(np.median(lift)))
-    lifted = np.where(negative, evidence.expected + period, evidence.expected)
-    confidence = evidence.confidence_in(lifted if evidence.in_codes else lifted.astype(np.float32))
-    if period < -evidence.expected.min() or not confidence:
-        return None
-    text = f"Negative values are {format_number(period)} too large: they were printed or read as unsigned"
-    return cause.finding(f"{text} (see --signed and --width).", confidence)
+    output = output if evidence.in_codes else output.astype(np.float32)
+    yield cause.solved_output(f"{text} (see --signed and --width).", evidence.site, output)
 
 
 @cause.mark
 def negatives_turned_positive(evidence: Evidence) -> Finding | None:
-    right, said = evidence.expected - evidence.site.zero, evidence.actual - evidence.site.zero
+    right, found = evidence.expected - evidence.site.zero, evidence.actual - evidence.site.zero
     negative = right < -evidence.largest_noise
     if np.count_nonzero(negative) < _LEAST_VALUES or (evidence.wrong & (right > 0)).any():
         return None
-    if np.mean(said[negative] > -right[negative]) < _NEARLY_ALL:
+    if np.mean(found[negative] > -right[negative]) < _NEARLY_ALL:
         return None
     return cause.finding(
-        "They have turned large and positive, as after an unsigned operand or a logical shift."
+        "Negative values have turned large and positive, as after an unsigned operand or a logical shift."
     )

@@ -1,11 +1,14 @@
 """``unwritten``: values that the design never stored, or that never arrived."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
 from ..diagnosis.symptom import border_of, stream_orders
+from ..replay.fault import Fault
 from ..result import Finding
 from ..wording import format_count, format_number
 
@@ -31,10 +34,10 @@ def not_numbers(evidence: Evidence) -> Finding | None:
 
 @cause.mark
 def runs_of_a_constant(evidence: Evidence) -> Finding | None:
-    said = evidence.actual[evidence.wrong]
-    if said.size < _SHORTEST_RUN or np.isnan(said).any():
+    found = evidence.actual[evidence.wrong]
+    if found.size < _SHORTEST_RUN or np.isnan(found).any():
         return None
-    values, counts = np.unique(said[:: max(1, said.size // _SAMPLE)], return_counts=True)
+    values, counts = np.unique(found[:: max(1, found.size // _SAMPLE)], return_counts=True)
     constant = values[counts.argmax()]
     is_constant, number = evidence.actual == constant, format_number(constant)
     if is_constant.ravel()[: evidence.common].all():
@@ -44,15 +47,26 @@ def runs_of_a_constant(evidence: Evidence) -> Finding | None:
     for order, words in stream_orders(is_constant.ndim).items():
         lengths = _run_lengths(is_constant.transpose(order).ravel(), evidence.wrong.transpose(order).ravel())
         runs = lengths[lengths >= _SHORTEST_RUN]
-        if runs.sum() >= _MOSTLY * said.size:
-            is_all = lengths.sum() == said.size
-            is_clear = runs.max() >= _LONG_RUN and runs.sum() >= _NEARLY_ALL * said.size
+        if runs.sum() >= _MOSTLY * found.size:
+            is_all = lengths.sum() == found.size
+            is_clear = runs.max() >= _LONG_RUN and runs.sum() >= _NEARLY_ALL * found.size
             text = f"The dump has {number} there, in {format_count(runs.size, 'run')}{words},"
             advice = "as if never written. Look at cache flushes, DMA lengths and write enables."
             if (border := border_of(evidence)) is not None and not (evidence.wrong & ~border).any():
                 return cause.finding(f"{text} {advice} On the border, padding may give the same.")
             return cause.finding(f"{text} {advice}", "confirmed" if is_all and is_clear else "likely")
     return None
+
+
+@cause.solver
+def constant_runs(evidence: Evidence) -> Iterator[Fault]:
+    finding, found = runs_of_a_constant(evidence), evidence.actual[evidence.wrong]
+    if finding and np.ptp(found) == 0:
+        output = np.where(evidence.actual == found[0], found[0], evidence.output).astype(
+            evidence.output.dtype
+        )
+        if finding.confidence == "confirmed":
+            yield cause.solved_output(finding.explanation, evidence.site, output, 12)
 
 
 def _run_lengths(is_constant: Array, wrong: Array) -> Array:

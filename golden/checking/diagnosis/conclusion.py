@@ -1,16 +1,21 @@
-"""What the trials and marks of one layer add up to."""
+"""What the trials and the patterns of one layer add up to."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ...network import Layer
-from ..causes import CAUSES
+import numpy as np
+
+from ..replay.site import Site
 from ..result import Finding, Label
+from ..wording import format_list, format_numbered
+from .cause import Catalog, Mark
 from .evidence import Evidence, Level
 from .trials import Trial
 
-# A rival is as good as the best fault if it leaves at most so many times as much of the error.
+# A rival is as good as the best fault if it leaves at most so many times as much of the error,
 _AS_GOOD = 4
+# and takes at most so many more bits to state.
+_RIVAL_MARGIN = 24
 _MOSTLY = 0.7
 
 
@@ -27,43 +32,63 @@ class Diagnosis:
         return (None, "likely", "confirmed").index(self.finding.confidence)
 
 
-def conclude(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis | None:
-    """A fault that reproduces the dump, else a mark that does, else whichever comes nearest."""
-    trials = [trial for trial in trials if _fits_a_resized_map(evidence, trial)]
+def conclude(evidence: Evidence, trials: Sequence[Trial], catalog: Catalog) -> Diagnosis | None:
+    """A fault that reproduces the dump, else a pattern, else whichever fault comes nearest."""
+    trials = [trial for trial in trials if _is_possible(evidence, trial, catalog)]
     if trials and evidence.reproduces(trials[0].fit):
         return _reproduced(evidence, trials)
-    marks = [finding for cause in CAUSES for mark in cause.marks if (finding := mark(evidence))]
+    causes = [cause for cause in catalog.causes if not (cause.is_harmless and _objection(evidence, catalog))]
+    marks = list(_found(evidence, (mark for cause in causes for mark in cause.marks)))
     if confirmed := [finding for finding in marks if finding.confidence == "confirmed"]:
-        return Diagnosis(_doubted(confirmed[0], (finding.cause for finding in confirmed)), evidence)
-    # Any error is partly rounding, so that cause must come closer than the others.
-    if trials := [one for one in trials if one.fault.cause != "rounding" or one.fit.explained > _MOSTLY]:
-        best, is_close = trials[0], trials[0].fit.level is Level.CLOSE
-        if is_close or not marks or marks[0].cause == best.fault.cause:
-            explanation, layer = _explained(best)
-            explanation += (
-                f" That gives the dump {'to within rounding' if is_close else 'for the most part'}."
-            )
-            return Diagnosis(Finding(best.fault.cause, explanation, "likely", layer), evidence)
-    return Diagnosis(marks[0], evidence) if marks else None
+        return Diagnosis(_beside_rivals(confirmed[0], (finding.cause for finding in confirmed)), evidence)
+    # Any error is partly harmless, so such a cause must come closer than the others.
+    if trials := [one for one in trials if not catalog.is_harmless(one.fault) or one.fit.explained > _MOSTLY]:
+        best = trials[0]
+        if best.fit.level is Level.CLOSE or not marks or marks[0].cause == best.fault.cause:
+            finding = _finding(best, _how_near(evidence, best))
+            return Diagnosis(_with_suspects(finding, evidence, _suspects_of(best)), evidence)
+    weak = (mark for cause in causes for mark in cause.weak_marks)
+    if found := next(iter(marks), None) or next(iter(_found(evidence, weak)), None):
+        suspects = [site for site in evidence.segment.sites if site.label in found.suspects]
+        return Diagnosis(_with_suspects(found, evidence, suspects), evidence)
+    return None
 
 
-def unknown(evidence: Evidence, was_cut_short: bool) -> Diagnosis:
-    explanation = "No known fault fits."
-    if was_cut_short:
-        explanation = "No fault that was tried fits, but the search was cut short."
+def unknown(evidence: Evidence, catalog: Catalog, was_cut_short: bool) -> Diagnosis:
+    """With all that was found out on the way."""
     unit = " LSB" * evidence.in_codes
-    explanation += (
-        f" The error's rms is {evidence.error_rms:.3g}{unit}, and the layer's {evidence.signal_rms:.3g}."
-    )
-    if sum(bool(site.macs) for site in evidence.segment.sites) > 1:
-        explanation += " The fault may be in an earlier layer that is not in the dump."
-    if not evidence.site.sources:
-        explanation += " To try faults inside the layer, give --model, --weights and -i."
-    return Diagnosis(Finding("unknown", explanation, None), evidence)
+    observations = list(filter(None, (observe(evidence) for observe in catalog.observers)))
+    objection = _objection(evidence, catalog) if evidence.is_only_rounding else None
+    sentences = [
+        "No fault that was tried fits, but the search was cut short."
+        if was_cut_short
+        else "No known fault fits.",
+        f"The error's rms is {evidence.error_rms:.3g}{unit}, and the layer's {evidence.signal_rms:.3g}.",
+        objection and f"The errors are small, but no rule of rounding gives them: {objection}.",
+        *(observation.text for observation in observations),
+        "" if evidence.site.sources else "To try faults inside the layer, give --model, --weights and -i.",
+    ]
+    figures = tuple(observation.figure for observation in observations if observation.figure)
+    finding = Finding("unknown", " ".join(filter(None, sentences)), None, figures=figures)
+    return Diagnosis(_with_suspects(finding, evidence, evidence.layers), evidence)
 
 
-def _fits_a_resized_map(evidence: Evidence, trial: Trial) -> bool:
-    """A map whose recorded rows and columns are fewer is whole, and no beginning of a larger one."""
+def _objection(evidence: Evidence, catalog: Catalog) -> str | None:
+    return evidence.remember(catalog.objection)
+
+
+def _found(evidence: Evidence, marks: Iterable[Mark]) -> Iterable[Finding]:
+    return filter(None, (mark(evidence) for mark in marks))
+
+
+def _is_possible(evidence: Evidence, trial: Trial, catalog: Catalog) -> bool:
+    if (
+        catalog.is_harmless(trial.fault)
+        and trial.fit.level is not Level.EXACT
+        and _objection(evidence, catalog)
+    ):
+        return False
+    # A map whose recorded rows and columns are fewer is whole, and no beginning of a larger one.
     reading = evidence.reading
     is_resized = len(reading.given_shape) > 2 and reading.given_shape[-2:] != reading.shape[-2:]
     if not is_resized or reading.size == reading.expected_size:
@@ -72,20 +97,27 @@ def _fits_a_resized_map(evidence: Evidence, trial: Trial) -> bool:
 
 
 def _reproduced(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis:
-    best = trials[0]
-    explanation, layer = _explained(best)
-    rivals = (
-        trial.fault.cause
+    """Confirmed only if the explanation is far smaller than the errors, and has no rival."""
+    closest = trials[0].fit
+    fitting = [
+        trial
         for trial in trials
-        if trial.fit.level is best.fit.level
-        and 1 - trial.fit.explained <= _AS_GOOD * (1 - best.fit.explained)
-    )
-    return Diagnosis(
-        _doubted(Finding(best.fault.cause, explanation, "confirmed", layer), rivals), evidence, best
-    )
+        if trial.fit.level is closest.level and 1 - trial.fit.explained <= _AS_GOOD * (1 - closest.explained)
+    ]
+    best = min(fitting, key=lambda trial: trial.size)
+    rivals = [trial for trial in fitting if trial.size <= best.size + _RIVAL_MARGIN]
+    finding = _beside_rivals(_finding(best), (trial.fault.cause for trial in rivals))
+    suspects = [site for trial in rivals for site in _suspects_of(trial)] if _suspects_of(best) else []
+    finding = _with_suspects(finding, evidence, suspects)
+    if not evidence.is_far_larger_than(best.size):
+        note = " That reproduces the dump, but too few values show it to be sure."
+        finding = replace(finding, explanation=finding.explanation + note)
+    elif {trial.fault.cause for trial in rivals} == {finding.cause} and not finding.suspects:
+        finding = replace(finding, confidence="confirmed")
+    return Diagnosis(finding, evidence, best)
 
 
-def _doubted(finding: Finding, causes: Iterable[str]) -> Finding:
+def _beside_rivals(finding: Finding, causes: Iterable[str]) -> Finding:
     """Where several causes give the same dump, none of them is confirmed."""
     others = [cause for cause in dict.fromkeys(causes) if cause != finding.cause]
     if not others:
@@ -94,20 +126,61 @@ def _doubted(finding: Finding, causes: Iterable[str]) -> Finding:
     return replace(finding, explanation=finding.explanation + note, confidence="likely")
 
 
-def _explained(trial: Trial) -> tuple[str, Label | None]:
-    """The fault in words, and its layer if that is not the dumped one."""
+def _suspects_of(trial: Trial) -> list[Site]:
+    """The layers in which this fault would look the same."""
+    if len(trial.places) > 1 or trial.fault.kind == "style" or trial.places[0].is_input:
+        return []
+    (site,) = trial.places
+    producer = trial.segment.producer_of(site) if trial.fault.changes_input else None
+    return [site, producer] if producer else [site]
+
+
+def _with_suspects(finding: Finding, evidence: Evidence, suspects: Sequence[Site]) -> Finding:
+    names = {site.name for site in suspects}
+    layers = [site for site in evidence.layers if site.name in names]
+    if len(layers) < 2:
+        return replace(finding, suspects=())
+    listed = format_list([f"{site.label} ({site.operation.kind})" for site in layers], "or")
+    note = (
+        f" The dump cannot tell whether the fault is in layer {listed}."
+        f" Dump layer {layers[(len(layers) - 1) // 2].label} next."
+    )
+    return replace(
+        finding, explanation=finding.explanation + note, suspects=tuple(site.label for site in layers)
+    )
+
+
+def _how_near(evidence: Evidence, trial: Trial) -> str:
+    if trial.fit.level is Level.CLOSE or trial.output is None:
+        return "This gives the dump but for rounding."
+    share = evidence.share_explained(trial.output)
+    if share < _MOSTLY:
+        return "This removes most of the error, but not all of it."
+    return f"This explains {min(int(100 * share), 99)}% of the wrong values."
+
+
+def _finding(trial: Trial, ending: str = "") -> Finding:
+    """The fault in words, with its layer if that is not the dumped one."""
     fault, segment, site = trial.fault, trial.segment, trial.places[0]
-    text = fault.explanation
+    sentences = [fault.explanation]
+    layer: Label | None = None
+    if trial.channels is not None:
+        sentences.append(
+            f"This happens only in {format_numbered('channel', np.flatnonzero(trial.channels))}."
+        )
     if segment.style:
-        text += f" Rounding differs too: {segment.style.explanation}"
-    if fault.kind == "style" or site is segment.last:
-        return text, None
-    if len(trial.places) > 1:
-        return f"{text} This is so in the earlier layers too, which are not in the dump.", None
-    if isinstance(site.tensor, Layer):
-        where = f"layer {site.tensor.label} ({site.operation.kind})"
-        return f"The fault is in {where}, which is not in the dump. {text}", site.tensor.label
-    return (
-        text if fault.cause == "input" else f"The fault is in the network's input. {text}",
-        site.tensor.name,
+        sentences.append(f"Rounding differs too: {segment.style.explanation}")
+    if fault.kind != "style" and len(trial.places) > 1:
+        sentences.append("This is so in the earlier layers too, which are not in the dump.")
+    elif fault.kind != "style" and site is not segment.last:
+        layer = site.label
+        if not site.is_input:
+            sentences.insert(
+                0, f"The fault is in layer {layer} ({site.operation.kind}), which is not in the dump."
+            )
+        elif fault.kind != "input":
+            sentences.insert(0, "The fault is in the network's input.")
+    figures = (fault.figure,) if fault.figure else ()
+    return Finding(
+        fault.cause, " ".join(filter(None, [*sentences, ending])), "likely", layer, figures=figures
     )

@@ -1,18 +1,24 @@
 """A wrong layer beside what it should have been, and how well a prediction accounts for it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ...network import Array
 from ..measuring.reading import Reading, Selection
+from ..replay.fault import LISTED_SIZE
 from ..replay.segment import Segment
 from ..replay.site import Site
-from ..result import Confidence
 from .noise import inherited_noise, own_noise, rms
+from .sizes import choice_size
+from .surroundings import Surroundings
+
+Value = TypeVar("Value")
 
 _FAR = 1e30
 # What a prediction may leave of the error, as an rms or as a count, and still be taken for its cause.
@@ -21,6 +27,14 @@ _NEAR_RMS_SHARE = 0.1
 _NEAR_COUNT_SHARE = 0.25
 _NEAR_SIGNAL_SHARE = 0.5
 _LONG_SUM_SLACK = 2e-5
+_MOST_BITS_OF_AN_ERROR = 16
+_LARGE_LSB = 3
+# To confirm an explanation, the errors must have so many times its size.
+_FAR_LARGER = 3
+
+
+def other_axes(values: Array, axis: int = 1) -> tuple[int, ...]:
+    return tuple(other for other in range(values.ndim) if other != axis)
 
 
 class Level(IntEnum):
@@ -45,10 +59,13 @@ class Evidence:
 
     ``expected`` and ``actual`` are float64 arrays in the layer's shape, in codes if it is fixed point.
     Where the dump has ended, ``actual`` repeats ``expected``.
+    Slow methods are used only if it ``is_thorough``.
     """
 
-    def __init__(self, segment: Segment, reading: Reading) -> None:
-        self.segment, self.reading = segment, reading
+    def __init__(self, segment: Segment, reading: Reading, surroundings: Surroundings | None = None) -> None:
+        self.segment, self.reading, self.surroundings = segment, reading, surroundings or Surroundings()
+        self.is_thorough = True
+        self._remembered: dict[Any, Any] = {}
         self.site: Site = segment.last
         self.output = self.site.output
         self.common = min(self.output.size, reading.size)
@@ -56,6 +73,17 @@ class Evidence:
             np.ones(self.common, bool) if reading.missing is None else ~reading.missing[: self.common]
         )
         self.unequal = self._shaped(self.is_present & ~reading.agrees(self.output.ravel()[: self.common]))
+
+    def remember(self, method: Callable[["Evidence"], Value]) -> Value:
+        """Several causes ask for the result of one method, so it is worked out once."""
+        if method not in self._remembered:
+            self._remembered[method] = method(self)
+        return cast(Value, self._remembered[method])
+
+    @property
+    def layers(self) -> list[Site]:
+        """Every layer since the last ones in the dump."""
+        return [site for site in self.segment.sites if not site.is_input]
 
     def _shaped(self, flat: Array) -> Array:
         return np.pad(flat, (0, self.output.size - self.common)).reshape(self.output.shape)
@@ -123,9 +151,55 @@ class Evidence:
         return not self.wrong.any()
 
     @cached_property
-    def telling(self) -> Array:
-        """The values that a cause has to explain."""
-        return self.unequal if self.is_only_rounding else self.wrong
+    def faulty(self) -> Array:
+        """The values that a cause has to explain. Small errors count, unless rounding differs as well."""
+        if self.is_only_rounding or np.count_nonzero(self.unequal) <= 1.25 * np.count_nonzero(self.wrong):
+            return self.unequal
+        is_one_kind = self.in_codes and np.median(self.errors[self.wrong]) <= _LARGE_LSB * self.largest_noise
+        return self.unequal if is_one_kind else self.wrong
+
+    @cached_property
+    def faulty_channels(self) -> Array:
+        return np.atleast_1d(self.faulty.any(axis=other_axes(self.faulty)))
+
+    def _size_of_values(self, where: Array) -> float:
+        unit = 1.0 if self.in_codes else self.noise[where]
+        return float(np.clip(np.log2(1 + 2 * self.errors[where] / unit), 1, _MOST_BITS_OF_AN_ERROR).sum())
+
+    @cached_property
+    def size_of_errors(self) -> float:
+        """The bits that it takes to list the errors: their places and their values."""
+        count = int(np.count_nonzero(self.faulty))
+        return choice_size(count, max(self.common, count)) + self._size_of_values(self.faulty)
+
+    def size_of_open_values(self, prediction: Array) -> float:
+        """The bits that it takes to list the errors where ``prediction`` is masked."""
+        if not np.ma.is_masked(prediction):
+            return 0.0
+        is_open = np.ma.getmaskarray(prediction).ravel()[: self.common]
+        is_open = self._shaped(np.pad(is_open, (0, self.common - is_open.size)))
+        count = int(np.count_nonzero(is_open & self.faulty))
+        return choice_size(count, int(is_open.sum())) + self._size_of_values(is_open & self.faulty)
+
+    def is_worth(self, size: float) -> bool:
+        """Whether an explanation of ``size`` bits says more than a list of the errors would."""
+        return size <= LISTED_SIZE or self.size_of_errors >= size + LISTED_SIZE
+
+    def is_far_larger_than(self, size: float) -> bool:
+        return self.size_of_errors >= _FAR_LARGER * size
+
+    def left_by(self, prediction: Array) -> Array:
+        """The values that ``prediction`` does not give. One of another size counts as far as it goes."""
+        flat = self.reading.as_read(prediction).ravel()[: self.common]
+        after = self._residuals(np.ma.getdata(flat), slice(flat.size))[0]
+        is_left = np.ones(self.common, bool)
+        is_left[: flat.size] = after > (0 if self.in_codes else self.largest_noise)
+        is_left[: flat.size] |= np.ma.getmaskarray(flat) & self.faulty.ravel()[: flat.size]
+        is_left[: flat.size] &= ~np.ma.getmaskarray(flat) | self.faulty.ravel()[: flat.size]
+        return self._shaped(is_left)
+
+    def share_explained(self, prediction: Array) -> float:
+        return 1 - np.count_nonzero(self.left_by(prediction) & self.faulty) / np.count_nonzero(self.faulty)
 
     def resembles(self, a: Array, b: Array) -> Array:
         """Where a value of the dump is another value but for rounding and printing."""
@@ -182,6 +256,6 @@ class Evidence:
         """Exactly in fixed point, where a least significant bit is a real error; to rounding in float."""
         return fit.level is Level.EXACT or (fit.level is Level.CLOSE and not self.in_codes)
 
-    def confidence_in(self, prediction: Array) -> Confidence | None:
+    def confidence_in(self, prediction: Array) -> Any:
         fit = self.judge(prediction)
         return "confirmed" if self.reproduces(fit) else "likely" if fit.level else None

@@ -44,7 +44,7 @@ def own_noise(site: Site) -> Array | float:
 
 
 def inherited_noise(segment: Segment) -> float:
-    """From doubt about the inputs and from undumped layers, found by shaking those and running again."""
+    """From uncertain inputs and from undumped layers, found by shaking those and running again."""
     random = np.random.default_rng(0)
     shaken: dict[str, Array] = {}
 
@@ -57,18 +57,18 @@ def inherited_noise(segment: Segment) -> float:
     try:
         for site in segment.sites:
             for name, values in zip(site.sources, site.inputs, strict=False):
-                if name not in shaken and segment.doubts.get(name):
-                    shaken[name] = shake(values, segment.doubts[name])
+                if name not in shaken and segment.uncertainty.get(name):
+                    shaken[name] = shake(values, segment.uncertainty[name])
             is_moved = any(name in shaken for name in site.sources)
             moved = site.on(*map(shaken.get, site.sources, site.inputs)) if is_moved else site
             if site is not segment.last and site.macs:
                 is_float = site.format is None
-                shaken[site.tensor.name] = shake(moved.output, own_noise(site) / 4 if is_float else 1)
+                shaken[site.name] = shake(moved.output, own_noise(site) / 4 if is_float else 1)
             elif is_moved:
-                shaken[site.tensor.name] = moved.output
+                shaken[site.name] = moved.output
     except IMPOSSIBLE:
         return 0.0
-    if segment.last.tensor.name not in shaken:
+    if segment.last.name not in shaken:
         return 0.0
-    spread = np.abs(shaken[segment.last.tensor.name].astype(np.float64) - segment.last.output)
+    spread = np.abs(shaken[segment.last.name].astype(np.float64) - segment.last.output)
     return _SPREAD_MARGIN * float(spread[np.isfinite(spread)].max(initial=0))

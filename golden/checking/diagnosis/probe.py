@@ -6,7 +6,7 @@ from ...network import Array
 from ..replay.fault import Fault
 from ..replay.segment import Segment
 from ..replay.site import Site
-from .evidence import Evidence, Fit
+from .evidence import Evidence, Fit, other_axes
 
 _VALUES = 4096
 _FEWEST_FILTERS = 2
@@ -25,18 +25,20 @@ class Probe:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        telling, datapath = evidence.telling, evidence.site.datapath
-        positions = np.arange(telling.size).reshape(telling.shape)
+        faulty, datapath = evidence.faulty, evidence.site.datapath
+        positions = np.arange(faulty.size).reshape(faulty.shape)
         self.filters: Array | None = None
-        if datapath and datapath.can_narrow and telling.shape[1] == len(datapath.filters):
-            counts = np.moveaxis(telling, 1, 0).reshape(telling.shape[1], -1).sum(axis=1)
-            wanted = np.clip(_VALUES * len(counts) // telling.size, _FEWEST_FILTERS, _MOST_FILTERS)
+        if datapath and datapath.can_narrow and faulty.shape[1] == len(datapath.filters):
+            counts = np.moveaxis(faulty, 1, 0).reshape(faulty.shape[1], -1).sum(axis=1)
+            wanted = np.clip(_VALUES * len(counts) // faulty.size, _FEWEST_FILTERS, _MOST_FILTERS)
             if 2 * wanted <= len(counts):
                 self.filters = np.sort(np.argsort(-counts, kind="stable")[:wanted])
-                telling, positions = telling[:, self.filters], positions[:, self.filters]
+                faulty, positions = faulty[:, self.filters], positions[:, self.filters]
         self.narrow_size = positions.size
-        anywhere = _spread(np.arange(positions.size), _VALUES // 2)
-        self.narrow_sample = np.union1d(_spread(np.flatnonzero(telling), _VALUES // 2), anywhere)
+        # A fault may be in some channels alone, so the others say nothing against it.
+        in_faulty_channels = np.broadcast_to(faulty.any(axis=other_axes(faulty), keepdims=True), faulty.shape)
+        anywhere = _spread(np.flatnonzero(in_faulty_channels), _VALUES // 2)
+        self.narrow_sample = np.union1d(_spread(np.flatnonzero(faulty), _VALUES // 2), anywhere)
         self.narrow_sample = self.narrow_sample[positions.ravel()[self.narrow_sample] < evidence.common]
         self.sample = positions.ravel()[self.narrow_sample]
 

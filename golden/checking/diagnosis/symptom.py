@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...layers import MaxPool
 from ...network import Array, format_shape
 from ..measuring.difference import shown_shape
 from ..measuring.reading import Reading
@@ -20,13 +19,7 @@ def border_of(evidence: Evidence) -> Array | None:
     shape, site = evidence.output.shape, evidence.site
     if len(shape) != 4:
         return None
-    window = (
-        site.datapath.window
-        if site.datapath
-        else site.operation.window
-        if isinstance(site.operation, MaxPool)
-        else None
-    )
+    window = site.window
     if window is None or window.output_size(site.inputs[0].shape) != shape[2:]:
         return None if site.sources or min(shape[2:]) < 3 else _outer_ring(evidence.wrong)
     inside = np.zeros((1, 1, *shape[2:]), int)
@@ -77,8 +70,8 @@ def _share(count: int, total: int | np.intp, what: str) -> str:
 
 def describe_errors(evidence: Evidence) -> str:
     # Where rounding plays no part, small errors belong to the fault as well.
-    is_exact_elsewhere = np.count_nonzero(evidence.unequal & ~evidence.telling) <= evidence.telling.sum() // 4
-    wrong = evidence.unequal if is_exact_elsewhere or evidence.in_codes else evidence.telling
+    is_exact_elsewhere = np.count_nonzero(evidence.unequal & ~evidence.faulty) <= evidence.faulty.sum() // 4
+    wrong = evidence.unequal if is_exact_elsewhere or evidence.in_codes else evidence.faulty
     count, rest = (
         int(np.count_nonzero(wrong)),
         "exact" if wrong is evidence.unequal else "right but for rounding",

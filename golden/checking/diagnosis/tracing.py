@@ -4,17 +4,18 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...network import Array, Layer, Tensor
-from ..causes.truncated import wrong_length
 from ..measuring.difference import measure, shown_shape
 from ..measuring.reading import Observed, Reading
 from ..measuring.tolerance import Tolerance
 from ..replay.segment import Segment
 from ..replay.site import Site
 from ..result import Finding, Row
-from .beliefs import Beliefs
+from .cause import Catalog
 from .conclusion import Diagnosis
 from .evidence import Evidence
+from .hypotheses import Hypotheses
 from .search import Search
+from .surroundings import Surroundings
 from .symptom import describe, describe_length
 
 _MOST_VALUES = 1 << 23
@@ -42,10 +43,12 @@ class Step(NamedTuple):
 class Tracer:
     """Takes layers in order. In a ``joined`` dump, one of the wrong size displaces all later ones."""
 
-    beliefs: Beliefs
+    hypotheses: Hypotheses
     search: Search
     tolerance: Tolerance
+    surroundings: Surroundings
     joined: bool = False
+    warnings: list[str] = field(default_factory=list)
     _blames: dict[str, Finding] = field(default_factory=dict)
     _displaced_by: Finding | None = None
 
@@ -55,10 +58,10 @@ class Tracer:
         if self._displaced_by:
             return self._inheriting(step, self._displaced_by), None
         if reading.found == 0 and reading.is_short:
-            self._blame(step, finding := wrong_length(reading), changes_size=True)
+            self._blame(step, finding := self.search.catalog.wrong_length(reading), changes_size=True)
             return replace(row, origin="own", finding=finding, symptom=describe_length(reading)), None
-        if row.name not in self.beliefs.sources and reading.expected_size > _MOST_VALUES:
-            return _too_large(step), None
+        if row.name not in self.hypotheses.sources and reading.expected_size > _MOST_VALUES:
+            return _too_large(step, self.search.catalog), None
         inherited, bases = self._inherited(row.name), self._bases(step)
         if not bases:
             return self._inheriting(
@@ -66,51 +69,56 @@ class Tracer:
             ), None
         last = bases[-1]
         if last.has_right_size and not last.unequal.any():
-            self.beliefs.hold_right(row.name, last.output)
+            self.hypotheses.hold_right(row.name, last.output)
             if inherited and not row.difference.is_identical:
                 row = self._inheriting(step, inherited)
             return row, last.site
-        if inherited and inherited.cause != "rounding" and row.name not in self.beliefs.sources:
+        if inherited and not self._is_harmless(inherited) and row.name not in self.hypotheses.sources:
             return self._after_a_fault(step, last, inherited), None
         diagnosis = self._diagnose(bases)
-        self.beliefs.hold_wrong(row.name, diagnosis)
+        self.hypotheses.hold_wrong(row.name, diagnosis, self._is_harmless(diagnosis.finding))
         return self._diagnosed(
             step, diagnosis, inherited, is_from_the_dump=diagnosis.evidence is bases[0]
         ), diagnosis.evidence.site
 
+    def _is_harmless(self, finding: Finding) -> bool:
+        return self.search.catalog.is_harmless(finding)
+
     def _inherited(self, name: str) -> Finding | None:
-        """The fault of a layer that this one reads, preferring one that is more than rounding."""
+        """The fault of a layer that this one reads, preferring one that is not harmless."""
         blames = [
             self._blames[source]
-            for source in self.beliefs.sources.get(name, self._blames)
+            for source in self.hypotheses.sources.get(name, self._blames)
             if source in self._blames
         ]
-        return min(blames, key=lambda finding: finding.cause == "rounding", default=None)
+        return min(blames, key=self._is_harmless, default=None)
 
     def _bases(self, step: Step) -> list[Evidence]:
-        """The layer recomputed under each belief, up to the first that agrees with the dump."""
-        if step.row.name not in self.beliefs.sources:
+        """The layer recomputed under each hypothesis, up to the first that agrees with the dump."""
+        if step.row.name not in self.hypotheses.sources:
             assert step.expected is not None
             return [Evidence(Segment.given(step.tensor, step.expected), step.reading)]
         bases = []
-        for segment in self.beliefs.segments(step.row.name):
+        for segment in self.hypotheses.segments(step.row.name):
             if segment.can_run:
-                bases.append(evidence := Evidence(segment, step.reading))
+                bases.append(evidence := Evidence(segment, step.reading, self.surroundings))
                 if not evidence.unequal.any():
                     break
-        self.beliefs.release_sources(step.row.name)
+        self.hypotheses.release_sources(step.row.name)
         return bases
 
     def _diagnose(self, bases: list[Evidence]) -> Diagnosis:
         for evidence in bases:
             if not evidence.has_right_size and evidence.is_only_rounding:
-                return Diagnosis(wrong_length(evidence.reading), evidence)
+                return Diagnosis(self.search.catalog.wrong_length(evidence.reading), evidence)
         return self.search.diagnose(bases)
 
     def _after_a_fault(self, step: Step, evidence: Evidence, inherited: Finding) -> Row:
         """A layer that cannot be recomputed has no known origin, unless it repeats the fault."""
         diagnosis = self.search.repeat(evidence)
-        self.beliefs.hold_wrong(step.row.name, diagnosis or Diagnosis(inherited, evidence))
+        self.hypotheses.hold_wrong(
+            step.row.name, diagnosis or Diagnosis(inherited, evidence), is_harmless=False
+        )
         self._blames[step.row.name] = inherited
         return replace(step.row, finding=diagnosis.finding if diagnosis else None, symptom=describe(evidence))
 
@@ -118,8 +126,8 @@ class Tracer:
         self, step: Step, diagnosis: Diagnosis, inherited: Finding | None, is_from_the_dump: bool
     ) -> Row:
         row, evidence, finding = step.row, diagnosis.evidence, diagnosis.finding
-        is_rounding = finding.cause == "rounding"
-        if inherited and inherited.cause != "rounding" and is_rounding and is_from_the_dump:
+        is_harmless = self._is_harmless(finding)
+        if inherited and not self._is_harmless(inherited) and is_harmless and is_from_the_dump:
             return self._inheriting(step, inherited)
         output = diagnosis.trial.output if diagnosis.trial else None
         self._blame(
@@ -129,8 +137,8 @@ class Tracer:
             return row
         own = measure(evidence.output, step.reading, self.tolerance)
         if inherited and own.match:
-            return self._inheriting(step, inherited if is_rounding else self._blames[row.name])
-        is_own = row.name in self.beliefs.sources or not inherited
+            return self._inheriting(step, inherited if is_harmless else self._blames[row.name])
+        is_own = row.name in self.hypotheses.sources or not inherited
         return replace(
             row,
             origin="own" if is_own else None,
@@ -158,14 +166,17 @@ class Tracer:
         )
 
 
-def _too_large(step: Step) -> Row:
+def _too_large(step: Step, catalog: Catalog) -> Row:
     """A search takes many times the memory of its layer, and so long an array is usually several layers."""
     row, difference = step.row, step.row.difference
     if row.match:
         return row
     if difference.mismatches == max(difference.values - difference.found, 0):
         return replace(
-            row, origin="own", finding=wrong_length(step.reading), symptom=describe_length(step.reading)
+            row,
+            origin="own",
+            finding=catalog.wrong_length(step.reading),
+            symptom=describe_length(step.reading),
         )
     explanation = (
         f"No cause is sought in more than {_MOST_VALUES:,} values. --model splits a dump into layers."

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -32,16 +33,16 @@ def hidden_path(network: Network, layer: Layer, dumped: Collection[str]) -> list
 class Segment:
     """``sites`` in running order. Only the last is dumped, so a fault in any of them shows there.
 
-    ``doubts`` bound how far the hardware's own copy of each dumped input may be from ours.
+    ``uncertainty`` bounds how far the hardware's own copy of each dumped input may be from ours.
     """
 
     sites: tuple[Site, ...]
-    doubts: Mapping[str, float] = field(default_factory=dict)
+    uncertainty: Mapping[str, float] = field(default_factory=dict)
     style: Fault | None = None
 
     @classmethod
     def along(
-        cls, path: Sequence[Tensor], known: Mapping[str, Array], doubts: Mapping[str, float]
+        cls, path: Sequence[Tensor], known: Mapping[str, Array], uncertainty: Mapping[str, float]
     ) -> "Segment":
         """``known`` holds the network's real inputs, and the dumped layers."""
         sites: dict[str, Site] = {}
@@ -50,8 +51,8 @@ class Segment:
                 inputs = tuple(sites[name].output if name in sites else known[name] for name in tensor.inputs)
                 sites[tensor.name] = Site(tensor, tensor.operation, inputs)
             else:
-                sites[tensor.name] = Site(tensor, Feed(tensor.encoding), (known[tensor.name],))
-        return cls(tuple(sites.values()), doubts)
+                sites[tensor.name] = Site(tensor, Feed(tensor.encoding), (known[tensor.name],), is_input=True)
+        return cls(tuple(sites.values()), uncertainty)
 
     @classmethod
     def given(cls, tensor: Tensor, values: Array) -> "Segment":
@@ -70,6 +71,10 @@ class Segment:
     def last(self) -> Site:
         return self.sites[-1]
 
+    def producer_of(self, site: Site) -> Site | None:
+        """The undumped layer that writes the only input of ``site``, if there is one."""
+        return next((one for one in self.sites if (one.name,) == site.sources and not one.is_input), None)
+
     @property
     def can_run(self) -> bool:
         try:
@@ -84,9 +89,9 @@ class Segment:
         sites: dict[str, Site] = {}
         for site in self.sites:
             moved = _rewired(site, {name: sites[name].output for name in site.sources if name in sites})
-            sites[site.tensor.name] = style.apply(moved) or moved
+            sites[site.name] = style.apply(moved) or moved
         is_same = all(new is old for new, old in zip(sites.values(), self.sites, strict=True))
-        return self if is_same else Segment(tuple(sites.values()), self.doubts, style)
+        return self if is_same else Segment(tuple(sites.values()), self.uncertainty, style)
 
     def run(self, fault: Fault, places: Collection[Site], filters: Array | None = None) -> Array | None:
         """The last site's output with ``fault`` in ``places``, or ``None`` if it occurs in none of them.
@@ -102,9 +107,9 @@ class Segment:
                 moved = _rewired(site, changed)
                 faulty = _faulty_output(moved, fault) if site in places else None
                 if faulty is not None:
-                    changed[site.tensor.name] = site.passed_on(np.ma.filled(faulty, site.zero))
+                    changed[site.name] = site.passed_on(np.ma.filled(faulty, site.zero))
                 elif moved is not site:
-                    changed[site.tensor.name] = moved.output
+                    changed[site.name] = moved.output
             moved = _rewired(self.last, changed)
             faulty = _faulty_output(moved, fault, filters) if self.last in places else None
             return _right_output(moved, filters) if faulty is None and moved is not self.last else faulty
@@ -115,9 +120,9 @@ class Segment:
         """The last site's output if these tensors had these values."""
         changed = dict(replaced)
         for site in self.sites:
-            if site.tensor.name not in replaced:
-                changed[site.tensor.name] = _rewired(site, changed).output
-        return changed[self.last.tensor.name]
+            if site.name not in replaced:
+                changed[site.name] = _rewired(site, changed).output
+        return changed[self.last.name]
 
 
 def _rewired(site: Site, changed: Mapping[str, Array]) -> Site:
@@ -133,15 +138,24 @@ def _right_output(site: Site, filters: Array | None) -> Array:
     return site.datapath.narrowed(filters).layer.forward(*site.inputs)
 
 
+def can_sit_in(site: Site, fault: Fault) -> bool:
+    if fault.at not in (None, site.name) or (fault.actions and site.action not in fault.actions):
+        return False
+    if fault.kind == "convolution":
+        return isinstance(site.datapath, fault.datapath)
+    if fault.kind == "steps":
+        return site.sum_steps is not None
+    return site.is_input or fault.kind != "input"
+
+
 def _faulty_output(site: Site, fault: Fault, filters: Array | None = None) -> Array | None:
-    if fault.kind == "layer":
+    if fault.kind in ("layer", "input"):
         return fault.apply(site)
     datapath = site.datapath
-    if not isinstance(datapath, fault.datapath):
-        return None
-    if filters is not None:
-        return fault.apply(datapath.narrowed(filters))
-    output = fault.apply(datapath)
-    if output is None or datapath.layer.flatten_axis is None:
+    if datapath is None:
+        return fault.apply(site.sum_steps)
+    part: Any = datapath if filters is None else datapath.narrowed(filters)
+    output = fault.apply(part.sum_steps if fault.kind == "steps" else part)
+    if output is None or filters is not None or datapath.layer.flatten_axis is None:
         return output
     return output.reshape(site.operation.output_shape(site.inputs[0].shape))

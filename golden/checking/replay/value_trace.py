@@ -1,17 +1,19 @@
 """One output value step by step, with the numbers that a waveform shows."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...formats import shift_right, widen
-from ...layers import MaxPool, Window
-from ...network import Array, Layer, Shape
+from ...formats.steps import Add, IfNegative, Multiply, Shift, Step, Steps, Table, follow_steps
+from ...layers import Window
+from ...network import Action, Array, Layer, Shape
 from ..measuring.difference import Position, position_of, shown_shape
 from ..wording import format_number, format_position, json_number
-from .datapath import Datapath, FixedDatapath, FloatDatapath
+from .datapath import FloatDatapath, IntegerDatapath
 from .site import Site
+from .windows import tap_places
 
 Number = np.floating[Any] | np.integer[Any] | int
 
@@ -21,7 +23,8 @@ class ValueTrace:
     """``pixels`` and ``weights`` are (channels, rows, columns); ``inside`` marks the taps in the image.
 
     The channels start at ``first_channel`` and the window at the pixel ``corner``. ``sums`` has a column
-    of sums for each heading, with a value for each channel. ``steps`` come after the last of them.
+    of sums for each heading, with a value for each channel. ``steps`` has the values that follow
+    by name. In an integer layer, ``chain`` has each step after the sum, and the value that it leaves.
     Floats are float32, and everything else is a code.
     """
 
@@ -36,6 +39,7 @@ class ValueTrace:
     sums: dict[str, Array]
     steps: dict[str, Number | float]
     start: int | None = None
+    chain: tuple[tuple[str, int], ...] = ()
 
     def lines(self, most_channels: int | None = None) -> list[str]:
         """A table that leaves out the middle channels, if there are too many."""
@@ -77,13 +81,15 @@ class ValueTrace:
             f"The window starts at (y, x) = {self.corner}"
             + ("." if self.inside.all() else '; "." is outside.')
         )
-        start = [] if self.start is None else [f"The accumulator starts at the bias, {self.start}."]
-        width = max(map(len, self.steps))
+        start = [] if self.start is None else [f"The accumulator starts at {self.start}."]
+        named = [pair for pair in self.steps.items() if not self.chain or pair[0] in ("output", "dump")]
+        ending: list[tuple[str, Number | float]] = [*self.chain, *named]
+        width = max(len(name) for name, _ in ending)
         return [
             title,
             *start,
             *rows,
-            *(f"{name:{width}}   {_with_bits(value)}" for name, value in self.steps.items()),
+            *(f"{name:{width}}   {_with_bits(value)}" for name, value in ending),
         ]
 
     def _last_line(self, text: str, at: int = -1) -> list[str]:
@@ -104,6 +110,7 @@ class ValueTrace:
             "inside": self.inside.tolist(),
             "pixels": plain(self.pixels),
             "weights": plain(self.weights),
+            "steps": [{"step": step, "value": value} for step, value in self.chain],
             **{name.replace(" ", "_"): plain(values) for name, values in (self.sums | self.steps).items()},
         }
 
@@ -113,7 +120,9 @@ def _grids(blocks: list[list[list[str]]]) -> list[list[str]]:
     return [[" ".join(cell.rjust(width) for cell in row) for row in block] for block in blocks]
 
 
-def _with_bits(value: Number | float) -> str:
+def _with_bits(value: Number | float | None) -> str:
+    if value is None:
+        return ""
     if isinstance(value, np.float32):
         return f"{format_number(float(value))} ({int(value.view(np.uint32)):08x})"
     return format_number(float(value)) if isinstance(value, float) else str(value)
@@ -122,12 +131,7 @@ def _with_bits(value: Number | float) -> str:
 def _window_at(
     x: Array, window: Window, y: int, column: int, fill: int
 ) -> tuple[tuple[int, int], Array, Array]:
-    rows, columns = (
-        at * window.stride[axis]
-        - window.pad_before[axis]
-        + np.arange(window.size[axis]) * window.dilation[axis]
-        for axis, at in enumerate((y, column))
-    )
+    rows, columns = (tap_places(window, axis, np.array([at]))[0] for axis, at in enumerate((y, column)))
     inside = np.outer((rows >= 0) & (rows < x.shape[1]), (columns >= 0) & (columns < x.shape[2]))
     pixels = x.take(rows, axis=1, mode="clip").take(columns, axis=2, mode="clip")
     return (int(rows[0]), int(columns[0])), np.where(inside, pixels, x.dtype.type(fill)), inside
@@ -142,11 +146,9 @@ def trace_value(site: Site, index: int, found: float | None) -> ValueTrace | Non
     if found is not None:
         ending["dump"] = np.float32(found) if output.dtype == np.float32 else float(found)
     place = (layer.label, shown_shape(output.shape), position_of(index, output.shape))
-    if isinstance(site.operation, MaxPool):
+    if site.action is Action.MAX_POOL and site.window:
         image, channel, y, x = map(int, np.unravel_index(index, output.shape))
-        corner, pixels, inside = _window_at(
-            site.inputs[0][image, channel, None], site.operation.window, y, x, 0
-        )
+        corner, pixels, inside = _window_at(site.inputs[0][image, channel, None], site.window, y, x, 0)
         return ValueTrace(*place, corner, channel, pixels, inside, None, {}, ending)
     if datapath is None:
         return None
@@ -158,55 +160,87 @@ def trace_value(site: Site, index: int, found: float | None) -> ValueTrace | Non
         datapath.x[image, first : first + depth], datapath.window, y, x, datapath.zero
     )
     one = datapath.narrowed(np.array([filter]))
-    weights, sums, steps, start = _sums(one, pixels, inside)
-    return ValueTrace(*place, corner, first, pixels, inside, weights, sums, steps | ending, start)
+    trace = ValueTrace(*place, corner, first, pixels, inside, None, {}, ending)
+    if isinstance(one, IntegerDatapath):
+        return _with_integer_sums(trace, one)
+    assert isinstance(one, FloatDatapath)
+    return _with_float_sums(trace, one)
 
 
-def _sums(
-    datapath: Datapath, pixels: Array, inside: Array
-) -> tuple[Array, dict[str, Array], dict[str, Any], int | None]:
-    if isinstance(datapath, FloatDatapath):
-        layer = datapath.layer
-        weights, bias = layer.fused
-        products = (pixels * weights[0])[:, inside]
-        products = np.concatenate([np.zeros((len(pixels), 1), np.float32), products], axis=1)
-        if layer.order == "direct":
-            windows = np.cumsum(products, axis=1)[:, -1]
-            sums = {"window sum": windows, "running sum": np.cumsum(windows)}
-        else:
-            sums = {"running sum": np.cumsum(products).reshape(products.shape)[:, -1]}
-        total = sums["running sum"][-1:].reshape(1, 1)
-        steps = {"after batch norm": layer.separate_norm.apply(total)[0, 0]} if layer.separate_norm else {}
-        return weights[0], sums, steps | {"bias": bias[0], "with bias": layer.add_bias(total)[0, 0]}, None
-
-    assert isinstance(datapath, FixedDatapath)
-    accumulator, shift, step = (
-        datapath.accumulator,
-        datapath.layer.arithmetic.product_shift,
-        datapath.layer.requantizer,
-    )
-    products = widen(pixels, 128) * widen(datapath.weights[0], 128) << max(-shift, 0)
-    shift = max(shift, 0)
-    windows = shift_right(products, shift, accumulator.rounding).sum(axis=(1, 2))
-    if datapath.layer.arithmetic.order_matters:
-        total, running = widen(datapath.bias, 128), []
-        for window in products:
-            for product in window.flat:
-                total = widen(
-                    accumulator.fit(shift_right((total << shift) + product, shift, accumulator.rounding)), 128
-                )
-            running.append(total[0])
-        sums = {"running sum": np.array(running)}
+def _with_float_sums(trace: ValueTrace, datapath: FloatDatapath) -> ValueTrace:
+    layer = datapath.layer
+    weights, bias = layer.fused
+    products = (trace.pixels * weights[0])[:, trace.inside]
+    products = np.concatenate([np.zeros((len(products), 1), np.float32), products], axis=1)
+    if layer.order == "direct":
+        windows = np.cumsum(products, axis=1)[:, -1]
+        sums = {"window sum": windows, "running sum": np.cumsum(windows)}
     else:
-        sums = {
-            "window sum": windows,
-            "running sum": accumulator.fit(np.cumsum(windows) + int(datapath.bias[0])),
-        }
-    last = int(sums["running sum"][-1])
-    steps = {
-        "multiplier": (step.negative if last < 0 else step.positive)[0],
-        "shift": step.shift,
-        "rounded": datapath.rescale(np.array([last]))[0],
-        "zero point": step.zero_point,
+        sums = {"running sum": np.cumsum(products).reshape(products.shape)[:, -1]}
+    total = sums["running sum"][-1:].reshape(1, 1)
+    steps = {"after batch norm": layer.separate_norm.apply(total)[0, 0]} if layer.separate_norm else {}
+    steps |= {"bias": bias[0], "with bias": layer.add_bias(total)[0, 0]}
+    return replace(trace, weights=weights[0], sums=sums, steps=steps | trace.steps)
+
+
+def _with_integer_sums(trace: ValueTrace, datapath: IntegerDatapath) -> ValueTrace:
+    """The layer's own reference runs on this one window, and is watched."""
+    layer = replace(datapath.layer, window=Window(datapath.window.size), groups=1, flatten_axis=None)
+    accumulation, count = layer.accumulation, len(trace.pixels)
+    seen: dict[str, list[Any]] = {place: [None] * count for place in accumulation.places}
+    window_sums = [0] * count
+
+    def watch(place: str, channel: int, before: Array, after: Array) -> None:
+        seen[place][channel] = after.item()
+        window_sums[channel] += after.item() if place == "product" else 0
+
+    total = layer.reference_sums(trace.pixels[None], watch)
+    spare = layer.held_bits
+    running = [value if value is None else value >> spare for value in seen["running"]]
+    sums = {"window sum": window_sums}
+    sums |= {
+        f"after {place} steps": seen[place] for place in ("window", "tile") if accumulation.places[place]
     }
-    return datapath.weights[0], sums, steps, int(datapath.bias[0])
+    taken = list(_steps_taken(layer.steps, total))
+    return replace(
+        trace,
+        weights=layer.weights[0],
+        sums={
+            heading: np.array(column, object) for heading, column in (sums | {"running sum": running}).items()
+        },
+        steps=_requantization(taken) | trace.steps,
+        start=seen["start"][0] >> spare if accumulation.start else None,
+        chain=tuple((_with_operands(step), value) for step, value in taken),
+    )
+
+
+def _steps_taken(steps: Steps, value: Array) -> Iterator[tuple[Step, int]]:
+    for step, after in follow_steps(steps, value):
+        if isinstance(step, IfNegative):
+            yield from _steps_taken(step.steps if value.item() < 0 else step.otherwise, value)
+        else:
+            yield step, after.item()
+        value = after
+
+
+def _operand(step: Step) -> Any:
+    operand = step.operands[0]
+    return operand.values.ravel()[0].item() if isinstance(operand, Table) else operand
+
+
+def _with_operands(step: Step) -> str:
+    tables = [operand for operand in step.operands if isinstance(operand, Table) and operand.values.size == 1]
+    return str(step) + "".join(f" ({table.values.item()})" for table in tables)
+
+
+def _requantization(taken: list[tuple[Step, int]]) -> dict[str, Any]:
+    """The usual parts by name: the last multiplier, the last shift, its result, and what is added then."""
+    named: dict[str, Any] = {}
+    for step, value in taken:
+        if isinstance(step, Multiply):
+            named["multiplier"] = _operand(step)
+        elif isinstance(step, Shift):
+            named |= {"shift": _operand(step), "rounded": value}
+        elif isinstance(step, Add) and isinstance(step.value, int) and "rounded" in named:
+            named["zero point"] = step.value
+    return named

@@ -34,7 +34,8 @@ def test_fixed_point_sums_end_in_the_accumulator(tmp_path, format, position):
     network, x = seeded_network(tmp_path, LAYERS)
     network = quantize(network, Settings(format=format), [x])
     trace, output = trace_of(network, x, 0, position)
-    sums = network.layers[0].operation.accumulate(network.inputs[0].encode(x))
+    layer = network.layers[0].operation
+    sums = layer.accumulate(network.inputs[0].encode(x)) >> layer.held_bits
     assert trace.sums["running sum"][-1] == sums[(0, *position)]
     assert trace.steps["rounded"] + trace.steps["zero point"] == output
 

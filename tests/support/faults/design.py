@@ -7,8 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from macc9.golden.formats import Overflow, Rounding
-from macc9.golden.layers import Convolution, MaxPool
-from macc9.golden.quantization import FixedConvolution
+from macc9.golden.network import Action
 
 
 class DoesNotApply(Exception):
@@ -75,7 +74,7 @@ class Spot:
 
 class Pool(Spot):
     def __init__(self, layer, inputs, random):
-        require(isinstance(layer.operation, MaxPool))
+        require(layer.operation.action is Action.MAX_POOL)
         super().__init__(layer, inputs, random)
         self.x, self.window = inputs[0], layer.operation.window
 
@@ -86,7 +85,7 @@ class Pool(Spot):
 class Conv(Spot):
     def __init__(self, layer, inputs, random):
         self.operation = operation = layer.operation
-        require(isinstance(operation, Convolution | FixedConvolution))
+        require(operation.action is Action.CONVOLVE)
         require(operation.window.dilation == (1, 1))
         require(operation.flatten_axis is None and operation.activation.negative_slope is not None)
         super().__init__(layer, inputs, random)
@@ -100,6 +99,10 @@ class Conv(Spot):
         )
         self.input_zero = operation.input_zero_point if self.is_fixed else 0
         self.is_padded = max(self.window.pad_before) > 0
+        if self.is_fixed:
+            tables = operation.tables()
+            self.positive, self.negative = tables["multipliers"].values, tables["negative_multipliers"].values
+            self.shift = operation.constants()["shift"]
 
     def padded(self, x=None, mode=None, fill=None):
         x = self.x if x is None else x
@@ -133,14 +136,11 @@ class Conv(Spot):
             return np.where(sums > 0, sums, sums * (self.slope if slope is None else slope)).astype(
                 np.float32
             )
-        step, sums = (
-            self.operation.requantizer,
-            wrapped(sums, 1 << self.operation.arithmetic.accumulator.bits),
-        )
-        negative = step.negative if slope is None else np.rint(step.positive * slope).astype(np.int64)
-        scaled = sums * np.where(sums < 0, negative[:, None, None], step.positive[:, None, None])
+        sums = wrapped(sums, 1 << self.operation.arithmetic.accumulator.bits)
+        negative = self.negative if slope is None else np.rint(self.positive * slope).astype(np.int64)
+        scaled = sums * np.where(sums < 0, negative[:, None, None], self.positive[:, None, None])
         codes = (
-            shifted_right(scaled, step.shift - shift, rounding or ROUNDINGS[self.format.rounding]) + self.zero
+            shifted_right(scaled, self.shift - shift, rounding or ROUNDINGS[self.format.rounding]) + self.zero
         )
         if self.format.overflow is Overflow.WRAP if wraps is None else wraps:
             return wrapped(codes, 1 << self.format.bits)

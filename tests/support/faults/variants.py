@@ -358,11 +358,11 @@ def unsigned_operand(conv):
 
 @fault("signedness")
 def logical_shift(conv):
-    require(conv.is_fixed and conv.operation.requantizer.shift > 0)
-    step, sums = conv.operation.requantizer, conv.sums()
-    scaled = sums * np.where(sums < 0, step.negative[:, None, None], step.positive[:, None, None])
-    half = (conv.format.rounding == "AP_RND") << (step.shift - 1)
-    codes = ((scaled + half) % (1 << conv.pick(48, 56)) >> step.shift) + conv.zero
+    require(conv.is_fixed and conv.shift > 0)
+    sums = conv.sums()
+    scaled = sums * np.where(sums < 0, conv.negative[:, None, None], conv.positive[:, None, None])
+    half = (conv.format.rounding == "AP_RND") << (conv.shift - 1)
+    codes = ((scaled + half) % (1 << conv.pick(48, 56)) >> conv.shift) + conv.zero
     require(conv.format.overflow == "AP_SAT")
     return np.minimum(codes, conv.format.highest)
 

@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...network import Array
-from .evidence import Evidence
-from .noise import UNIT, rms
+from ..diagnosis.evidence import Evidence
+from ..diagnosis.noise import UNIT, rms
 
 Kind = Literal["gain", "negative gain", "offsets", "output offsets", "sum gain", "gains"]
 
@@ -45,28 +44,31 @@ class _Sample:
 
     def __init__(self, evidence: Evidence) -> None:
         site, self._shape = evidence.site, evidence.output.shape
-        self.right, self.said = (
+        self.right, self.found = (
             self._by_channel(values) - site.zero for values in (evidence.expected, evidence.actual)
         )
-        self.wrong = self._by_channel(evidence.telling)
+        self.wrong = self._by_channel(evidence.faulty)
         self.usable = np.isfinite(self.right) & self._by_channel(
             np.arange(evidence.output.size) < evidence.common
         )
         if site.format is not None:
-            self.usable &= ~np.isin(self.said + site.zero, (site.format.lowest, site.format.highest))
+            self.usable &= ~np.isin(self.found + site.zero, (site.format.lowest, site.format.highest))
         elif not site.sources:
-            self.usable &= ~np.isin(self.said, (self.said.min(), self.said.max())) | (self.said == 0)
+            self.usable &= ~np.isin(self.found, (self.found.min(), self.found.max())) | (self.found == 0)
         self.right = np.where(self.usable, self.right, 0)
 
         # Both sides before the activation. Each point weighs as much as an error there shows after it.
         datapath = site.datapath
         if datapath and datapath.slope is not None and datapath.layer.flatten_axis in (None, 1):
-            slopes = np.where(self.said > 0, 1.0, datapath.slope[:, None])
+            slopes = np.where(self.found > 0, 1.0, datapath.slope[:, None])
             self.right_sum = np.nan_to_num(self._by_channel(datapath.before_activation()))
-            self.said_sum, self.weight = self.said / np.where(slopes, slopes, 1), np.abs(slopes) * self.usable
+            self.found_sum, self.weight = (
+                self.found / np.where(slopes, slopes, 1),
+                np.abs(slopes) * self.usable,
+            )
         else:
-            self.right_sum, self.said_sum = self.right, self.said
-            self.weight = 1.0 * ((self.right > 0) & (self.said > 0) & self.usable)
+            self.right_sum, self.found_sum = self.right, self.found
+            self.weight = 1.0 * ((self.right > 0) & (self.found > 0) & self.usable)
 
     def _by_channel(self, values: Array) -> Array:
         stride = max(1, values.size // _MOST_VALUES) | 1
@@ -75,20 +77,20 @@ class _Sample:
     def lines(self) -> Iterator[Line]:
         """The simplest first."""
         plain, none, negative = 1.0 * self.usable, np.zeros(()), (self.right_sum < 0) & self.usable
-        gain = _ratio(self.right, self.said, plain)
-        yield Line("gain", gain, none, self.said - gain * self.right, plain)
-        gain = _ratio(self.right_sum, self.said, negative)
+        gain = _ratio(self.right, self.found, plain)
+        yield Line("gain", gain, none, self.found - gain * self.right, plain)
+        gain = _ratio(self.right_sum, self.found, negative)
         yield Line(
             "negative gain",
             gain,
             none,
-            self.said - np.where(negative, gain * self.right_sum, self.right),
+            self.found - np.where(negative, gain * self.right_sum, self.right),
             plain,
         )
-        yield _by_channel("offsets", self.right_sum, self.said_sum, self.weight)
-        yield _by_channel("output offsets", self.right, self.said, plain)
-        yield _by_channel("sum gain", self.right_sum, self.said_sum, self.weight)
-        yield _by_channel("gains", self.right_sum, self.said_sum, self.weight)
+        yield _by_channel("offsets", self.right_sum, self.found_sum, self.weight)
+        yield _by_channel("output offsets", self.right, self.found, plain)
+        yield _by_channel("sum gain", self.right_sum, self.found_sum, self.weight)
+        yield _by_channel("gains", self.right_sum, self.found_sum, self.weight)
 
     def rms_left(self, line: Line, noise: float) -> float | None:
         """``None`` unless ``line`` leaves little of the error, on many more values than it has parameters."""
@@ -100,8 +102,8 @@ class _Sample:
         if min(spare, covered) < _LEAST_SPARE_VALUES or covered < _LEAST_COVERED_SHARE * self.wrong.sum():
             return None
         left = math.sqrt(np.square(line.residual[counted]).sum() / spare)
-        start = math.sqrt(np.square(self.said - self.right)[counted].mean())
-        signal = self.said
+        start = math.sqrt(np.square(self.found - self.right)[counted].mean())
+        signal = self.found
         if line.kind in ("sum gain", "gains"):
             # A gain near 0 fits anything through its offsets, so it must account for what they do not.
             count = np.maximum(np.count_nonzero(counted, axis=1, keepdims=True), 1)
@@ -113,14 +115,8 @@ class _Sample:
         )
 
 
-_fitted: WeakKeyDictionary[Evidence, Line | None] = WeakKeyDictionary()
-
-
 def fit_line(evidence: Evidence) -> Line | None:
-    """Several marks ask for it, so it is worked out once."""
-    if evidence not in _fitted:
-        _fitted[evidence] = _simplest_line(evidence)
-    return _fitted[evidence]
+    return evidence.remember(_simplest_line)
 
 
 def _simplest_line(evidence: Evidence) -> Line | None:

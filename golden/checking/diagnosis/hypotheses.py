@@ -1,7 +1,7 @@
 """What the design's later layers may have read, given what its dump shows.
 
 A wrong layer may have been wrong in the design, so that the next layer read the wrong values, or only
-in the dump, as with another layout. Both beliefs are kept, and each layer is recomputed under both.
+in the dump, as with another layout. Both hypotheses are kept, and each layer is recomputed under both.
 """
 
 from collections import Counter
@@ -16,25 +16,25 @@ from ..replay.segment import IMPOSSIBLE, Segment, hidden_path
 from .conclusion import Diagnosis
 
 # The share of a layer's rounding noise by which the design's intact copy may differ from ours.
-_INTACT_DOUBT = 1 / 8
+_INTACT_UNCERTAINTY = 1 / 8
 
 
 @dataclass(eq=False)
-class Belief:
+class Hypothesis:
     """What the design had in each dumped tensor, and by how much that may be off."""
 
     values: dict[str, Array]
-    doubts: dict[str, float] = field(default_factory=dict)
+    uncertainty: dict[str, float] = field(default_factory=dict)
 
-    def hold(self, name: str, values: Array, doubt: float = 0.0) -> None:
-        self.values[name], self.doubts[name] = values, doubt
+    def hold(self, name: str, values: Array, uncertainty: float = 0.0) -> None:
+        self.values[name], self.uncertainty[name] = values, uncertainty
 
 
-class Beliefs:
+class Hypotheses:
     """``sources`` has each ``dumped`` layer that can be recomputed, with the dumped ones that it reads."""
 
     def __init__(self, network: Network | None, inputs: Mapping[str, Array], dumped: Collection[str]) -> None:
-        self._as_dumped, self._intact = Belief(dict(inputs)), Belief(dict(inputs))
+        self._as_dumped, self._intact = Hypothesis(dict(inputs)), Hypothesis(dict(inputs))
         self._paths = dict(_runnable_paths(network, inputs, dumped)) if network else {}
         self.sources = {
             name: sorted(
@@ -51,13 +51,13 @@ class Beliefs:
         self._readers = Counter(source for sources in self.sources.values() for source in sources)
 
     def segments(self, name: str) -> Iterator[Segment]:
-        """The way to a layer under each belief, or none if a source is missing."""
+        """The way to a layer under each hypothesis, or none if a source is missing."""
         dumped, intact = self._as_dumped, self._intact
         if all(source in intact.values for source in self.sources[name]):
             agree = all(intact.values[source] is dumped.values[source] for source in self.sources[name])
-            for belief in [dumped] if agree else [dumped, intact]:
+            for hypothesis in [dumped] if agree else [dumped, intact]:
                 with suppress(*IMPOSSIBLE):
-                    yield Segment.along(self._paths[name], belief.values, belief.doubts)
+                    yield Segment.along(self._paths[name], hypothesis.values, hypothesis.uncertainty)
 
     def release_sources(self, name: str) -> None:
         for source in self.sources.get(name, ()):
@@ -70,7 +70,7 @@ class Beliefs:
         self._as_dumped.hold(name, values)
         self._intact.hold(name, values)
 
-    def hold_wrong(self, name: str, diagnosis: Diagnosis) -> None:
+    def hold_wrong(self, name: str, diagnosis: Diagnosis, is_harmless: bool) -> None:
         evidence, trial = diagnosis.evidence, diagnosis.trial
         reading, right = evidence.reading, (trial.segment if trial else evidence.segment).last.output
         model = trial.output if trial else None
@@ -83,16 +83,16 @@ class Beliefs:
             differs &= ~reading.is_blank[:common]
         values = ours.astype(np.float64)
         np.copyto(values[:common], reading.values[:common], where=differs)
-        dumped, doubt = (
+        dumped, uncertainty = (
             evidence.site.passed_on(values.reshape(model.shape)),
             evidence.printing * differs.any(),
         )
-        self._as_dumped.hold(name, dumped, doubt)
-        if diagnosis.finding.cause == "rounding":
-            self._intact.hold(name, dumped, doubt)
+        self._as_dumped.hold(name, dumped, uncertainty)
+        if is_harmless:
+            self._intact.hold(name, dumped, uncertainty)
         else:
             is_exact = evidence.in_codes or (model is not right and not differs.any())
-            self._intact.hold(name, right, 0.0 if is_exact else _INTACT_DOUBT * evidence.largest_noise)
+            self._intact.hold(name, right, 0.0 if is_exact else _INTACT_UNCERTAINTY * evidence.largest_noise)
 
 
 def _runnable_paths(
