@@ -49,16 +49,19 @@ class Design:
         from .circuits.engine.core import Engine
         from .circuits.pe import FixedPEPair, processing_element
         from .verilog import check_module_name, to_verilog
+        from .verilog.headers import accelerator_header, engine_header, pe_header
 
         name = check_module_name(self.module if module is None else module)
         if self.top == "accelerator":
-            return to_verilog(Accelerator(AcceleratorConfig(self.engine, self.buses)), name=name)
+            core = Accelerator(AcceleratorConfig(self.engine, self.buses))
+            return to_verilog(core, name=name, comment=accelerator_header(core))
         if self.top == "engine":
-            return to_verilog(Engine(self.engine), name=name)
+            engine = Engine(self.engine)
+            return to_verilog(engine, name=name, comment=engine_header(engine))
         arithmetic = self.engine.arithmetic
-        if self.engine.paired and isinstance(arithmetic, Arithmetic):
-            return to_verilog(FixedPEPair(arithmetic), name=name)
-        return to_verilog(processing_element(arithmetic), name=name)
+        is_pair = self.engine.paired and isinstance(arithmetic, Arithmetic)
+        pe = FixedPEPair(arithmetic) if is_pair else processing_element(arithmetic)
+        return to_verilog(pe, name=name, comment=pe_header(pe))
 
 
 def choose_design(

@@ -48,14 +48,14 @@ class Library:
     def __init__(self, top: wiring.Component, name: str) -> None:
         self.top, self._name = top, name
         self._names: dict[tuple[str, Hashable], str] = {}
-        self.units: list[tuple[str, Repeated]] = []
+        self.units: dict[str, Repeated] = {}
 
     def instance(self, unit: Repeated) -> Instance:
         sort = unit.kind, unit.parameters
         if sort not in self._names:
             earlier = sum(kind == unit.kind for kind, _ in self._names)
-            self._names[sort] = f"{self._name}.{unit.kind}" + (f"_{earlier + 1}" if earlier else "")
-            self.units.append((self._names[sort], unit))
+            self._names[sort] = f"{self._name}_{unit.kind}" + (f"_{earlier + 1}" if earlier else "")
+            self.units[self._names[sort]] = unit
         ports = (
             ("i" if flow == wiring.In else "o", name, value)
             for name, (flow, value) in port_names(unit).items()

@@ -55,8 +55,8 @@ class FloatPE(Repeated):
 
     def logic(self) -> Module:
         m = Module()
-        skip = delay(m, self.skip, self.stages)
-        total = delay(m, self.carry, self.stages)
+        skip = delay(m, "skip", self.skip, self.stages)
+        total = delay(m, "carry", self.carry, self.stages)
         for tap in range(TAPS):
             m.submodules[f"multiplier_{tap}"] = multiplier = FloatMultiplier(latency=self.stages)
             m.submodules[f"adder_{tap}"] = adder = FloatAdder(latency=self.stages)
@@ -65,7 +65,7 @@ class FloatPE(Repeated):
                 multiplier.a.eq(self.x[tap]),
                 multiplier.b.eq(self.w[tap]),
                 adder.a.eq(total),
-                adder.b.eq(delay(m, product, tap * self.stages)),
+                adder.b.eq(delay(m, f"product_{tap}", product, tap * self.stages)),
             ]
             total = adder.o
         m.d.comb += self.o.eq(total)
@@ -155,8 +155,8 @@ class FixedPEPair(Repeated):
                 multiplier.w1.eq(self.w[1][tap]),
             ]
         m.d.comb += [
-            self.o[0].eq(_adder_tree(m, [each.p0 for each in multipliers], self.arithmetic)),
-            self.o[1].eq(_adder_tree(m, [each.p1 for each in multipliers], self.arithmetic)),
+            self.o[0].eq(_adder_tree(m, [each.p0 for each in multipliers], self.arithmetic, "_0")),
+            self.o[1].eq(_adder_tree(m, [each.p1 for each in multipliers], self.arithmetic, "_1")),
         ]
         return m
 
@@ -181,12 +181,12 @@ def _align(product: Value, arithmetic: Arithmetic) -> Value:
     return product.shift_right(shift)
 
 
-def _adder_tree(m: Module, products: Sequence[Value], arithmetic: Arithmetic) -> Value:
+def _adder_tree(m: Module, products: Sequence[Value], arithmetic: Arithmetic, suffix: str = "") -> Value:
     """Nine products to three sums to one, in two clocks."""
     terms = [_align(product, arithmetic) for product in products]
     shape = _sum_shape(arithmetic)
-    rows = [Signal(shape, name=f"row_{row}", reset_less=True) for row in range(3)]
-    total = Signal(shape, reset_less=True)
+    rows = [Signal(shape, name=f"row{suffix}_{row}", reset_less=True) for row in range(3)]
+    total = Signal(shape, name=f"total{suffix}", reset_less=True)
     for index, row in enumerate(rows):
         left, middle, right = terms[3 * index : 3 * index + 3]
         m.d.sync += row.eq(left + middle + right)

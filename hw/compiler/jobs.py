@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ..spec.command import Transfer, command_fields, pack_fields, record_beats
+from ..spec.command import Transfer, command_layout, pack, record_beats
 from ..spec.engine import TAPS, EngineConfig
 from .task import Task
 from .tiles import Tile, cut_tiles
@@ -49,10 +49,10 @@ def plan(task: Task, config: EngineConfig, channels: range | None = None) -> lis
     depth, height, width = task.input_shape
     input_pitch, output_pitch = config.beats(height * width), config.beats(math.prod(task.output_shape[1:]))
     group_depth, group_filters = depth // task.groups, task.output_shape[0] // task.groups
-    fields, passes = command_fields(config), job_passes(task, config)
-    shared = task.settings(config) | _geometry(task) | {"passes": passes}
+    layout, passes = command_layout(config), job_passes(task, config)
+    shared = task.settings(config) | _geometry(task, config) | {"passes": passes}
     tiles = cut_tiles(task.window, height, width, config)
-    commands = [pack_fields(fields, shared | _position(task, tile, config)) for tile in tiles]
+    commands = [pack(layout, shared | _position(task, tile, config)) for tile in tiles]
 
     jobs = []
     weights = Transfer(0, 0)
@@ -63,7 +63,7 @@ def plan(task: Task, config: EngineConfig, channels: range | None = None) -> lis
             first_input, inputs = block.start // group_filters * group_depth, group_depth
             beats = passes * config.pass_beats + len(block) * record_beats(config)
             weights = Transfer(weights.start + weights.beats, beats)
-        counts = pack_fields(fields, {"channels": inputs, "filters": len(block)})
+        counts = pack(layout, {"channels": inputs, "filters": len(block)})
         for (pixels, lines), command in zip(tiles, commands, strict=True):
             read = Transfer(first_input * input_pitch + lines.start, len(lines), inputs, input_pitch)
             start = block.start * output_pitch + config.beats(pixels.start)
@@ -72,7 +72,7 @@ def plan(task: Task, config: EngineConfig, channels: range | None = None) -> lis
     return jobs
 
 
-def _geometry(task: Task) -> dict[str, int]:
+def _geometry(task: Task, config: EngineConfig) -> dict[str, int]:
     window, (_, height, width), columns = task.window, task.input_shape, task.output_shape[2]
     return {
         "pointwise": task.is_pointwise,
@@ -86,8 +86,9 @@ def _geometry(task: Task) -> dict[str, int]:
         "dilation_y": window.dilation[0],
         "dilation_x": window.dilation[1],
         "left": -window.pad_before[1],
-        "row_step": window.stride[0] * width - (columns - 1) * window.stride[1],
-        "tap_row_step": window.dilation[0] * width,
+        # Addresses wrap round the line buffer.
+        "row_step": (window.stride[0] * width - (columns - 1) * window.stride[1]) % config.line,
+        "tap_row_step": window.dilation[0] * width % config.line,
     }
 
 
@@ -102,5 +103,5 @@ def _position(task: Task, tile: Tile, config: EngineConfig) -> dict[str, int]:
         "first_y": y,
         "first_x": x,
         "first_columns": columns - column,
-        "first_address": y * width + x - tile.beats.start * config.beat_values,
+        "first_address": (y * width + x - tile.beats.start * config.beat_values) % config.line,
     }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...golden.network import Array, Shape
-from ..spec.command import pack_fields, record_beats, record_fields
+from ..spec.command import pack, record_beats, record_layout
 from ..spec.engine import TAPS, EngineConfig
 from .jobs import filter_blocks
 from .task import Task
@@ -49,7 +49,7 @@ def pack_weights(task: Task, config: EngineConfig, channels: range | None = None
     if task.is_pool:
         return b""
     weights, records = task.parameters()
-    fields, record_bytes = record_fields(config), record_beats(config) * config.beat_bits // 8
+    layout, record_bytes = record_layout(config), record_beats(config) * config.beat_bits // 8
     parts = []
     for block in filter_blocks(task, config, channels):
         kernels = weights[block.start : block.stop].astype(_stored_as(config, config.weight_bits))
@@ -60,6 +60,6 @@ def pack_weights(task: Task, config: EngineConfig, channels: range | None = None
         passes = by_pass.transpose(1, 3, 0, 2, 4).reshape(-1, config.multipliers)
         parts.append(_pad_to_multiples(passes, 1, config.beat_bits // config.weight_bits).tobytes())
         for channel in block:
-            record = pack_fields(fields, {name: int(values[channel]) for name, values in records.items()})
+            record = pack(layout, {name: int(values[channel]) for name, values in records.items()})
             parts.append(record.to_bytes(record_bytes, "little"))
     return b"".join(parts)

@@ -14,8 +14,8 @@ from ...golden.network import Layer, Network, Shape, Tensor
 from ...golden.quantization import FixedSum, FloatActivated
 from ..spec import EngineConfig, Transfer
 from ..spec.accelerator import MAX_UPSAMPLE_STRIDE, MAX_UPSAMPLE_WIDTH, AcceleratorConfig
-from ..spec.command import pack_fields
-from ..spec.descriptor import NOTHING, Kind, mover_fields
+from ..spec.command import pack
+from ..spec.descriptor import NOTHING, Kind, mover_layout
 from .jobs import Job, plan
 from .lowering import Placement, lower, place
 from .packing import tensor_beats
@@ -144,7 +144,7 @@ def _on_mover(network: Network, layer: Layer, config: AcceleratorConfig, *, sour
             )
         fields = {"last_column": columns - 1, "last_row": rows - 1, "last_copy": operation.stride - 1}
         move = Move(
-            Kind.UPSAMPLE, pack_fields(mover_fields(config), fields), 0, Transfer(0, sizes[0]), NOTHING, whole
+            Kind.UPSAMPLE, pack(mover_layout(config), fields), 0, Transfer(0, sizes[0]), NOTHING, whole
         )
         return Step(layer, Placement(True, "repeated a value a clock"), moves=(move,))
 
@@ -155,7 +155,7 @@ def _on_mover(network: Network, layer: Layer, config: AcceleratorConfig, *, sour
     if setting is None:
         return _on_host(layer, "its gains, activation or format are not this core's")
     kind, fields = setting
-    move = Move(kind, pack_fields(mover_fields(config), fields), 0, whole, whole, whole)
+    move = Move(kind, pack(mover_layout(config), fields), 0, whole, whole, whole)
     method = "added a beat a clock" if kind is Kind.ADD else "added and activated a value a clock"
     return Step(layer, Placement(True, method), moves=(move,))
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..spec.engine import EngineConfig
+from ..spec.engine import WEIGHT_SWAP, EngineConfig
 from .jobs import Job
 
 __all__ = ["predict_cycles"]
 
 # Fixed costs of the state machines, in clocks.
-TAP_WALK = 12
-WEIGHT_SWAP = 6
 JOB_CHANGE = 2
 FIXED_PIPELINE = 13
 FINISHING = 19
@@ -25,9 +23,7 @@ def predict_cycles(jobs: Sequence[Job], config: EngineConfig) -> int:
     loaded = computed = 0
     computed_before = drained = drained_before = 0
     for job in jobs:
-        period = max(job.pixels, config.min_pass_cycles, TAP_WALK)
-        if job.weights.beats:
-            period = max(period, config.pass_beats + WEIGHT_SWAP)
+        period = max(job.pixels, config.shortest_pass(weights=job.weights.beats > 0))
         first_lines = job.input.total // job.passes
         # The first lines of a job load during the last pass of the job before.
         arrived = max(loaded, computed_before) + first_lines + JOB_CHANGE

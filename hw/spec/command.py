@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
+from amaranth import Shape, signed
+from amaranth.lib import data
+
 from ...golden.formats import Float32
 from .engine import EngineConfig
 
@@ -12,9 +15,10 @@ __all__ = [
     "Transfer",
     "command_bits",
     "command_fields",
-    "pack_fields",
+    "command_layout",
+    "pack",
     "record_beats",
-    "record_fields",
+    "record_layout",
 ]
 
 COORDINATE_BITS = 16
@@ -33,8 +37,8 @@ class FloatActivation(IntEnum):
     RELU6 = 3  # 0, and no value goes above 6
 
 
-def command_fields(config: EngineConfig) -> dict[str, int]:
-    """The width of each field of a command, from bit 0 up. docs/hardware.md gives their meanings."""
+def command_layout(config: EngineConfig) -> data.StructLayout:
+    """docs/hardware.md gives the meanings of the fields."""
     address_bits = (config.line - 1).bit_length()
     fields = {
         "pool": 1,
@@ -54,49 +58,53 @@ def command_fields(config: EngineConfig) -> dict[str, int]:
         "stride_x": STEP_BITS,
         "dilation_y": STEP_BITS,
         "dilation_x": STEP_BITS,
-        "left": COORDINATE_BITS,
-        "first_y": COORDINATE_BITS,
-        "first_x": COORDINATE_BITS,
+        "left": signed(COORDINATE_BITS),
+        "first_y": signed(COORDINATE_BITS),
+        "first_x": signed(COORDINATE_BITS),
         "first_columns": COORDINATE_BITS,
         "first_address": address_bits,
         "row_step": address_bits,
         "tap_row_step": address_bits,
-        "pad_value": config.value_bits,
+        "pad_value": Shape(config.value_bits, signed=not config.is_float),
     }
     if isinstance(config.arithmetic, Float32):
-        return fields | {"chained": 1, "activation": 2}
-    return fields | {
-        "shift": max(1, config.arithmetic.max_shift.bit_length()),
-        "zero_point": (config.output or config.arithmetic.data).bits,
-    }
+        return data.StructLayout(fields | {"chained": 1, "activation": 2})
+    shift_bits = max(1, config.arithmetic.max_shift.bit_length())
+    zero_point = signed((config.output or config.arithmetic.data).bits)
+    return data.StructLayout(fields | {"shift": shift_bits, "zero_point": zero_point})
+
+
+def command_fields(config: EngineConfig) -> dict[str, int]:
+    """The width of each field of a command, from bit 0 up."""
+    return {name: field.width for name, field in command_layout(config)}
 
 
 def command_bits(config: EngineConfig) -> int:
-    return sum(command_fields(config).values())
+    return command_layout(config).size
 
 
-def record_fields(config: EngineConfig) -> dict[str, int]:
-    """The width of each field of a filter's record, from bit 0 up."""
+def record_layout(config: EngineConfig) -> data.StructLayout:
+    """What the finishers need for one filter."""
     if isinstance(config.arithmetic, Float32):
-        return {"bias": 32, "slope": 32}
-    multiplier_bits = config.arithmetic.multiplier_bits
-    return {
-        "bias": config.arithmetic.accumulator.bits,
-        "positive": multiplier_bits,
-        "negative": multiplier_bits,
-    }
+        return data.StructLayout({"bias": 32, "slope": 32})
+    bias, multiplier = signed(config.arithmetic.accumulator.bits), signed(config.arithmetic.multiplier_bits)
+    return data.StructLayout({"bias": bias, "positive": multiplier, "negative": multiplier})
 
 
 def record_beats(config: EngineConfig) -> int:
-    return -(-sum(record_fields(config).values()) // config.beat_bits)
+    return -(-record_layout(config).size // config.beat_bits)
 
 
-def pack_fields(fields: Mapping[str, int], values: Mapping[str, int]) -> int:
-    """Join ``values`` into one word. Each is taken modulo its field's size, and one left out is zero."""
-    word = 0
-    for name, bits in reversed(list(fields.items())):
-        word = word << bits | values.get(name, 0) % (1 << bits)
-    return word
+def pack(layout: data.Layout, values: Mapping[str, int]) -> int:
+    """Join ``values`` into one word. A field that is left out is zero.
+
+    Raises ``ValueError`` for a name that is no field, or a value that does not fit its field.
+    """
+    word = layout.const({name: int(value) for name, value in values.items()})
+    for name, value in values.items():
+        if word[name] != value:
+            raise ValueError(f"{name} = {value} does not fit in {layout[name].shape!r}")
+    return word.as_bits()
 
 
 class Transfer(NamedTuple):

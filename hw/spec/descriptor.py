@@ -3,16 +3,22 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+from amaranth import signed
+from amaranth.lib import data
+
 from ...golden.formats import Arithmetic
 from .accelerator import MAX_UPSAMPLE_STRIDE, MAX_UPSAMPLE_WIDTH, AcceleratorConfig
-from .command import Transfer, command_bits, pack_fields
+from .command import Transfer, command_bits, pack
 
-__all__ = ["NOTHING", "Descriptor", "Kind", "descriptor_words", "mover_fields"]
+__all__ = ["NOTHING", "Descriptor", "Kind", "descriptor_words", "mover_layout"]
 
 ADDRESS_BITS = 28
 """Of every field of a transfer. They count beats, so an image holds less than 2 GiB."""
-HEADER_FIELDS = {"kind": 8, "barrier": 8, "layer": 16, "signature": 32}
-TRANSFER_WORDS = 2
+HEADER = data.StructLayout({"kind": 8, "barrier": 8, "layer": 16, "signature": 32})
+STORED_TRANSFER = data.FlexibleLayout(
+    128, {name: data.Field(ADDRESS_BITS, 32 * place) for place, name in enumerate(Transfer._fields)}
+)
+TRANSFER_WORDS = STORED_TRANSFER.size // 64
 FIRST_COMMAND_WORD = 1 + 3 * TRANSFER_WORDS
 CHECKSUM_SEED = 0x6D61_6339
 NOTHING = Transfer(0, 0, 0, 0)
@@ -30,8 +36,8 @@ class Kind(IntEnum):
     ADD_ACTIVATE = 5
 
 
-def mover_fields(config: AcceleratorConfig) -> dict[str, int]:
-    """The widths of the fields in a command for the mover, from bit 0."""
+def mover_layout(config: AcceleratorConfig) -> data.StructLayout:
+    """A command for the mover."""
     fields = {
         "last_column": (MAX_UPSAMPLE_WIDTH - 1).bit_length(),
         "last_row": 16,
@@ -39,14 +45,18 @@ def mover_fields(config: AcceleratorConfig) -> dict[str, int]:
     }
     arithmetic = config.engine.arithmetic
     if not isinstance(arithmetic, Arithmetic):
-        return fields | {"leaky": 1}
-    multipliers = dict.fromkeys(("positive", "negative"), arithmetic.multiplier_bits)
-    return fields | {"shift": 8, "zero_point": arithmetic.data.bits} | multipliers
+        return data.StructLayout(fields | {"leaky": 1})
+    multipliers = dict.fromkeys(("positive", "negative"), signed(arithmetic.multiplier_bits))
+    return data.StructLayout(fields | {"shift": 8, "zero_point": signed(arithmetic.data.bits)} | multipliers)
 
 
 def descriptor_words(config: AcceleratorConfig) -> int:
-    bits = max(command_bits(config.engine), sum(mover_fields(config).values()))
+    bits = max(command_bits(config.engine), mover_layout(config).size)
     return FIRST_COMMAND_WORD + -(-bits // 64) + 1
+
+
+def _words(number: int, count: int) -> list[int]:
+    return [number >> 64 * n & _WORD for n in range(count)]
 
 
 @dataclass(frozen=True)
@@ -66,10 +76,10 @@ class Descriptor:
 
     def encode(self, config: AcceleratorConfig) -> bytes:
         header = {"kind": self.kind, "barrier": self.barrier, "layer": self.layer}
-        words = [pack_fields(HEADER_FIELDS, header | {"signature": config.signature})]
+        words = [pack(HEADER, header | {"signature": config.signature})]
         for transfer in (self.input, self.weights, self.output):
-            words += [transfer.start | transfer.beats << 32, transfer.count | transfer.pitch << 32]
-        words += [self.command >> 64 * n & _WORD for n in range(descriptor_words(config) - 1 - len(words))]
+            words += _words(pack(STORED_TRANSFER, transfer._asdict()), TRANSFER_WORDS)
+        words += _words(self.command, descriptor_words(config) - 1 - len(words))
         checksum = CHECKSUM_SEED
         for word in words:
             mixed = checksum ^ word

@@ -11,6 +11,9 @@ TAPS = 9
 MAX_PES = 256
 MAX_PAIRED_BITS = 8
 MAX_BUFFER = 1 << 16
+# Clocks that the state machines take to prepare the taps of a pass, and to change to its weights.
+TAP_WALK = 12
+WEIGHT_SWAP = 6
 
 
 def require_adder_tree(arithmetic: Arithmetic) -> None:
@@ -142,3 +145,7 @@ class EngineConfig:
     def min_pass_cycles(self) -> int:
         """Clocks between the starts of two passes, at least: a pixel's sum must be back in memory first."""
         return (1 + TAPS) * self.float_stages + 3 if self.is_float else 8
+
+    def shortest_pass(self, *, weights: bool) -> int:
+        """Clocks that a pass takes however small its tile is. A pool has no ``weights`` to wait for."""
+        return max(self.min_pass_cycles, TAP_WALK, self.pass_beats + WEIGHT_SWAP if weights else 0)

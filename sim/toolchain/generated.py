@@ -11,7 +11,7 @@ __all__ = ["generated_verilog", "without_initial_values"]
 
 _ROOT = Path(__file__).parents[2]
 _GENERATORS = (
-    "hw/verilog.py",
+    "hw/verilog/*.py",
     "hw/circuits/**/*.py",
     "hw/spec/*.py",
     "golden/formats/*.py",
@@ -38,4 +38,4 @@ def without_initial_values(verilog: str) -> str:
     a simulator that starts at random.
     """
     verilog = re.sub(r"^(  reg .*) = \S+;$", r"\1;", verilog, flags=re.MULTILINE)
-    return re.sub(r"^    storage\[\d+\] = .*\n", "", verilog, flags=re.MULTILINE)
+    return re.sub(r"^  initial begin\n(?:    .*\n)*  end\n", "", verilog, flags=re.MULTILINE)

@@ -84,7 +84,7 @@ class Bank(wiring.Component):
         m = Module()
         m.submodules += self.units
         # The clock and the reset are ports only if something uses them.
-        m.d.sync += Signal().eq(1)
+        m.d.sync += Signal(name="clocked").eq(1)
         for index, unit in enumerate(self.units):
             for name, (flow, inner) in port_names(unit).items():
                 outer = getattr(self, f"u{index}_{name}")

@@ -7,6 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...spec.accelerator import MAX_BURST
 from ...spec.descriptor import ADDRESS_BITS
+from ..arithmetic import stage
 from .buffers import fires
 
 __all__ = ["BURSTS", "TRANSFERS", "WINDOW", "Splitter"]
@@ -48,10 +49,11 @@ class Splitter(wiring.Component):
         m = Module()
         m.submodules.queue = queue = SyncFIFOBuffered(width=TRANSFER.size, depth=QUEUED_TRANSFERS + 1)
         wiring.connect(m, wiring.flipped(self.i), queue.w_stream)
+        offered = stage(m, "offered", TRANSFER(queue.r_data))
         transfer = Signal(TRANSFER, reset_less=True)
         # A run that is let through starts below 2**28, so the next start cannot wrap in one more bit.
         start = Signal(ADDRESS_BITS + 1, reset_less=True)
-        end = Signal(ADDRESS_BITS + 2, reset_less=True)
+        run_end = Signal(ADDRESS_BITS + 2, reset_less=True)
         address = Signal(BUS_ADDRESS_BITS, reset_less=True)
         left = Signal(ADDRESS_BITS, reset_less=True)
         too_low, last_burst, last_run, advance = (
@@ -69,15 +71,14 @@ class Splitter(wiring.Component):
         with m.FSM():
             with m.State("TAKE"):
                 m.d.comb += [queue.r_en.eq(1), self.idle.eq(queue.level == 0)]
-                taken = TRANSFER(queue.r_data)
-                m.d.sync += [transfer.eq(taken), start.eq(taken.start)]
-                with m.If(queue.r_rdy & taken.beats.any() & taken.count.any()):
+                m.d.sync += [transfer.eq(offered), start.eq(offered.start)]
+                with m.If(queue.r_rdy & offered.beats.any() & offered.count.any()):
                     m.next = "RUN"
             with m.State("RUN"):
                 m.d.sync += [
                     address.eq(self.window.base + start),
                     left.eq(transfer.beats),
-                    end.eq(start + transfer.beats),
+                    run_end.eq(start + transfer.beats),
                     too_low.eq(start < self.window.start),
                     start.eq(start + transfer.pitch),
                     transfer.count.eq(transfer.count - 1),
@@ -86,7 +87,7 @@ class Splitter(wiring.Component):
                 m.next = "SIZE"
             with m.State("SIZE"):
                 ends_here = ~left[place + 1 :].any() & (left[: place + 1] <= room)
-                outside = too_low | (end > self.window.end)
+                outside = too_low | (run_end > self.window.end)
                 m.d.sync += [
                     burst.address.eq(address),
                     burst.beats.eq(Mux(ends_here, left, room)),

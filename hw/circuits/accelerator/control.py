@@ -108,11 +108,14 @@ class Controller(wiring.Component):
         m = Module()
         m.submodules.port = port = RegisterPort()
         wiring.connect(m, wiring.flipped(self.bus), port.bus)
-        registers = {register: Signal(32, name=register.name.lower()) for register in Register}
-        registers[Register.TIMEOUT] = Signal(32, name="timeout", init=DEFAULT_TIMEOUT)
-        registers[Register.IRQ_ENABLE] = irq_enable = Signal()
-        registers[Register.ERROR] = error = Signal(range(len(ErrorCode)))
-        busy, done, start, abort = Signal(), Signal(), Signal(), Signal()
+        registers = {register: Signal(32, name=f"{register.name.lower()}_register") for register in Register}
+        registers[Register.TIMEOUT] = Signal(32, name="timeout_register", init=DEFAULT_TIMEOUT)
+        registers[Register.IRQ_ENABLE] = irq_enable = Signal(name="irq_enable")
+        registers[Register.ERROR] = error = Signal(range(len(ErrorCode)), name="error")
+        busy = Signal()
+        done = Signal()
+        start = Signal()
+        abort = Signal()
         registers |= {
             Register.IDENTITY: C(IDENTITY),
             Register.VERSION: C(VERSION),
@@ -150,7 +153,7 @@ class Controller(wiring.Component):
             ErrorCode.STALLED: expired,
             ErrorCode.ABORTED: abort,
         }
-        faults = Signal.like(self.faults, name="seen")
+        faults = Signal.like(self.faults, name="faults_seen")
         m.d.sync += faults.eq(Cat(self.faults[code] | own_faults.get(code, 0) for code in ErrorCode))
 
         settling = Signal(range(SETTLING_CLOCKS + 1))
@@ -195,8 +198,12 @@ class Controller(wiring.Component):
 
         misaligned = Cat(value[:3] for value in (base, size, writable, program)).any()
         too_large = Cat(size[-1], writable[-1], program[-1], count[ADDRESS_BITS:]).any()
-        end, bad_setup = Signal(30), Signal()
-        m.d.sync += [end.eq(base[3:] + size[3:]), bad_setup.eq(misaligned | too_large | (end > 1 << 29))]
+        image_end = Signal(30)
+        bad_setup = Signal()
+        m.d.sync += [
+            image_end.eq(base[3:] + size[3:]),
+            bad_setup.eq(misaligned | too_large | (image_end > 1 << 29)),
+        ]
         return bad_setup
 
     def _count(self, m: Module, registers: dict[Register, Value], *, start: Value, busy: Value) -> Signal:
@@ -217,12 +224,14 @@ class Controller(wiring.Component):
                 registers[Register.LAYER].eq(self.layer),
             ]
 
-        patience, expired, rewind = Signal(32), Signal(), Signal(init=1)
+        clocks_left = Signal(32)
+        expired = Signal()
+        rewind = Signal(init=1)
         m.d.sync += [
             rewind.eq(~busy | self.read_moved | self.write_moved | expired),
-            patience.eq(patience - 1),
-            expired.eq((patience == 0) & ~rewind),
+            clocks_left.eq(clocks_left - 1),
+            expired.eq((clocks_left == 0) & ~rewind),
         ]
         with m.If(rewind):
-            m.d.sync += patience.eq(registers[Register.TIMEOUT])
+            m.d.sync += clocks_left.eq(registers[Register.TIMEOUT])
         return expired

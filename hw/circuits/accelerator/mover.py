@@ -1,11 +1,11 @@
 """The layers that need no multiplier array: route, upsample and shortcut."""
 
 from amaranth import Module, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...spec.accelerator import AcceleratorConfig
-from ...spec.descriptor import Kind, mover_fields
+from ...spec.descriptor import Kind, mover_layout
 from ..arithmetic import stage
 from .buffers import BEATS, Slice
 from .shortcut import ActivatedSum, PlainSum
@@ -25,7 +25,7 @@ class Mover(wiring.Component):
     Members
     -------
     kind : In(3)
-    command : In(StructLayout(mover_fields(config)))
+    command : In(mover_layout(config))
         Both must hold still from a clock before the first beat until the last has left.
     a, b : In(BEATS)
     o : Out(BEATS)
@@ -33,7 +33,7 @@ class Mover(wiring.Component):
 
     def __init__(self, config: AcceleratorConfig) -> None:
         self._config = config
-        command = In(data.StructLayout(mover_fields(config)))
+        command = In(mover_layout(config))
         super().__init__({"kind": In(3), "command": command, "a": In(BEATS), "b": In(BEATS), "o": Out(BEATS)})
 
     def elaborate(self, platform: object) -> Module:

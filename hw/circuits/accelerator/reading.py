@@ -53,7 +53,9 @@ class Reader(wiring.Component):
         wiring.connect(m, queue.o, wiring.flipped(self.o))
 
         owed = Signal(range(READ_AHEAD + 2 * MAX_BURST))
-        asked, passed_on, has_room = Signal(), Signal(), Signal()
+        asked = Signal()
+        passed_on = Signal()
+        has_room = Signal()
         m.d.sync += [
             asked.eq(fires(splitter.o)),
             passed_on.eq(fires(self.o)),

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...spec import command_bits
@@ -12,12 +12,14 @@ from ...spec.descriptor import (
     ADDRESS_BITS,
     CHECKSUM_SEED,
     FIRST_COMMAND_WORD,
-    HEADER_FIELDS,
+    HEADER,
+    STORED_TRANSFER,
     TRANSFER_WORDS,
     Kind,
     descriptor_words,
-    mover_fields,
+    mover_layout,
 )
+from ..arithmetic import stage
 from .buffers import BEATS
 from .bursts import TRANSFERS
 
@@ -39,7 +41,7 @@ class Sequencer(wiring.Component):
     input, weights, output : Out(TRANSFERS)
     jobs : Out(stream.Signature(command_bits(config.engine)))
     kind : Out(3)
-    mover_command : Out(StructLayout(mover_fields(config)))
+    mover_command : Out(mover_layout(config))
     layer : Out(16)
         These three are of the latest descriptor handed out.
     position : Out(ADDRESS_BITS)
@@ -57,7 +59,7 @@ class Sequencer(wiring.Component):
                 **dict.fromkeys(("input", "weights", "output"), Out(TRANSFERS)),
                 "jobs": Out(stream.Signature(command_bits(config.engine))),
                 "kind": Out(3),
-                "mover_command": Out(data.StructLayout(mover_fields(config))),
+                "mover_command": Out(mover_layout(config)),
                 "layer": Out(16),
                 "position": Out(ADDRESS_BITS),
                 **dict.fromkeys(("idle", "damaged", "wrong_build", "unknown_kind"), Out(1)),
@@ -72,13 +74,13 @@ class Sequencer(wiring.Component):
         collected = Signal(range(length))
         must_wait = Signal()
 
-        header = data.StructLayout(HEADER_FIELDS)(words[0])
+        header = stage(m, "header", HEADER(words[0]))
         command = Cat(words[FIRST_COMMAND_WORD:-1])
         transfers = (self.input, self.weights, self.output)
         m.d.comb += self.jobs.payload.eq(command)
         for number, port in enumerate(transfers):
-            pair = words[1 + number * TRANSFER_WORDS :][:TRANSFER_WORDS]
-            m.d.comb += port.payload.eq(Cat(word[at : at + ADDRESS_BITS] for word in pair for at in (0, 32)))
+            stored = STORED_TRANSFER(Cat(words[1 + number * TRANSFER_WORDS :][:TRANSFER_WORDS]))
+            m.d.comb += [port.payload[name].eq(stored[name]) for name, _ in STORED_TRANSFER]
         for port in (*transfers, self.jobs):
             with m.If(port.ready):
                 m.d.sync += port.valid.eq(0)

@@ -2,12 +2,12 @@
 
 from amaranth import Cat, EnableInserter, Module, Mux, Signal, Value
 from amaranth.hdl import Fragment
-from amaranth.lib import data, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ....golden.formats import Arithmetic
 from ...spec.accelerator import AcceleratorConfig
-from ...spec.descriptor import mover_fields
+from ...spec.descriptor import mover_layout
 from ..arithmetic import FloatAdder, FloatLeaky, Requantizer, delay, fit, stage
 from .buffers import BEATS
 from .serial import Packer, Unpacker
@@ -19,7 +19,7 @@ class _Sum(wiring.Component):
     def __init__(self, config: AcceleratorConfig) -> None:
         self._arithmetic = config.engine.arithmetic
         self._bits = config.engine.value_bits
-        command = In(data.StructLayout(mover_fields(config)))
+        command = In(mover_layout(config))
         super().__init__({"a": In(BEATS), "b": In(BEATS), "o": Out(BEATS), "command": command})
 
     def _codes(self, *values: Value) -> list[Value]:
@@ -34,7 +34,7 @@ class PlainSum(_Sum):
     -------
     a, b : In(BEATS)
     o : Out(BEATS)
-    command : In(StructLayout(mover_fields(config)))
+    command : In(mover_layout(config))
     """
 
     def elaborate(self, platform: object) -> Module:
@@ -66,7 +66,7 @@ class ActivatedSum(_Sum):
     -------
     a, b : In(BEATS)
     o : Out(BEATS)
-    command : In(StructLayout(mover_fields(config)))
+    command : In(mover_layout(config))
     """
 
     def elaborate(self, platform: object) -> Module:
@@ -114,5 +114,5 @@ class ActivatedSum(_Sum):
         m.submodules.leaky = leaky = FloatLeaky()
         m.d.comb += [adder.a.eq(a), adder.b.eq(b), leaky.i.eq(adder.o)]
         return Mux(
-            self.command.leaky, leaky.o, delay(m, adder.o, leaky.latency)
+            self.command.leaky, leaky.o, delay(m, "sum", adder.o, leaky.latency)
         ), adder.latency + leaky.latency

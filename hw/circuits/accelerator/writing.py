@@ -71,7 +71,9 @@ class Writer(wiring.Component):
         # Addresses. Deciding takes a clock, and claiming the beats another.
         unclaimed = Signal(range(2 * QUEUED_BEATS))
         outstanding = Signal(range(MAX_OUTSTANDING + 1))
-        arrived, answered, start = Signal(), Signal(), Signal()
+        arrived = Signal()
+        answered = Signal()
+        start = Signal()
         burst = splitter.o.payload
         has_room = (~bus.awvalid | bus.awready) & lengths.w_rdy & (outstanding < MAX_OUTSTANDING)
         m.d.sync += [

@@ -10,13 +10,13 @@ def stage(m: Module, name: str, value: Value, *, registered: bool = False) -> Si
 
     Amaranth copies an unnamed expression into each of its uses, so anything used twice needs this.
     """
-    signal = Signal(Value.cast(value).shape(), name=name, reset_less=True)
+    signal = Signal(value.shape(), name=name, reset_less=True)
     m.d["sync" if registered else "comb"] += signal.eq(value)
     return signal
 
 
-def delay(m: Module, value: Value, cycles: int, *, name: str = "delayed") -> Value:
-    """``value`` as it was ``cycles`` clocks ago, through registers without reset."""
+def delay(m: Module, name: str, value: Value, cycles: int) -> Value:
+    """``value`` as it was ``cycles`` clocks ago, through registers without reset: ``name_d1`` and so on."""
     for cycle in range(cycles):
-        value = stage(m, f"{name}_{cycle + 1}", value, registered=True)
+        value = stage(m, f"{name}_d{cycle + 1}", value, registered=True)
     return value

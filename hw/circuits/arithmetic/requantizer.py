@@ -104,8 +104,8 @@ class Requantizer(wiring.Component):
             multiplier.a.eq(stage(m, "operand", self.acc, registered=True)),
             multiplier.b.eq(stage(m, "slope", slope, registered=True)),
         ]
-        shift = delay(m, self.shift, multiplier.latency + 1, name="shift")
-        zero_point = delay(m, self.zero_point, multiplier.latency + 2, name="zero_point")
+        shift = delay(m, "shift", self.shift, multiplier.latency + 1)
+        zero_point = delay(m, "zero_point", self.zero_point, multiplier.latency + 2)
 
         # One more bit below the product keeps the first bit that the shift drops.
         bits = self._format.bits

@@ -60,11 +60,11 @@ class PEArray(wiring.Component):
         if isinstance(config.arithmetic, Arithmetic):
             sums, sum_latency = self._fixed_sums(m, config.arithmetic)
             add_latency = 1
-            tags = delay_tag(m, early, RECALL_LATENCY + sum_latency + add_latency)
+            tags = delay_tag(m, early, RECALL_LATENCY + sum_latency + add_latency, name="pe_tag")
         else:
             pes = [FloatPE(stages=config.float_stages) for _ in range(config.filters)]
             sum_latency, add_latency = pes[0].latency, config.float_stages
-            tags = delay_tag(m, early, RECALL_LATENCY + sum_latency + add_latency)
+            tags = delay_tag(m, early, RECALL_LATENCY + sum_latency + add_latency, name="pe_tag")
             sums = self._float_sums(m, pes, tags)
 
         # From here on, tags[n] is RECALL_LATENCY ahead of what entered the PEs n clocks ago.
@@ -95,7 +95,7 @@ class PEArray(wiring.Component):
         for lane, pixels in enumerate(self.pixels):
             m.submodules[f"pool_{lane}"] = pool = MaxOfNine(config)
             m.d.comb += join(pool.i, pixels)
-            largest = delay(m, pool.o, sum_latency + add_latency - pool.latency)
+            largest = delay(m, f"largest_{lane}", pool.o, sum_latency + add_latency - pool.latency)
             totals[lane] = Mux(done.role.pool, largest, totals[lane])
         m.d.comb += join(self.results, totals)
         m.d.comb += self.result_tag.eq(tags[-2])
@@ -133,7 +133,8 @@ class PEArray(wiring.Component):
                     m.d.comb += join(weights, self.weights[index][lane])
                     lane_sums[index].append(output)
         extra = int(config.lanes > 1)
-        return [delay(m, sum(terms[1:], terms[0]), extra) for terms in lane_sums], pe.latency + extra
+        sums = [sum(terms[1:], terms[0]) for terms in lane_sums]
+        return [delay(m, f"lanes_sum_{n}", each, extra) for n, each in enumerate(sums)], pe.latency + extra
 
     def _recall(
         self,
@@ -156,5 +157,5 @@ class PEArray(wiring.Component):
             kept.read_address.eq(read.pixel),
         ]
         recalled = Signal(sum_shape(self.config), name=f"{name}_recalled", reset_less=True)
-        m.d.sync += recalled.eq(Mux(clear, 0, delay(m, kept.read_data, travel)))
+        m.d.sync += recalled.eq(Mux(clear, 0, delay(m, f"{name}_word", kept.read_data, travel)))
         return recalled

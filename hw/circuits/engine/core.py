@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...spec.command import command_bits
 from ...spec.engine import EngineConfig
+from ..arithmetic import stage
 from .array import PEArray
 from .drain import Drain
 from .layouts import job_layout, join
@@ -88,7 +89,7 @@ class Engine(wiring.Component):
 
     def _share_jobs(self, m: Module, **readers: stream.Interface) -> None:
         """Give each part a queue of the fields that it reads, so that each works at its own pace."""
-        job = job_layout(self.config)(self.jobs.payload)
+        job = stage(m, "job", job_layout(self.config)(self.jobs.payload))
         queues = []
         for name, reader in readers.items():
             layout = reader.payload.shape()

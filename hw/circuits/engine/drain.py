@@ -4,10 +4,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...spec.command import record_layout
 from ...spec.engine import EngineConfig
 from ..arithmetic import delay
 from .finish import SETTINGS, Finisher
-from .layouts import job_layout, join, record_layout
+from .layouts import job_layout, join
 from .results import ResultBuffer, result_port
 
 OUTPUT_DEPTH = 32
@@ -87,12 +88,14 @@ class Drain(wiring.Component):
 
         settings = Cat(job[name] for name in finisher.settings.shape().members)
         m.d.comb += [
-            finisher.settings.eq(delay(m, settings, ResultBuffer.latency)),
-            finisher.record.eq(delay(m, record.as_value(), ResultBuffer.latency)),
+            finisher.settings.eq(
+                delay(m, "settings", finisher.settings.shape()(settings), ResultBuffer.latency)
+            ),
+            finisher.record.eq(delay(m, "record", record, ResultBuffer.latency)),
         ]
         m.d.comb += join(finisher.i, results.values)
 
-        in_plane = delay(m, Cat(pixels_left > bank for bank in range(config.finishers)), latency)
+        in_plane = delay(m, "in_plane", Cat(pixels_left > bank for bank in range(config.finishers)), latency)
         outputs = [Signal(config.value_bits, name=f"output_{bank}") for bank in range(config.finishers)]
         for output, value, wanted in zip(outputs, finisher.o, in_plane, strict=True):
             m.d.comb += output.eq(Mux(wanted, value, 0))

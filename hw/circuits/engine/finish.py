@@ -5,10 +5,10 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ....golden.formats import Float32
-from ...spec.command import FloatActivation
+from ...spec.command import FloatActivation, record_layout
 from ...spec.engine import EngineConfig
 from ..arithmetic import FloatAdder, FloatLeaky, FloatMultiplier, Requantizer, delay, float_greater, stage
-from .layouts import job_layout, pixel_shape, record_layout, result_shape, sum_shape
+from .layouts import job_layout, pixel_shape, result_shape, sum_shape
 
 SETTINGS = ("pool", "activation", "shift", "zero_point")
 ZERO = Const(0, 32)
@@ -54,16 +54,17 @@ class Finisher(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         finished = self._activate(m) if self.config.is_float else self._requantize(m)
-        pool = delay(m, self.settings.pool, self.latency - 1)
+        pool = delay(m, "pool", self.settings.pool, self.latency - 1)
         for index, (value, output) in enumerate(zip(self.i, self.o, strict=True)):
             largest = value[: pixel_shape(self.config).width].as_signed()
-            chosen = Mux(pool, delay(m, largest, self.latency - 1), finished[index])
-            m.d.comb += output.eq(delay(m, chosen, 1))
+            chosen = Mux(pool, delay(m, f"largest_{index}", largest, self.latency - 1), finished[index])
+            m.d.comb += output.eq(stage(m, f"output_{index}", chosen, registered=True))
         return m
 
     def _requantize(self, m: Module) -> list[Value]:
-        record = record_layout(self.config)(delay(m, self.record.as_value(), 1))
-        shift, zero_point = delay(m, self.settings.shift, 1), delay(m, self.settings.zero_point, 1)
+        record = delay(m, "record", self.record, 1)
+        shift = delay(m, "shift", self.settings.shift, 1)
+        zero_point = delay(m, "zero_point", self.settings.zero_point, 1)
         codes = []
         for index, (total, requantizer) in enumerate(zip(self.i, self._requantizers, strict=True)):
             m.submodules[f"requantizer_{index}"] = requantizer
@@ -75,13 +76,13 @@ class Finisher(wiring.Component):
                 requantizer.shift.eq(shift),
                 requantizer.zero_point.eq(zero_point),
             ]
-            codes.append(delay(m, requantizer.o, self.latency - 2 - requantizer.latency))
+            codes.append(delay(m, f"code_{index}", requantizer.o, self.latency - 2 - requantizer.latency))
         return codes
 
     def _activate(self, m: Module) -> list[Value]:
         stages, leaky_latency = self.config.float_stages, self._leaky[0].latency
-        slope = delay(m, self.record.slope, stages)
-        activation = delay(m, self.settings.activation, stages + leaky_latency)
+        slope = delay(m, "slope", self.record.slope, stages)
+        activation = delay(m, "activation", self.settings.activation, stages + leaky_latency)
         values = []
         for index, (total, leaky) in enumerate(zip(self.i, self._leaky, strict=True)):
             m.submodules[f"bias_{index}"] = bias = FloatAdder(latency=stages)
@@ -94,7 +95,7 @@ class Finisher(wiring.Component):
                 sloped.a.eq(bias.o),
                 sloped.b.eq(slope),
             ]
-            linear = delay(m, bias.o, leaky_latency)
+            linear = delay(m, f"biased_{index}", bias.o, leaky_latency)
             negative = stage(m, f"negative_{index}", float_greater(ZERO, linear))
             rectified = Mux(negative, sloped.o, linear)
             clamped = Mux(negative, ZERO, Mux(float_greater(linear, SIX), SIX, linear))

@@ -7,19 +7,14 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ....golden.formats import Float32
-from ...spec.command import COORDINATE_BITS, command_fields, record_fields
+from ...spec.command import COORDINATE_BITS, command_layout
 from ...spec.engine import TAPS, EngineConfig
 
 
 def job_layout(config: EngineConfig, *names: str) -> data.StructLayout:
     """The named fields of a command, or all of them."""
-    fields = command_fields(config)
-    return data.StructLayout({name: bits for name, bits in fields.items() if not names or name in names})
-
-
-def record_layout(config: EngineConfig) -> data.StructLayout:
-    shape = unsigned if config.is_float else signed
-    return data.StructLayout({name: shape(bits) for name, bits in record_fields(config).items()})
+    fields = command_layout(config).members
+    return data.StructLayout({name: shape for name, shape in fields.items() if not names or name in names})
 
 
 def pixel_shape(config: EngineConfig) -> Shape:
@@ -82,10 +77,10 @@ def join(targets: Any, values: Any) -> list[Any]:
     return [each for pair in zip(targets, values, strict=True) for each in join(*pair)]
 
 
-def delay_tag(m: Module, tag: data.View, cycles: int) -> list[data.View]:
+def delay_tag(m: Module, tag: data.View, cycles: int, *, name: str = "tag") -> list[data.View]:
     """``tag`` as it was 0 to ``cycles`` clocks ago. Unlike the data beside them, tags are reset."""
     tags = [tag]
     for age in range(1, cycles + 1):
-        tags.append(Signal(tag.shape(), name=f"tag_{age}"))
+        tags.append(Signal(tag.shape(), name=f"{name}_d{age}"))
         m.d.sync += tags[-1].eq(tags[-2])
     return tags

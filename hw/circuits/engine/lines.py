@@ -5,7 +5,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...spec.engine import TAPS, EngineConfig
-from ..arithmetic import delay
+from ..arithmetic import delay, stage
 from .layouts import job_layout, pixel_shape
 from .ram import BlockRam
 
@@ -106,15 +106,15 @@ class LineBuffers(wiring.Component):
         with m.Elif(taken):
             m.d.sync += beat.eq(beat + 1)
 
-        written = delay(m, Mux(taken, targets, 0), 1)
-        write_address = delay(m, Cat(beat, half), 1)
-        write_data = delay(m, self.i.payload, 1)
+        written = stage(m, "write_enables", Mux(taken, targets, 0), registered=True)
+        write_address = stage(m, "write_address", Cat(beat, half), registered=True)
+        write_data = stage(m, "write_data", self.i.payload, registered=True)
         place_bits = (config.beat_values - 1).bit_length()
         for tap, address in enumerate(self.read.addresses):
-            place = delay(m, address[:place_bits], self.latency) if place_bits else 0
+            place = delay(m, f"place_{tap}", address[:place_bits], self.latency) if place_bits else 0
             for lane in range(config.lanes):
                 m.submodules[f"buffer_{lane}_{tap}"] = buffer = BlockRam(config.beat_bits, 2 * half_beats)
-                word = delay(m, buffer.read_data, 1)
+                word = stage(m, f"word_{lane}_{tap}", buffer.read_data, registered=True)
                 m.d.comb += [
                     buffer.write_enable.eq(written[lane * TAPS + tap]),
                     buffer.write_address.eq(write_address),

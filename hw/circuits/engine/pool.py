@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...spec.command import LOWEST_FLOAT
 from ...spec.engine import TAPS, EngineConfig
-from ..arithmetic import delay, float_greater
+from ..arithmetic import float_greater, stage
 from .layouts import pixel_shape
 
 
@@ -28,15 +28,13 @@ class MaxOfNine(wiring.Component):
 
         def larger(first: Value, second: Value) -> Value:
             second_wins = float_greater(second, first) if self.is_float else second > first
-            return delay(m, Mux(second_wins, second, first), 1)
+            return Mux(second_wins, second, first)
 
-        if self.is_float:
-            level = [larger(Const(LOWEST_FLOAT, 32), pixel) for pixel in self.i]
-        else:
-            # The taps' line buffers lie far apart, so the pixels get a clock to come together.
-            level = [delay(m, pixel, 1) for pixel in self.i]
-        while len(level) > 1:
-            winners = [larger(first, second) for first, second in zip(level[::2], level[1::2], strict=False)]
-            level = winners + [delay(m, odd, 1) for odd in level[2 * len(winners) :]]
+        # In fixed point the first clock only brings the pixels together: their line buffers lie far apart.
+        level = [larger(Const(LOWEST_FLOAT, 32), pixel) if self.is_float else pixel for pixel in self.i]
+        for depth in range(self.latency):
+            held = [stage(m, f"level_{depth}_{n}", each, registered=True) for n, each in enumerate(level)]
+            winners = [larger(first, second) for first, second in zip(held[::2], held[1::2], strict=False)]
+            level = winners + held[2 * len(winners) :]
         m.d.comb += self.o.eq(level[0])
         return m

@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...spec.engine import EngineConfig
-from ..arithmetic import delay
+from ..arithmetic import delay, stage
 from .layouts import delay_tag, result_shape, tag_layout
 from .ram import BlockRam
 
@@ -78,9 +78,9 @@ class ResultBuffer(wiring.Component):
 
         bank_bits = (config.finishers - 1).bit_length()
         write_address = Cat(tag.pixel[bank_bits:], write_half)
-        read_address = delay(m, Cat(read.step, read_half), 1)
-        near = delay(m, read.filter % MUX_WAYS, self.latency - 2)
-        far = delay(m, read.filter // MUX_WAYS, self.latency - 1)
+        read_address = stage(m, "read_address", Cat(read.step, read_half), registered=True)
+        near = delay(m, "filter_in_group", read.filter % MUX_WAYS, self.latency - 2)
+        far = delay(m, "group", read.filter // MUX_WAYS, self.latency - 1)
         for bank, value in enumerate(read.values):
             writes = Signal(name=f"writes_{bank}")
             m.d.sync += writes.eq(early.valid & early.role.ends_job & (early.pixel[:bank_bits] == bank))
@@ -94,8 +94,11 @@ class ResultBuffer(wiring.Component):
                     ram.write_data.eq(result),
                     ram.read_address.eq(read_address),
                 ]
-                stored.append(delay(m, ram.read_data, 1))
+                stored.append(stage(m, f"stored_{index}_bank_{bank}", ram.read_data, registered=True))
             groups = [stored[first : first + MUX_WAYS] for first in range(0, len(stored), MUX_WAYS)]
-            nearest = [delay(m, Value.cast(Array(group)[near]), 1) for group in groups]
-            m.d.comb += value.eq(delay(m, Value.cast(Array(nearest)[far]), 1))
+            nearest = [
+                stage(m, f"group_{n}_bank_{bank}", Value.cast(Array(group)[near]), registered=True)
+                for n, group in enumerate(groups)
+            ]
+            m.d.comb += value.eq(stage(m, f"value_{bank}", Value.cast(Array(nearest)[far]), registered=True))
         return m

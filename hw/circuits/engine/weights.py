@@ -4,10 +4,10 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...spec.command import record_beats
+from ...spec.command import record_beats, record_layout
 from ...spec.engine import TAPS, EngineConfig
-from ..arithmetic import delay
-from .layouts import job_layout, join, record_layout, weight_shape
+from ..arithmetic import delay, stage
+from .layouts import job_layout, join, weight_shape
 
 
 class WeightBuffers(wiring.Component):
@@ -114,8 +114,8 @@ class WeightBuffers(wiring.Component):
         count = config.pass_beats
         waiting = [Signal(config.beat_bits, name=f"waiting_{n}", reset_less=True) for n in range(count)]
         in_use = [Signal(config.beat_bits, name=f"in_use_{n}", reset_less=True) for n in range(count)]
-        arrived = delay(m, self.i.payload, 1)
-        with m.If(delay(m, takes_weights, 1)):
+        arrived = stage(m, "arrived", self.i.payload, registered=True)
+        with m.If(delay(m, "takes_weights", takes_weights, 1)):
             m.d.sync += join(waiting, [*waiting[1:], arrived])
         with m.If(self.swap):
             m.d.sync += join(in_use, waiting)

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...spec.command import COORDINATE_BITS
 from ...spec.engine import TAPS, EngineConfig
-from ..arithmetic import delay
+from ..arithmetic import delay, stage
 from .layouts import job_layout, join, pass_signature, pixel_shape, tag_layout, tap_layout
 from .lines import LineBuffers, line_port
 
@@ -111,8 +111,9 @@ class WindowGenerator(wiring.Component):
                 ]
 
         m.d.sync += self.lines.release.eq(tag.valid & tag.last_pixel & ends_lines)
-        for tap, tap_address in zip(taps, self.lines.addresses, strict=True):
-            m.d.comb += tap_address.eq(delay(m, Cat((address + tap.offset)[: len(address)], half), 1))
+        for index, (tap, port) in enumerate(zip(taps, self.lines.addresses, strict=True)):
+            tap_address = Cat((address + tap.offset)[: len(address)], half)
+            m.d.comb += port.eq(stage(m, f"address_{index}", tap_address, registered=True))
         self._pad(m, job, taps, loaded, y, x)
         return m
 
@@ -148,16 +149,20 @@ class WindowGenerator(wiring.Component):
     ) -> None:
         """Replace what the line buffers give for taps that hold no pixel."""
         lanes = self.config.lanes
-        height, width = delay(m, job.height, 1), delay(m, job.width, 1)
-        inside = Cat(
-            (delay(m, (y + tap.dy)[: len(y)], 1) < height) & (delay(m, (x + tap.dx)[: len(x)], 1) < width)
-            for tap in taps
+        height, width = delay(m, "height", job.height, 1), delay(m, "width", job.width, 1)
+        in_image = Cat(
+            (stage(m, f"y_{index}", (y + tap.dy)[: len(y)], registered=True) < height)
+            & (stage(m, f"x_{index}", (x + tap.dx)[: len(x)], registered=True) < width)
+            for index, tap in enumerate(taps)
         )
-        used = delay(m, Cat(tap.used for tap in taps).replicate(lanes) & loaded, 1)
-        real = delay(m, used & inside.replicate(lanes), LineBuffers.latency)
-        pad_value = delay(m, job.pad_value, self.latency - 1)
+        used = delay(m, "used", Cat(tap.used for tap in taps).replicate(lanes) & loaded, 1)
+        real = delay(m, "has_pixel", used & in_image.replicate(lanes), LineBuffers.latency)
+        pad_value = delay(m, "pad_value", job.pad_value, self.latency - 1)
         for lane in range(lanes):
             for tap in range(TAPS):
                 pixel = Mux(real[lane * TAPS + tap], self.lines.pixels[lane][tap], pad_value)
-                m.d.comb += self.pixels[lane][tap].eq(delay(m, pixel[: pixel_shape(self.config).width], 1))
+                pixel = stage(
+                    m, f"pixel_{lane}_{tap}", pixel[: pixel_shape(self.config).width], registered=True
+                )
+                m.d.comb += self.pixels[lane][tap].eq(pixel)
         m.d.sync += self.skip.eq(~real)

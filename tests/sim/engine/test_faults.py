@@ -4,12 +4,10 @@ import inspect
 import re
 import textwrap
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from amaranth.back import verilog
 
 from macc9.golden.formats import parse_arithmetic
 from macc9.golden.layers import Window
@@ -99,7 +97,11 @@ IN_THE_CONTROL = {
         INT8, WindowGenerator._pace, "& can_multiply", "", "hung"
     ),
     "weights swapped a clock late": Fault(
-        INT8, PEArray.elaborate, "early.first_pixel &", "delay_tag(m, early, 1)[1].first_pixel &", "unknown"
+        INT8,
+        PEArray.elaborate,
+        "early.first_pixel &",
+        "delay_tag(m, early, 1, name='late')[1].first_pixel &",
+        "unknown",
     ),
     "lines overwritten while in use": Fault(INT8, LineBuffers.elaborate, "(3), init=2", "(4), init=3"),
     "results overwritten before they leave": Fault(
@@ -123,13 +125,6 @@ IN_THE_CONTROL = {
     ),
 }
 FAULTS = IN_THE_PE | IN_THE_DATAPATH | IN_THE_CONTROL
-
-
-@pytest.fixture(scope="module", autouse=True)
-def convert_each_unit_once():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(verilog, "_convert_rtlil_text", cache(verilog._convert_rtlil_text))
-        yield
 
 
 def inject(monkeypatch, fault):

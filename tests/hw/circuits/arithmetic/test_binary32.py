@@ -27,10 +27,12 @@ class EveryUnit(wiring.Component):
             for latency in range(4):
                 m.submodules[f"{kind}_unit{latency}"] = unit = make(latency=latency)
                 m.d.comb += [unit.a.eq(self.a), unit.b.eq(self.b)]
-                m.d.comb += getattr(self, f"{kind}{latency}").eq(delay(m, unit.o, 3 - unit.latency))
+                m.d.comb += getattr(self, f"{kind}{latency}").eq(
+                    delay(m, f"{kind}{latency}", unit.o, 3 - unit.latency)
+                )
         m.submodules.leaky_unit = leaky = FloatLeaky()
         m.d.comb += [leaky.i.eq(self.a), self.leaky.eq(leaky.o)]
-        m.d.comb += self.greater.eq(delay(m, float_greater(self.a, self.b), 3))
+        m.d.comb += self.greater.eq(delay(m, "greater", float_greater(self.a, self.b), 3))
         return m
 
 
