@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from ..golden.network import Array, Layer
-from ..golden.network.operation import Wrapper
 from .engine import Bench, LayerRun, join_runs, layer_cycles, run_piece, split_layer
 from .settings import Settings
 from .toolchain import SimulationError, stop_tools
@@ -32,9 +31,7 @@ class _Piece:
 
 def _for_engine(layer: Layer, x: Array) -> tuple[Layer, Array]:
     """The layer and its input, less any steps that the host wraps around its convolution."""
-    if isinstance(wrapper := layer.operation, Wrapper):
-        return replace(layer, operation=wrapper.core), wrapper.prepare(x)
-    return layer, x
+    return replace(layer, operation=layer.operation.core), layer.operation.core_inputs(x)[0]
 
 
 def _cut(bench: Bench, work: Sequence[tuple[Layer, Array]], settings: Settings) -> list[_Piece]:
@@ -101,7 +98,5 @@ def run_side_by_side(
         own = [piece for piece in pieces if piece.layer.name == layer.name]
         with np.errstate(all="ignore"):
             joined = join_runs(own[0].layer, own[0].x.shape, bench.config, [running[p].result() for p in own])
-            if isinstance(layer.operation, Wrapper):
-                joined = replace(joined, output=layer.operation.finish(joined.output))
-        runs[layer.name] = joined
+            runs[layer.name] = replace(joined, output=layer.operation.from_core(joined.output))
     return runs

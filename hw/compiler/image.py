@@ -12,8 +12,9 @@ from ..spec import Transfer
 from ..spec.accelerator import BEAT_BYTES, MAX_BURST, AcceleratorConfig
 from ..spec.descriptor import ADDRESS_BITS, Descriptor, Kind, descriptor_words
 from ..spec.registers import VERSION, Register
+from .moves import planes
 from .packing import pack_tensor, pack_weights, tensor_beats, unpack_tensor
-from .schedule import Step, place_on_core, planes
+from .schedule import LayerPlan, place_on_core
 
 __all__ = ["Buffer", "Program", "Run", "compile_network"]
 
@@ -37,7 +38,7 @@ class Run(NamedTuple):
 
     offset: int
     descriptors: tuple[Descriptor, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[LayerPlan, ...]
 
     @property
     def reads(self) -> list[str]:
@@ -57,7 +58,7 @@ class Program:
 
     network: Network
     config: AcceleratorConfig
-    steps: tuple[Step, ...]
+    steps: tuple[LayerPlan, ...]
     runs: tuple[Run, ...]
     buffers: dict[str, Buffer]
     weights: dict[str, int]
@@ -171,7 +172,9 @@ def compile_network(
     return Program(network, config, tuple(steps), tuple(runs), buffers, weights, writable, memory.end)
 
 
-def _descriptors(step: Step, buffers: dict[str, Buffer], weights: dict[str, int]) -> Iterator[Descriptor]:
+def _descriptors(
+    step: LayerPlan, buffers: dict[str, Buffer], weights: dict[str, int]
+) -> Iterator[Descriptor]:
     def at(offset: int, transfer: Transfer) -> Transfer:
         return transfer._replace(start=transfer.start + offset // BEAT_BYTES)
 

@@ -1,23 +1,31 @@
 """Which layers the engine runs, and as what task."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from ...golden.errors import Macc9Error
-from ...golden.layers import Convolution, MaxPool, Window
-from ...golden.network import Layer, Operation, Shape
-from ...golden.network.operation import Wrapper
-from ...golden.quantization import FixedConvolution, FloatActivated
+from ...golden.formats import Arithmetic, Encoding, FixedFormat
+from ...golden.formats.steps import signed_bits
+from ...golden.geometry import Window
+from ...golden.integer import IntegerConvolution, as_integer_convolution
+from ...golden.layers import Convolution, MaxPool
+from ...golden.layers.convolution import as_float_convolution
+from ...golden.network import Action, Layer, Operation, Shape, format_shape
 from ..spec.command import CHANNEL_BITS, COORDINATE_BITS, PASS_BITS, STEP_BITS
-from ..spec.engine import MAX_PAIRED_BITS, EngineConfig
+from ..spec.engine import MAX_PAIRED_BITS, TAPS, EngineConfig
+from .builds import stated_formats, steps_left, suitable_formats
 from .jobs import job_passes
-from .reasons import host_reason
-from .task import Task
+from .matching import Chain, as_stepped, without_input_steps
+from .reasons import FIXED_LAYER, FLOAT_LAYER, host_reason
+from .rescaling import Declined, effective_steps
+from .task import FloatTask, IntegerTask, PoolTask, Task
 from .tiles import cut_tiles
 
-__all__ = ["Placement", "config_for", "lower", "place"]
+__all__ = ["Placement", "config_for", "lower", "place", "place_exactly"]
 
 MAX_STEP = (1 << STEP_BITS) - 1
 MAX_SIDE = (1 << COORDINATE_BITS - 1) - 1
@@ -32,67 +40,139 @@ class Placement:
     host_part: str = ""
 
 
-def core_of(operation: Operation) -> Operation:
-    """The convolution inside a layer that wraps one in steps of the host's."""
-    return operation.core if isinstance(operation, Wrapper) else operation
+def chain_of(layer: Layer) -> Chain | None:
+    """That of an integer convolution whose steps some build has."""
+    convolution = as_integer_convolution(layer.operation.core)
+    with suppress(Declined):
+        return convolution and Chain.of(convolution)
+    return None
 
 
 def config_for(layer: Layer, config: EngineConfig) -> EngineConfig:
-    """``config``, or the same engine in the layer's own formats if those were overridden."""
-    operation = core_of(layer.operation)
-    if not isinstance(operation, FixedConvolution) or config.is_float:
+    """``config``, or the same engine in the layer's own formats or in some that run more of its steps."""
+    chain = chain_of(layer)
+    if chain is None:
         return config
-    formats, output = operation.arithmetic, operation.requantizer.format
+    formats, built = stated_formats(chain), config.arithmetic
+    if formats is None:
+        left = steps_left(chain, built, config.output) if isinstance(built, Arithmetic) else None
+        if left == len(chain.host_steps):
+            return config
+        formats = suitable_formats(
+            chain, *((built.data.bits, built.weights.bits) if isinstance(built, Arithmetic) else (0, 0))
+        )
+        if formats is None or steps_left(chain, *formats) == left:
+            return config
+    arithmetic, output = formats
+    widest = max(arithmetic.data.bits, arithmetic.weights.bits, signed_bits(*output.limits))
     own = replace(
         config,
-        arithmetic=formats,
-        output=None if output == formats.data else output,
-        paired=config.paired and max(formats.data.bits, formats.weights.bits, output.bits) <= MAX_PAIRED_BITS,
+        arithmetic=arithmetic,
+        output=None if output == arithmetic.data else output,
+        paired=config.paired and widest <= MAX_PAIRED_BITS,
         finishers=1,
     )
     return replace(own, finishers=min(config.finishers, own.beat_values))
 
 
 def place(layer: Layer, input_shape: Shape, config: EngineConfig) -> Placement:
-    """Raises :class:`Macc9Error` for a layer of the engine's kind that is too large for it."""
-    operation, config = layer.operation, config_for(layer, config)
-    if isinstance(operation, Wrapper):
-        prepared = operation.prepare(np.empty((0, *input_shape[1:]), np.float32)).shape[1:]
-        layer, input_shape = replace(layer, operation=operation.core), (input_shape[0], *prepared)
-    task = lower(layer, input_shape, config)
-    if task is None:
-        return Placement(False, host_reason(layer, config))
-    host_part = task.host_part
-    if isinstance(operation, FloatActivated):
-        host_part = f"activation ({operation.activation_name})"
-    elif isinstance(operation, Wrapper):
-        host_part = "binarisation"
-    return Placement(True, _method(task), host_part)
+    """On this engine or on that of :func:`config_for`.
+
+    Raises :class:`Macc9Error` for a layer of the engine's kind that is too large for it.
+    """
+    return place_exactly(layer, input_shape, config_for(layer, config))[0]
 
 
 def lower(layer: Layer, input_shape: Shape, config: EngineConfig) -> Task | None:
-    """The layer's work for exactly this engine, or ``None`` if it cannot run there.
+    """The work of the layer's core for exactly this engine, or ``None`` if it cannot run there.
 
     ``input_shape`` has a batch axis, which the task leaves out.
     """
-    operation = layer.operation
-    if host_reason(layer, config):
-        return None
-    assert isinstance(operation, Convolution | FixedConvolution | MaxPool)
-    task = Task(operation, input_shape[1:], operation.window)
-    if not isinstance(operation, MaxPool) and operation.flatten_axis is not None:
-        sides = input_shape[2:]
-        is_image = operation.flatten_axis == 1 and len(sides) == 2
-        if is_image and max(sides) <= MAX_STEP and math.prod(sides) <= config.line:
-            task = replace(task, window=Window((sides[0], sides[1])))
-        else:
-            task = replace(task, input_shape=operation.image_shape(input_shape)[1:])
+    return place_exactly(layer, input_shape, config)[1]
+
+
+def place_exactly(layer: Layer, input_shape: Shape, config: EngineConfig) -> tuple[Placement, Task | None]:
+    """:func:`lower`, with its reason."""
     try:
+        task = _task(layer, input_shape, config)
         _check_limits(task, config)
+    except Declined as reason:
+        return Placement(False, str(reason)), None
     except Macc9Error as error:
         origin = f"{layer.origin}: " if layer.origin else ""
         raise Macc9Error(f"{origin}layer {layer.label} is too large for the engine: {error}") from None
-    return task
+    parts = dict.fromkeys([task.host_part, *map(_name, layer.operation.around)])
+    return Placement(True, _method(task), ", ".join(filter(None, parts))), task
+
+
+def _name(operation: Operation) -> str:
+    return f"activation ({operation.describe()})" if operation.action is Action.ACTIVATE else operation.kind
+
+
+def _task(layer: Layer, input_shape: Shape, config: EngineConfig) -> Task:
+    core = layer.operation.core
+    if core.action is Action.MAX_POOL:
+        return _pool_task(layer, input_shape, config)
+    if real := as_float_convolution(core):
+        if not config.is_float:
+            raise Declined(FLOAT_LAYER)
+        return FloatTask(real, *_geometry(layer, real, input_shape, config))
+    if integer := as_integer_convolution(core):
+        chain = Chain.of(integer)
+        if not isinstance(config.arithmetic, Arithmetic):
+            raise Declined(FIXED_LAYER)
+        finishing = chain.on(config.arithmetic, config.output)
+        return IntegerTask(integer, *_geometry(layer, integer, input_shape, config), finishing)
+    raise Declined(host_reason(layer))
+
+
+def _geometry(
+    layer: Layer, core: Convolution | IntegerConvolution, shape: Shape, config: EngineConfig
+) -> tuple[Shape, Window, int, int]:
+    """The input of one image, the window, the filters and the groups."""
+    if layer.operation.around:
+        (nothing,) = layer.operation.core_inputs(np.empty((0, *shape[1:]), np.float32))
+        shape = (shape[0], *nothing.shape[1:])
+    image, window = shape[1:], core.window
+    if core.flatten_axis is not None:
+        sides = shape[2:]
+        is_image = core.flatten_axis == 1 and len(sides) == 2
+        if is_image and max(sides) <= MAX_STEP and math.prod(sides) <= config.line:
+            window = Window((sides[0], sides[1]))
+        else:
+            image = core.image_shape(shape)[1:]
+    return image, window, core.filters, core.groups
+
+
+def _pool_task(layer: Layer, shape: Shape, config: EngineConfig) -> PoolTask:
+    operation = layer.operation
+    if operation.around:
+        raise Declined(FLOAT_LAYER)
+    stepped = as_stepped(operation)
+    window = cast(MaxPool, without_input_steps(operation)).window
+    if math.prod(window.size) > TAPS:
+        raise Declined(f"a {format_shape(window.size)} pool has more than nine taps")
+    task = PoolTask(operation, shape[1:], window, shape[1], 1)
+    if not isinstance(config.arithmetic, Arithmetic):
+        if layer.encoding is not None:
+            raise Declined(FIXED_LAYER)
+        return task
+    if not isinstance(layer.encoding, Encoding):
+        raise Declined(FLOAT_LAYER)
+    source = pooled_format(layer)
+    if signed_bits(*source.limits) > config.arithmetic.data.bits:
+        raise Declined(f"{source} is wider than the engine's data")
+    margins = zip(window.pad_before, window.pad_after, window.size, strict=True)
+    if any(max(before, after) >= size for before, after, size in margins):
+        raise Declined("some of its windows hold only padding")
+    host_steps = effective_steps(stepped.steps, *source.limits) if stepped else ()
+    return replace(task, output=layer.encoding.format, host_steps=host_steps)
+
+
+def pooled_format(layer: Layer) -> FixedFormat:
+    """That of the codes which a max pool compares."""
+    stepped = as_stepped(layer.operation)
+    return stepped.input_formats[0] if stepped else cast(Encoding, layer.encoding).format
 
 
 def _check_limits(task: Task, config: EngineConfig) -> None:

@@ -53,6 +53,7 @@ def pack_weights(task: Task, config: EngineConfig, channels: range | None = None
     parts = []
     for block in filter_blocks(task, config, channels):
         kernels = weights[block.start : block.stop].astype(_stored_as(config, config.weight_bits))
+        kernels = kernels.reshape(len(block), -1, math.prod(task.window.size))
         if task.is_pointwise:
             kernels = _pad_to_multiples(kernels, 1, TAPS, 1).reshape(len(block), -1, TAPS)
         kernels = _pad_to_multiples(kernels, config.filters, config.lanes, TAPS)

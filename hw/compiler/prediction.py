@@ -8,7 +8,8 @@ from ...golden.network import Layer, Network
 from ..spec.accelerator import BEAT_BYTES, AcceleratorConfig
 from ..spec.descriptor import Kind, descriptor_words
 from .lowering import Placement
-from .schedule import Move, Step, place_on_core
+from .moves import Move
+from .schedule import LayerPlan, place_on_core
 from .timing import predict_cycles
 
 __all__ = ["MEMORY_LATENCY", "LayerCost", "Prediction", "predict", "step_cost"]
@@ -83,7 +84,7 @@ def predict(network: Network, config: AcceleratorConfig) -> Prediction:
     )
 
 
-def step_cost(network: Network, step: Step, config: AcceleratorConfig) -> LayerCost:
+def step_cost(network: Network, step: LayerPlan, config: AcceleratorConfig) -> LayerCost:
     layer, words = step.layer, descriptor_words(config)
     inputs = sum(job.input.total for job in step.jobs) + sum(move.a.total for move in step.moves)
     weights = sum(job.weights.total for job in step.jobs) + sum(move.b.total for move in step.moves)

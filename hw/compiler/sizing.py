@@ -1,14 +1,28 @@
 """The engines and accelerators that the commands build."""
 
 from dataclasses import replace
+from typing import cast
 
 from ...golden.errors import Macc9Error
-from ...golden.formats import FLOAT32, Arithmetic, Encoding, Float32, Overflow, Rounding, parse_arithmetic
-from ...golden.network import Layer, Network, Shape
-from ...golden.quantization import FixedConvolution
+from ...golden.formats import (
+    FLOAT32,
+    Arithmetic,
+    Encoding,
+    FixedFormat,
+    Float32,
+    Overflow,
+    Rounding,
+    parse_arithmetic,
+)
+from ...golden.formats.arithmetic import INTEGER_WIDTHS, MAX_AP_FIXED_OPERAND_BITS
+from ...golden.formats.steps import signed_bits
+from ...golden.integer import as_integer_convolution
+from ...golden.network import Action, Layer, Network, Shape
 from ..spec.accelerator import BEAT_BYTES, AcceleratorConfig, find_preset
 from ..spec.engine import MAX_BUFFER, EngineConfig
-from .lowering import core_of, place
+from .builds import stated_formats, steps_left, suitable_formats
+from .lowering import chain_of, place, pooled_format
+from .matching import Chain
 
 __all__ = ["choose_accelerator", "choose_config", "default_accelerator", "default_config"]
 
@@ -25,25 +39,67 @@ def default_config(arithmetic: Float32 | Arithmetic = FLOAT32, pes: int | None =
 
 
 def choose_config(network: Network, pes: int | None = None) -> EngineConfig:
-    """The default engine in the network's widest format, with longer lines if a layer needs them."""
-    config = default_config(_widest_arithmetic(network), pes)
+    """The default engine in formats that suit the network, with longer lines if a layer needs them."""
+    config = default_config(_choose_arithmetic(network), pes)
     for layer in network.layers:
         while config.line < MAX_BUFFER and not _fits(layer, network.input_shapes(layer)[0], config):
             config = replace(config, line=2 * config.line)
     return config
 
 
-def _widest_arithmetic(network: Network) -> Float32 | Arithmetic:
-    operations = [core_of(layer.operation) for layer in network.layers]
-    if formats := [each.arithmetic for each in operations if isinstance(each, FixedConvolution)]:
-        return max(formats, key=lambda each: each.data.bits)
-    # With no convolution in fixed point, only pools can use the engine, and any accumulator will do.
-    encodings = [layer.encoding for layer in network.layers if isinstance(layer.encoding, Encoding)]
+def _choose_arithmetic(network: Network) -> Float32 | Arithmetic:
+    encodings = [each.encoding for each in network.tensors.values() if isinstance(each.encoding, Encoding)]
     if not encodings:
         return FLOAT32
-    data = max((each.format for each in encodings), key=lambda each: each.bits)
-    wrapping = replace(data, rounding=Rounding.FLOOR, overflow=Overflow.WRAP)
-    return Arithmetic(data, data, wrapping) if data.is_ap_fixed else parse_arithmetic(str(data))
+    convolutions = [
+        each for layer in network.layers if (each := as_integer_convolution(layer.operation.core))
+    ]
+    chains = {layer: chain for layer in network.layers if (chain := chain_of(layer))}
+    stated = [each.arithmetic for each in convolutions if each.arithmetic]
+    is_stated = (
+        all(map(stated_formats, chains.values())) if chains else all(each.order_matters for each in stated)
+    )
+    if is_stated and stated and len(stated) == len(convolutions):
+        # If none can run because the order of its sum matters, the engine refuses these and says so.
+        return max(stated, key=lambda each: (bool(chains) and not each.order_matters, each.data.bits))
+    return _most_useful(network, chains) or _for_moving(
+        max((each.format for each in encodings), key=_signed_bits)
+    )
+
+
+def _signed_bits(format: FixedFormat) -> int:
+    return signed_bits(*format.limits)
+
+
+def _most_useful(network: Network, chains: dict[Layer, Chain]) -> Arithmetic | None:
+    """Of the builds that suit one convolution and take the inputs of all, the one that runs the most."""
+    if not chains:
+        return None
+    pools = [
+        layer for layer in network.layers if layer.operation.action is Action.MAX_POOL and layer.encoding
+    ]
+    inputs = [*(chain.operation.input_format for chain in chains.values()), *map(pooled_format, pools)]
+    outputs = [chain.operation.output_format for chain in chains.values()]
+    weight_bits = max(_signed_bits(chain.operation.weight_format) for chain in chains.values())
+    widths = sorted({max(map(_signed_bits, formats)) for formats in (inputs, inputs + outputs)})
+    found = (suitable_formats(chain, bits, weight_bits) for bits in widths for chain in chains.values())
+
+    def score(arithmetic: Arithmetic) -> tuple[int, int]:
+        left = {layer: steps_left(chain, arithmetic) for layer, chain in chains.items()}
+        runs = {layer: steps for layer, steps in left.items() if steps is not None}
+        return sum(map(network.macs, runs)), -sum(runs.values())
+
+    return max(dict.fromkeys(formats[0] for formats in found if formats), key=score, default=None)
+
+
+def _for_moving(widest: FixedFormat) -> Arithmetic:
+    """With no convolution to run, any accumulator will do."""
+    bits = min(max(_signed_bits(widest), INTEGER_WIDTHS[0]), MAX_AP_FIXED_OPERAND_BITS)
+    data = replace(widest, bits=bits, signed=True)
+    if not data.is_ap_fixed and bits in INTEGER_WIDTHS:
+        return cast(Arithmetic, parse_arithmetic(str(data)))
+    data = data if data.is_ap_fixed else replace(data, integer_bits=bits)
+    return Arithmetic(data, data, replace(data, rounding=Rounding.FLOOR, overflow=Overflow.WRAP))
 
 
 def _fits(layer: Layer, input_shape: Shape, config: EngineConfig) -> bool:
@@ -61,6 +117,14 @@ def default_accelerator(arithmetic: Float32 | Arithmetic, pes: int | None = None
     return AcceleratorConfig(replace(engine, beat_bits=8 * BEAT_BYTES, line=4096, finishers=finishers))
 
 
+def _runs_every_convolution(network: Network, engine: EngineConfig) -> bool:
+    """Of those that any build could run, and with no more help from the host."""
+    chains = list(filter(None, map(chain_of, network.layers)))
+    arithmetic = cast(Arithmetic, engine.arithmetic)
+    is_known = network.has_weights and any(each.encoding for each in network.inputs) and bool(chains)
+    return is_known and all(steps_left(chain, arithmetic) == len(chain.host_steps) for chain in chains)
+
+
 def choose_accelerator(
     network: Network, preset: str | None = None, pes: int | None = None
 ) -> AcceleratorConfig:
@@ -73,7 +137,7 @@ def choose_accelerator(
                 f"{network.source}: none of its layers computes in int8, so preset {preset} has nothing to "
                 "run. `macc9 info` shows where each layer runs, and why"
             )
-        if arithmetic != config.engine.arithmetic:
+        if arithmetic != config.engine.arithmetic and not _runs_every_convolution(network, config.engine):
             advice = "Quantise the float model with" if network.is_quantized else "Add"
             raise Macc9Error(
                 f"{network.source}: expected a model in int8 for preset {preset}, found {arithmetic}. "

@@ -1,19 +1,122 @@
 """A layer as the engine sees it: one image, a window, and what happens to each sum."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...golden.formats import Arithmetic
-from ...golden.layers import Activation, Convolution, MaxPool, Window
+from ...golden.formats import Arithmetic, FixedFormat
+from ...golden.formats.steps import Lookup, Steps, run_steps
+from ...golden.geometry import Window
+from ...golden.integer import IntegerConvolution
+from ...golden.layers import Activation, Convolution
 from ...golden.layers.activation import LEAKY_SLOPE
-from ...golden.network import Array, Shape
-from ...golden.quantization import FixedConvolution
+from ...golden.network import Array, Operation, Shape
 from ..spec.command import LOWEST_FLOAT, FloatActivation
 from ..spec.engine import TAPS, EngineConfig
+from .matching import Finishing
 
-__all__ = ["Task"]
+__all__ = ["FloatTask", "IntegerTask", "PoolTask", "Task"]
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """``operation`` on one image of ``input_shape`` (channels, rows, columns).
+
+    For a connected layer, ``window`` covers the whole image.
+    """
+
+    operation: Operation
+    input_shape: Shape
+    window: Window
+    filters: int
+    groups: int
+
+    is_pool = False
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether the nine taps are nine channels."""
+        return not self.is_pool and self.window.size == (1, 1)
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.filters, *self.window.output_size((1, *self.input_shape))
+
+    @property
+    def kernel_passes(self) -> int:
+        """Passes that cover the window once."""
+        return -(-math.prod(self.window.size) // TAPS)
+
+    @property
+    @abstractmethod
+    def host_part(self) -> str:
+        """What the engine leaves undone, in words; empty if nothing."""
+
+    @abstractmethod
+    def finish_on_host(self, values: Array) -> Array:
+        """Apply :attr:`host_part` to the engine's output, (N, all channels, rows, columns)."""
+
+    @abstractmethod
+    def settings(self, config: EngineConfig) -> dict[str, int]:
+        """The fields of a command that say how to compute, rather than where."""
+
+    def parameters(self) -> tuple[Array, dict[str, Array]]:
+        """The weights, and the fields of the filters' records."""
+        raise NotImplementedError
+
+
+def _listed(steps: Steps) -> str:
+    return f"step{'s' * (len(steps) > 1)} " + ", ".join(f"'{step}'" for step in steps) if steps else ""
+
+
+@dataclass(frozen=True, eq=False)
+class PoolTask(Task):
+    """``output`` is the format of the result, after any ``host_steps``, or None in float."""
+
+    output: FixedFormat | None = None
+    host_steps: Steps = ()
+
+    is_pool = True
+
+    @property
+    def host_part(self) -> str:
+        return _listed(self.host_steps)
+
+    def finish_on_host(self, values: Array) -> Array:
+        return run_steps(self.host_steps, values).astype(self.output.dtype) if self.output else values
+
+    def settings(self, config: EngineConfig) -> dict[str, int]:
+        formats = config.arithmetic
+        lowest = formats.data.limits[0] if isinstance(formats, Arithmetic) else LOWEST_FLOAT
+        return {"pool": 1, "pad_value": lowest}
+
+
+@dataclass(frozen=True, eq=False)
+class IntegerTask(Task):
+    operation: IntegerConvolution
+    finishing: Finishing
+
+    @property
+    def host_part(self) -> str:
+        name = self.operation.activation.name
+        match self.finishing.host_steps:
+            case (Lookup(),) if name != "linear":
+                return f"activation ({name})"
+        return _listed(self.finishing.host_steps)
+
+    def finish_on_host(self, values: Array) -> Array:
+        return run_steps(self.finishing.host_steps, values).astype(self.operation.output_format.dtype)
+
+    def settings(self, config: EngineConfig) -> dict[str, int]:
+        shift, zero_point = self.finishing.shift, self.finishing.zero_point
+        return {"pad_value": self.operation.input_zero_point, "shift": shift, "zero_point": zero_point}
+
+    def parameters(self) -> tuple[Array, dict[str, Array]]:
+        return self.operation.weights, {
+            name: getattr(self.finishing, name) for name in ("bias", "positive", "negative")
+        }
 
 
 def float_activation(activation: Activation) -> FloatActivation | None:
@@ -27,52 +130,18 @@ def float_activation(activation: Activation) -> FloatActivation | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
-    """``operation`` on one image of ``input_shape`` (channels, rows, columns).
-
-    For a connected layer, ``window`` covers the whole image.
-    """
-
-    operation: Convolution | FixedConvolution | MaxPool
-    input_shape: Shape
-    window: Window
-
-    @property
-    def is_pool(self) -> bool:
-        return isinstance(self.operation, MaxPool)
-
-    @property
-    def is_pointwise(self) -> bool:
-        """Whether the nine taps are nine channels."""
-        return not self.is_pool and self.window.size == (1, 1)
-
-    @property
-    def output_shape(self) -> Shape:
-        channels = self.input_shape[0] if isinstance(self.operation, MaxPool) else self.operation.filters
-        return channels, *self.window.output_size((1, *self.input_shape))
-
-    @property
-    def groups(self) -> int:
-        return 1 if isinstance(self.operation, MaxPool) else self.operation.groups
-
-    @property
-    def kernel_passes(self) -> int:
-        """Passes that cover the window once."""
-        return -(-math.prod(self.window.size) // TAPS)
+class FloatTask(Task):
+    operation: Convolution
 
     @property
     def host_part(self) -> str:
-        """What the engine leaves undone, in words; empty if nothing."""
-        if not isinstance(self.operation, Convolution):
-            return ""
         if self.operation.separate_norm is not None:
             return "unfused batch norm, bias and activation"
         activation = self.operation.activation
         return f"activation ({activation.name})" if float_activation(activation) is None else ""
 
     def finish_on_host(self, values: Array) -> Array:
-        """Apply :attr:`host_part` to the engine's output, (N, all channels, rows, columns)."""
-        if not isinstance(self.operation, Convolution) or not self.host_part:
+        if not self.host_part:
             return values
         with np.errstate(all="ignore"):
             if self.operation.separate_norm is not None:
@@ -80,39 +149,19 @@ class Task:
             return self.operation.activation.reference(values)
 
     def settings(self, config: EngineConfig) -> dict[str, int]:
-        """The fields of a command that say how to compute, rather than where."""
         operation = self.operation
-        if isinstance(operation, MaxPool):
-            formats = config.arithmetic
-            lowest = -formats.data.highest - 1 if isinstance(formats, Arithmetic) else LOWEST_FLOAT
-            return {"pool": 1, "pad_value": lowest}
-        if isinstance(operation, FixedConvolution):
-            return {
-                "pad_value": int(operation.input_zero_point),
-                "shift": int(operation.requantizer.shift),
-                "zero_point": int(operation.requantizer.zero_point),
-            }
         # A sum of one product adds nothing to it, so for 1x1 both orders are one chain.
         chained = operation.order == "gemm" or math.prod(operation.window.size) == 1
         activation = None if self.host_part else float_activation(operation.activation)
         return {"chained": chained, "activation": activation or FloatActivation.LINEAR}
 
     def parameters(self) -> tuple[Array, dict[str, Array]]:
-        """The weights as (filters, channels / groups, taps), and the fields of the filters' records."""
-        operation = self.operation
-        assert not isinstance(operation, MaxPool)
-        if isinstance(operation, FixedConvolution):
-            weights, step = operation.weights, operation.requantizer
-            records = {"bias": operation.bias, "positive": step.positive, "negative": step.negative}
-        else:
-            weights, bias = operation.fused
-            slope = operation.activation.slope
-            values = {
-                "bias": bias if operation.separate_norm is None else 0,
-                "slope": 0 if slope is None else slope,
-            }
-            records = {
-                name: np.broadcast_to(np.asarray(value, np.float32).ravel(), len(weights)).view(np.uint32)
-                for name, value in values.items()
-            }
-        return weights.reshape(len(weights), -1, math.prod(self.window.size)), records
+        (weights, bias), slope = self.operation.fused, self.operation.activation.slope
+        values = {
+            "bias": bias if self.operation.separate_norm is None else 0,
+            "slope": 0 if slope is None else slope,
+        }
+        return weights, {
+            name: np.broadcast_to(np.asarray(value, np.float32).ravel(), len(weights)).view(np.uint32)
+            for name, value in values.items()
+        }

@@ -9,9 +9,9 @@ import jinja2
 
 from ...golden.files import StrPath, atomic_path
 from ...golden.formats import Arithmetic, Encoding
+from ...golden.integer import as_integer_convolution
 from ...golden.network import Inputs
 from ...golden.network.running import encode_inputs
-from ...golden.quantization import FloatActivated
 from ..compiler.image import HEADER, MAGIC, RUN_ENTRY, Program
 from ..spec.accelerator import PRESETS
 from ..spec.registers import IDENTITY, VERSION, Control, ErrorCode, Register, Status
@@ -76,9 +76,9 @@ def _layout(program: Program) -> dict[str, Any]:
             tensors.append(_tensor(program, name, "input", first_read[name], encoding))
             continue
         run, step = made_in[name]
-        host_part, operation = step.placement.host_part, step.layer.operation
+        host_part, convolution = step.placement.host_part, as_integer_convolution(step.layer.operation.core)
         role = "output" if name in read_on_host or name not in read_on_core or host_part else "inner"
-        written = operation.linear_encoding if isinstance(operation, FloatActivated) else encoding
+        written = (convolution and convolution.linear_encoding) or encoding
         tensors.append(_tensor(program, name, role, run, written, host_part))
         if host_part and name in first_read:
             put_back.append(_tensor(program, name, "input", first_read[name], encoding, host_part))

@@ -8,6 +8,7 @@ from amaranth import Shape, signed
 from amaranth.lib import data
 
 from ...golden.formats import Float32
+from ...golden.formats.steps import signed_bits
 from .engine import EngineConfig
 
 __all__ = [
@@ -70,7 +71,7 @@ def command_layout(config: EngineConfig) -> data.StructLayout:
     if isinstance(config.arithmetic, Float32):
         return data.StructLayout(fields | {"chained": 1, "activation": 2})
     shift_bits = max(1, config.arithmetic.max_shift.bit_length())
-    zero_point = signed((config.output or config.arithmetic.data).bits)
+    zero_point = signed(signed_bits(*(config.output or config.arithmetic.data).limits))
     return data.StructLayout(fields | {"shift": shift_bits, "zero_point": zero_point})
 
 

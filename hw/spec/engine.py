@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ...golden.errors import Macc9Error
 from ...golden.formats import FLOAT32, Arithmetic, FixedFormat, Float32
+from ...golden.formats.steps import signed_bits
 
 __all__ = ["TAPS", "EngineConfig", "require_adder_tree"]
 
@@ -56,7 +57,7 @@ class EngineConfig:
     float_stages
         Registers in each float multiplier and adder.
     output
-        The format of a convolution's outputs, where it is not that of its inputs.
+        The format of a convolution's outputs, where it is not that of its inputs. It may be unsigned.
     """
 
     arithmetic: Float32 | Arithmetic = FLOAT32
@@ -121,7 +122,9 @@ class EngineConfig:
         """Bits that a pixel takes in a beat."""
         if isinstance(self.arithmetic, Float32):
             return 32
-        return _storage_bits(max(self.arithmetic.data.bits, (self.output or self.arithmetic.data).bits))
+        return _storage_bits(
+            max(self.arithmetic.data.bits, signed_bits(*(self.output or self.arithmetic.data).limits))
+        )
 
     @property
     def weight_bits(self) -> int:

@@ -10,11 +10,10 @@ import numpy as np
 from ...golden.formats import Encoding
 from ...golden.network import Array, Inputs
 from ...golden.network.running import encode_inputs, forward
-from ...golden.quantization import FloatActivated
 from ...hw.compiler import Placement, Program
 from ...hw.compiler.image import Run
 from ...hw.compiler.prediction import step_cost
-from ...hw.compiler.schedule import Step
+from ...hw.compiler.schedule import LayerPlan
 from ...hw.spec.registers import Register
 from ..toolchain import SimulationError
 from .bench import Bench, Outcome
@@ -141,12 +140,10 @@ def _require_success(outcome: Outcome, program: Program, run: Run) -> None:
     raise SimulationError(f"layer {layers.get(outcome.registers[Register.LAYER], '?')}, {where}: {what}")
 
 
-def _finish(step: Step, stored: Array) -> Array:
+def _finish(step: LayerPlan, stored: Array) -> Array:
     """The layer's tensor from what the core left in memory, with any part that the host adds."""
     layer = step.layer
     if step.task is not None:
         stored = step.task.finish_on_host(stored)
-    values = stored.reshape(len(stored), *layer.shape[1:])
-    if isinstance(layer.operation, FloatActivated):
-        return layer.operation.finish(values)
+    values = layer.operation.from_core(stored.reshape(len(stored), *layer.shape[1:]))
     return values.astype(layer.encoding.format.dtype) if isinstance(layer.encoding, Encoding) else values

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...golden.errors import Macc9Error
 from ...golden.files import StrPath
-from ...golden.formats import Arithmetic
 from ...golden.network import Array, Layer, Shape
 from ...hw.compiler import Task, config_for, lower, place, plan, predict_cycles, unpack_tensor
 from ...hw.compiler.jobs import filter_blocks
@@ -58,7 +57,7 @@ def run_piece(
     """What the engine gives for some output ``channels``, as (images, channels, rows, columns).
 
     ``on_progress`` is told the clocks so far, and ``timeout`` is the seconds that may pass without any.
-    A layer whose formats were overridden runs on a build of its own.
+    A layer that needs other formats runs on a build of its own.
     """
     task, config = _lower(layer, x.shape, bench.config)
     if config != bench.config:
@@ -74,10 +73,7 @@ def run_piece(
     )
     depth, *sides = task.output_shape
     shape = (x.size // math.prod(task.input_shape), depth if channels is None else len(channels), *sides)
-    output = unpack_tensor(stored, shape, config)
-    if isinstance(config.arithmetic, Arithmetic):
-        output = output.astype(x.dtype if task.is_pool else (config.output or config.arithmetic.data).dtype)
-    return LayerRun(output, cycles)
+    return LayerRun(unpack_tensor(stored, shape, config), cycles)
 
 
 def join_runs(layer: Layer, input_shape: Shape, config: EngineConfig, pieces: Sequence[LayerRun]) -> LayerRun:

@@ -9,7 +9,7 @@ from macc9.golden.errors import Macc9Error
 from macc9.golden.formats import Encoding, Requantizer, parse_arithmetic
 from macc9.golden.layers import Activation, Convolution, MaxPool, Window
 from macc9.golden.network import Layer
-from macc9.golden.quantization import FixedConvolution
+from macc9.golden.quantization import recipe
 from macc9.hw.compiler import lower, unpack_tensor
 from macc9.hw.spec import EngineConfig
 from macc9.sim.engine import build_engine, join_runs, run_piece
@@ -65,7 +65,7 @@ def check(bench, cases, **options):
             expected = operation.reference(x)
         output = unpack_tensor(stored[start * beat_bytes :], (len(x), *task.output_shape), config)
         try:
-            assert_same_bits(output.reshape(expected.shape).astype(expected.dtype), expected)
+            assert_same_bits(task.finish_on_host(output).reshape(expected.shape), expected)
         except AssertionError as error:
             error.add_note(f"{operation.kind} {operation.describe()} on {x.shape}, {task.window}")
             raise
@@ -105,7 +105,7 @@ def random_convolution(rng, config, channels, filters, window, groups=1, **optio
         zero_points = [int(random_codes(rng, format, ())) // 4 for format in (formats.data, output)]
         bias = rng.integers(-1 << formats.product_bits - 2, 1 << formats.product_bits - 2, filters)
     negative = (positive * rng.uniform(-1, 1, filters)).astype(np.int64)
-    return FixedConvolution(
+    return recipe.convolution(
         weights=random_codes(rng, formats.weights, shape),
         bias=bias.astype(np.int64),
         arithmetic=formats,
@@ -164,15 +164,15 @@ def limit_cases(config):
     operation, x = convolution_case(rng, config, (2, 3, 3), 2, Window.square(3, 1, 1))
     weights = np.empty_like(operation.weights)
     weights[0], weights[1] = formats.weights.lowest, formats.weights.highest
-    step = replace(operation.requantizer, negative=operation.requantizer.positive)
-    extreme = replace(operation, weights=weights, requantizer=step)
+    positive = operation.tables()["multipliers"].values
+    extreme = replace(operation, weights=weights).with_table("negative_multipliers", positive)
     return [(extreme, np.full_like(x, code)) for code in (formats.data.lowest, formats.data.highest)]
 
 
 def with_unit_gain(operation, shift):
     ones = np.ones(operation.filters, np.int64)
-    step = replace(operation.requantizer, positive=ones, negative=ones, shift=shift, zero_point=0)
-    return replace(operation, bias=0 * ones, requantizer=step, input_zero_point=0)
+    steps = Requantizer(ones, ones, shift, 0, operation.output_format).steps()
+    return replace(operation, steps=steps, input_zero_point=0).with_table("bias", 0 * ones)
 
 
 def small_code_cases(rng, config):

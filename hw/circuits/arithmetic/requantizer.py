@@ -5,6 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ....golden.formats import Arithmetic, FixedFormat, Overflow, Rounding
+from ....golden.formats.steps import signed_bits
 from .integer import WideMultiplier
 from .pipeline import delay, stage
 
@@ -17,14 +18,14 @@ def fit(value: Value, format: FixedFormat, *, huge: Value | int = 0, negative: V
     Where ``huge`` is set, ``value`` holds only the low bits of a number far out of range, and
     ``negative`` gives that number's sign.
     """
-    low = value[: format.bits].as_signed()
+    low = value[: format.bits].as_signed() if format.signed else value[: format.bits]
     if format.overflow is Overflow.WRAP:
         return low
-    outside = huge | ~_fits(value, format.bits)
+    outside = huge | (~_fits(value, format.bits) if format.signed else value[format.bits :].any())
     if format.overflow is Overflow.ZERO:
         return Mux(outside, 0, low)
     negative = value[-1] if negative is None else Mux(huge, negative, value[-1])
-    if format.overflow is Overflow.SYMMETRIC:
+    if format.overflow is Overflow.SYMMETRIC and format.signed:
         outside |= low == format.lowest - 1
     return Mux(outside, Mux(negative, format.lowest, format.highest), low)
 
@@ -71,6 +72,7 @@ class Requantizer(wiring.Component):
     shift : In(range(arithmetic.max_shift + 1))
     zero_point : In(signed(output.bits))
     o : Out(signed(output.bits))
+        For an unsigned ``output``, these two have one more bit.
     """
 
     def __init__(
@@ -83,6 +85,7 @@ class Requantizer(wiring.Component):
     ) -> None:
         acc_bits = acc_bits or arithmetic.accumulator.bits
         self._format = output or arithmetic.data
+        self._bits = signed_bits(*self._format.limits)
         self._multiplier = WideMultiplier(acc_bits, arithmetic.multiplier_bits, use_dsp=use_dsp)
         self.latency = self._multiplier.latency + 4
         super().__init__(
@@ -91,8 +94,8 @@ class Requantizer(wiring.Component):
                 "positive": In(signed(arithmetic.multiplier_bits)),
                 "negative": In(signed(arithmetic.multiplier_bits)),
                 "shift": In(range(max(arithmetic.max_shift, 1) + 1)),
-                "zero_point": In(signed(self._format.bits)),
-                "o": Out(signed(self._format.bits)),
+                "zero_point": In(signed(self._bits)),
+                "o": Out(signed(self._bits)),
             }
         )
 
@@ -108,7 +111,7 @@ class Requantizer(wiring.Component):
         zero_point = delay(m, "zero_point", self.zero_point, multiplier.latency + 2)
 
         # One more bit below the product keeps the first bit that the shift drops.
-        bits = self._format.bits
+        bits = self._bits
         doubled = stage(m, "doubled", multiplier.o.shift_left(1))
         shifted = stage(m, "shifted", doubled >> shift, registered=True)
         # A shift past the top drops copies of the sign, but a negative number has a one below them.

@@ -48,7 +48,7 @@ def assert_match_golden(arithmetics, **options):
         inputs = dict(zip(["acc", "positive", "negative", "shift", "zero_point"], columns, strict=True))
         units.append((Requantizer(arithmetic, **options), inputs))
         expected.append(
-            [formats.Requantizer(*rest, arithmetic.data)(acc[:, None, None]) for acc, *rest in groups]
+            [formats.Requantizer(*rest, arithmetic.data)(acc[None, :, None, None]) for acc, *rest in groups]
         )
     for arithmetic, found, codes in zip(
         arithmetics, run_units(units, simulator=ICARUS), expected, strict=True
