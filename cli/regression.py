@@ -9,8 +9,8 @@ import click
 
 from ..golden import Macc9Error
 from ..golden.images import read_inputs
-from ..golden.network import Network, placeholder
-from ..golden.network.running import with_batch
+from ..golden.network import Network
+from ..golden.network.running import blank_inputs, with_batch
 from ..sim.regression import Outcome
 from .model_choice import ModelChoice
 from .output import print_json, print_table, say
@@ -31,7 +31,7 @@ def network_for(model: ModelChoice, paths: Sequence[Path]) -> Network:
     network = model.read()
     if len(network.inputs) > 1:
         raise Macc9Error(f"{model.path}: expected one input for a folder, found {len(network.inputs)}")
-    network = with_batch(network, placeholder(network.inputs[0].shape[1:]))
+    network = with_batch(network, blank_inputs(network, 1))
     first = None
     for path in paths:
         with suppress(Macc9Error, OSError):

@@ -35,4 +35,4 @@ def seeded_weights(network: Network, seed: int) -> Network:
 def seeded_inputs(network: Network, seed: int) -> dict[str, Array]:
     """Noise from 0 to 1 for each input."""
     bits = np.random.PCG64([seed, 1])
-    return {tensor.name: _uniform(bits, tensor.shape, 0, 1) for tensor in network.inputs}
+    return {tensor.name: _uniform(bits, tensor.file_shape, 0, 1) for tensor in network.inputs}

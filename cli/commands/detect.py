@@ -27,8 +27,7 @@ def _outputs(
     from ...golden.detection.outputs import final_outputs, outputs_from_dump
     from ...golden.dumps import read_dump
     from ...golden.images import read_inputs
-    from ...golden.network import placeholder
-    from ...golden.network.running import with_batch
+    from ...golden.network.running import blank_inputs, with_batch
 
     if dump_path is None:
         if not input_paths:
@@ -39,7 +38,7 @@ def _outputs(
         return network, final_outputs(network, inputs)
     network = model.read(needs_weights=False)
     inputs = read_inputs(input_paths, network) if input_paths else {}
-    blanks = {tensor.name: placeholder(tensor.shape[1:]) for tensor in network.inputs}
+    blanks = blank_inputs(network, 1)
     network = model.convert(with_batch(network, inputs or blanks), inputs or None)
     dump = read_dump(dump_path, network, options)
     for note in dump.assumed:

@@ -8,7 +8,7 @@ import numpy as np
 from ..dumps import Dump
 from ..errors import Macc9Error
 from ..network import Array, Compute, Inputs, Layer, Network, placeholder, run_layers
-from ..network.running import forward
+from ..network.running import blank_inputs, forward
 from .objects import heads
 
 
@@ -47,5 +47,4 @@ def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:
             return layer.encode(values)
         return layer.operation.forward(*arguments)
 
-    blanks = {tensor.name: placeholder(tensor.shape) for tensor in network.inputs}
-    return final_outputs(replace(network, has_weights=True), blanks, compute)
+    return final_outputs(replace(network, has_weights=True), blank_inputs(network), compute)

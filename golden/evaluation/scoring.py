@@ -11,7 +11,7 @@ from ..detection.names import data_entry
 from ..detection.objects import classify, find_objects, heads
 from ..errors import Macc9Error, warn
 from ..files import StrPath
-from ..images import prepare_picture, read_picture
+from ..images import read_picture
 from ..images.datasets import (
     INPUT_SUFFIXES,
     LabelledImage,
@@ -19,6 +19,7 @@ from ..images.datasets import (
     read_classified_images,
     read_labelled_images,
 )
+from ..images.inputs import picture_input
 from ..images.packed import as_input, is_packed, read_packed_images, read_packed_labels
 from ..layers.detection_output import DetectionOutput
 from ..network import Array, Layer, Network, format_shape, run_layers
@@ -121,7 +122,7 @@ def _score_detectors(networks: Sequence[Network], data: StrPath, on_progress: On
     for done, image in enumerate(images):
         on_progress(done, len(images))
         pixels = read_picture(image.path, tensor.shape[1])
-        values = prepare_picture(pixels, tensor)
+        values = picture_input(pixels, tensor)
         for network, tally in zip(networks, tallies, strict=True):
             outputs = _outputs(network, values, [layer for layer, _ in heads(network)])
             found = find_objects(

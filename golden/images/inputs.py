@@ -45,6 +45,11 @@ def prepare_picture(pixels: Array, tensor: Input) -> Array:
     return values * np.float32(steps.scale)
 
 
+def picture_input(pixels: Array, tensor: Input) -> Array:
+    """:func:`prepare_picture` with a batch axis, in the layout of the model's file."""
+    return tensor.to_file_layout(prepare_picture(pixels, tensor)[None])
+
+
 def read_tensor(path: StrPath) -> Array:
     try:
         # Mapped, so that a header's absurd shape is refused before any memory is taken.
@@ -59,7 +64,7 @@ def _read_for(tensor: Input, path: StrPath) -> Array:
     if not is_picture(path):
         values = read_tensor(path)
     elif len(tensor.shape) == 4:
-        values = prepare_picture(read_picture(path, tensor.shape[1]), tensor)
+        values = picture_input(read_picture(path, tensor.shape[1]), tensor)
     else:
         shape = format_shape(tensor.shape[1:])
         raise Macc9Error(f"{path}: expected a .npy tensor for an input of shape {shape}, found a picture")

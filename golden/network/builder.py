@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from ..errors import Macc9Error
 from .graph import Input, Layer, Tensor
@@ -36,7 +37,9 @@ class NetworkBuilder:
         inputs: Sequence[str],
         origin: str = "",
         parameter_count: int = 0,
+        **more: Any,
     ) -> Layer:
+        """``more`` are further fields of the layer, such as its ``encoding``."""
         if len(self.layers) == MAX_LAYERS:
             raise Macc9Error(f"expected at most {MAX_LAYERS:,} layers, found more")
         shape = operation.output_shape(*(self.tensors[source].shape for source in inputs))
@@ -49,6 +52,7 @@ class NetworkBuilder:
             inputs=tuple(inputs),
             origin=origin,
             parameter_count=parameter_count,
+            **more,
         )
         self.layers.append(layer)
         self.tensors[name] = layer

@@ -1,5 +1,6 @@
 """A network: named tensors, each an input or the result of one operation."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -84,6 +85,7 @@ class Network:
 
     ``source`` is the model's file name. ``arithmetic`` says in words how it computes: it is only shown,
     and is made from ``numerics`` unless it is given. ``output_names`` declares the outputs.
+    ``other_dialects`` reads the same model as each other runtime computes it, and is not stored.
     ``batched`` tells whether dumps keep the batch axis, as Caffe's blobs do.
     ``input_calibration`` holds the multipliers that a cfg gives for yolo2_light's INT8.
     """
@@ -98,6 +100,7 @@ class Network:
     input_calibration: tuple[float, ...] = ()
     numerics: Numerics = field(default_factory=Numerics)
     output_names: tuple[str, ...] = ()
+    other_dialects: Mapping[str, Callable[[], "Network"]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if not self.arithmetic or isinstance(self.arithmetic, _Generated):

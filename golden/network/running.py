@@ -6,35 +6,60 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import Macc9Error, errors_at
+from ..formats import FixedFormat
 from .builder import check_size
-from .graph import Input, Layer, Network
-from .operation import Array, format_shape
+from .graph import Input, Layer, Network, Tensor
+from .operation import Array, Shape, format_shape, placeholder
 
 Inputs = Array | Mapping[str, Array]
 Compute = Callable[[Layer, Sequence[Array]], Array]
 
 
 def fit_input(tensor: Input, values: Array) -> Array:
-    """``values`` as float32 with a batch axis, or an error that names both shapes."""
+    """``values`` with a batch axis, in the file's layout: codes if they are such, and otherwise float32."""
     values = np.asarray(values)
     if values.dtype.kind not in "fiub":
         raise Macc9Error(f"expected an input of real numbers, found {values.dtype}")
-    one = tensor.shape[1:]
+    one = tensor.file_shape[1:]
     if values.shape == one:
         values = values[None]
     if values.shape[1:] != one or values.size == 0:
-        channels_last = len(one) == 3 and values.shape[-3:] == (*one[1:], one[0])
-        hint = "; it looks like HWC, so transpose it to CHW" if channels_last else ""
         raise Macc9Error(
-            f"expected an input of shape {format_shape(one)}, found {format_shape(values.shape)}{hint}"
+            f"expected an input of shape {format_shape(one)}, found {format_shape(values.shape)}"
+            + _layout_hint(tensor, values.shape)
         )
+    if tensor.takes_codes and tensor.encoding and values.dtype.kind in "iu":
+        return as_codes(values, tensor.encoding.format)
     return np.ascontiguousarray(values, dtype=np.float32)
 
 
+def _layout_hint(tensor: Input, found: Shape) -> str:
+    if len(tensor.shape) != 4:
+        return ""
+    _, channels, rows, columns = tensor.shape
+    if tensor.axes and found[-3:] == (channels, rows, columns):
+        return "; it looks like CHW, so transpose it to HWC, as the model's file has it"
+    return "; it looks like HWC, so transpose it to CHW" if found[-3:] == (rows, columns, channels) else ""
+
+
+def as_codes(values: Array, format: FixedFormat) -> Array:
+    """Whole numbers in the type of ``format``, which must hold them."""
+    low, high = int(values.min()), int(values.max())
+    if low < format.lowest or high > format.highest:
+        are_pixels = low >= 0 and high <= 255 and format.limits == (-128, 127)
+        raise Macc9Error(
+            f"the input's codes are {format}, from {format.lowest} to {format.highest}, but these integers "
+            f"run from {low} to {high}. "
+            + ("If they are pixels, subtract 128. " if are_pixels else "")
+            + "Real values must be saved as floats"
+        )
+    return np.ascontiguousarray(values, format.dtype)
+
+
 def fit_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
-    """Each input's real values, by name. One that Caffe overwrites in place may go by its blob's name."""
+    """:func:`fit_input` of each, by name. One that Caffe overwrites in place may go by its blob's name."""
     names = [tensor.name for tensor in network.inputs]
-    full_names = {name.partition("@")[0]: name for name in names}
+    full_names = {name.partition("@")[0]: name for name in names} | {name: name for name in names}
     given = inputs if isinstance(inputs, Mapping) else {names[0]: inputs}
     given = {full_names.get(name, name): values for name, values in given.items()}
     if set(given) != set(names):
@@ -42,14 +67,31 @@ def fit_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
     return {tensor.name: fit_input(tensor, given[tensor.name]) for tensor in network.inputs}
 
 
+def _laid_out(network: Network, inputs: Inputs) -> Iterator[tuple[Tensor, Array]]:
+    for name, values in fit_inputs(network, inputs).items():
+        tensor = network.tensors[name]
+        yield tensor, np.ascontiguousarray(tensor.from_file_layout(values))
+
+
+def real_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
+    """The inputs by name as real values, laid out as the layers take them."""
+    return {one.name: x if x.dtype.kind == "f" else one.decode(x) for one, x in _laid_out(network, inputs)}
+
+
 def encode_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
     """The network's inputs by name, in the form that its first layers take."""
-    return {name: network.tensors[name].encode(x) for name, x in fit_inputs(network, inputs).items()}
+    return {one.name: one.encode(x) if x.dtype.kind == "f" else x for one, x in _laid_out(network, inputs)}
+
+
+def blank_inputs(network: Network, batch: int | None = None) -> dict[str, Array]:
+    """Zeros, for work that needs only the shapes."""
+    return {one.name: placeholder((batch or one.shape[0], *one.file_shape[1:])) for one in network.inputs}
 
 
 def with_batch(network: Network, inputs: Inputs) -> Network:
     """``network`` with the shapes that it has for these inputs, whatever batch its file declares."""
-    shapes = {name: values.shape for name, values in fit_inputs(network, inputs).items()}
+    given = fit_inputs(network, inputs)
+    shapes = {one.name: (len(given[one.name]), *one.shape[1:]) for one in network.inputs}
     if all(tensor.shape == shapes[tensor.name] for tensor in network.inputs):
         return network
     for layer in network.layers:
@@ -74,7 +116,8 @@ def reference(layer: Layer, arguments: Sequence[Array]) -> Array:
 def run_layers(network: Network, inputs: Inputs, compute: Compute = forward) -> Iterator[tuple[Layer, Array]]:
     """Yield each layer with its output: codes where it has an encoding, with the batch axis.
 
-    ``inputs`` are real values. A tensor is dropped once its last reader has run.
+    ``inputs`` are as :func:`fit_input` takes them. Outputs are NCHW in any network. A tensor is dropped
+    once its last reader has run.
     """
     if not network.has_weights:
         raise Macc9Error(f"{network.source}: expected a weights file too, found none")

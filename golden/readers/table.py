@@ -39,6 +39,12 @@ def _caffe() -> Read:
     return read_caffe
 
 
+def _tflite() -> Read:
+    from .tflite import read_tflite
+
+    return read_tflite
+
+
 def _quantized() -> Read:
     from .m9 import load_quantized
 
@@ -51,6 +57,7 @@ QUANTIZED = Reader("quantised", ".m9", _quantized)
 READERS = (
     DARKNET,
     CAFFE,
+    Reader("TFLite", ".tflite", _tflite, ("dialect", "until", "input_shape")),
     QUANTIZED,
 )
 FILE_SUFFIXES = {suffix for reader in READERS for suffix in (reader.suffix, reader.weights_suffix) if suffix}
