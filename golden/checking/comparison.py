@@ -13,7 +13,7 @@ from ..dumps import Dump, DumpOptions, pick_layers
 from ..errors import Macc9Error, shorten
 from ..files import StrPath
 from ..network import Array, Inputs, Layer, Network, run_layers
-from ..network.running import fit_inputs
+from ..network.running import real_inputs
 from .causes.from_files import dumped_inputs
 from .causes.truncated import with_length_faults
 from .coverage import doubts_on_dump, refusing_doubts, with_precision, with_skipped_layers
@@ -139,6 +139,6 @@ def _check_layers(
         if layer.name in observed
     ]
     return replace(
-        inquiry.answer(steps, network, fit_inputs(network, inputs), joined=joined),
+        inquiry.answer(steps, network, real_inputs(network, inputs), joined=joined),
         expected=f"{network.source} ({network.arithmetic})" if network.source else "the golden model",
     )

@@ -12,7 +12,7 @@ from ..dumps.naming import is_named_like_a_layer
 from ..errors import Macc9Error
 from ..files import StrPath
 from ..network import Array, Inputs, Network, Tensor, placeholder
-from ..network.running import fit_inputs, with_batch
+from ..network.running import real_inputs, with_batch
 from .causes.truncated import with_length_faults
 from .coverage import refusing_doubts, with_precision, with_skipped_layers
 from .diagnosis.tracing import Step
@@ -91,7 +91,7 @@ def _either_way(
 ) -> Result:
     """``first`` is the reference, unless it is cut short or a fault shows only the other way round."""
     notes = [*notes_on(first), *notes_on(second)]
-    known = fit_inputs(network, inputs) if network and inputs is not None else {}
+    known = real_inputs(network, inputs) if network and inputs is not None else {}
 
     def against(reference: Dump, other: Dump) -> Result:
         result = _one_way(reference, other, inquiry, network, known)

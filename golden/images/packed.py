@@ -10,11 +10,13 @@ import numpy as np
 from ..errors import Macc9Error, shorten
 from ..files import StrPath
 from ..network import Array, Network, format_shape
-from .inputs import prepare_picture, read_input
+from .inputs import picture_input, read_input
 
 __all__ = ["as_input", "is_packed", "read_packed_images", "read_packed_labels"]
 
 MAX_PACKED_BYTES = 1 << 30
+IMAGE_KEYS = ("images", "x", "x_test")
+LABEL_KEYS = ("labels", "label", "y", "y_test")
 _DAMAGE = (
     zipfile.BadZipFile, zlib.error, TokenError, EOFError, MemoryError, OSError, OverflowError, RuntimeError,
     SyntaxError, TypeError, ValueError,
@@ -26,12 +28,15 @@ def is_packed(path: StrPath) -> bool:
 
 
 def read_packed_images(path: StrPath, network: Network) -> Array:
-    """Pictures as (N, C, H, W) bytes of any size, or other numbers in the shape of the network's input."""
-    images, shape = _member(path, "images"), network.inputs[0].shape[1:]
+    """Pictures as bytes of any size, or other numbers in the input's shape. Both are laid out as it is."""
+    tensor = network.inputs[0]
+    images, shape = _member(path, IMAGE_KEYS), tensor.file_shape[1:]
+    channel_axis = tensor.axes.index(1) if tensor.axes else 1
     if images.ndim == len(shape) == 3:
-        images = images[:, None]
+        images = np.expand_dims(images, channel_axis)
     are_pictures = images.dtype == np.uint8 and images.ndim == 4 and len(shape) == 3
-    if images.size == 0 or not (images.shape[1] == shape[0] if are_pictures else images.shape[1:] == shape):
+    fits = images.shape[channel_axis] == tensor.shape[1] if are_pictures else images.shape[1:] == shape
+    if images.size == 0 or not fits:
         raise Macc9Error(
             f"{path}: expected images as Nx{format_shape(shape)}, found {format_shape(images.shape)}"
         )
@@ -39,7 +44,7 @@ def read_packed_images(path: StrPath, network: Network) -> Array:
 
 
 def read_packed_labels(path: StrPath, count: int, classes: int) -> list[int]:
-    labels = _member(path, "labels").ravel()
+    labels = _member(path, LABEL_KEYS).ravel()
     if len(labels) != count:
         raise Macc9Error(f"{path}: expected a label for each of {count} images, found {len(labels)}")
     if (wrong := np.flatnonzero(~np.isin(labels, np.arange(classes)))).size:
@@ -54,12 +59,15 @@ def as_input(source: Path | Array, network: Network) -> Array:
     if isinstance(source, Path):
         return read_input(source, network)
     is_picture = source.dtype == np.uint8 and source.ndim == 3
-    return prepare_picture(source, network.inputs[0]) if is_picture else source
+    tensor = network.inputs[0]
+    return picture_input(tensor.from_file_layout(source[None])[0], tensor)[0] if is_picture else source
 
 
-def _member(path: StrPath, name: str) -> Array:
+def _member(path: StrPath, names: tuple[str, ...]) -> Array:
+    """The array with the first of these names that is there."""
     try:
         with zipfile.ZipFile(path) as archive:
+            name = next((one for one in names if f"{one}.npy" in archive.namelist()), names[0])
             if f"{name}.npy" not in archive.namelist():
                 found = ", ".join(member.removesuffix(".npy") for member in archive.namelist())
                 raise Macc9Error(f"{path}: expected an array named {name}, found {shorten(found)}")

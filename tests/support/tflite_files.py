@@ -6,6 +6,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tflite_micro.python.tflite_micro import runtime
 
+from macc9.golden.network.running import forward, run_layers
+
 RESOLVERS = {
     "ref": OpResolverType.BUILTIN_REF,
     "opt": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
@@ -15,7 +17,7 @@ RUNTIMES = ("micro", *RESOLVERS)
 
 
 class Graph:
-    """Tensors are their indices. Options have the names of the schema's Python classes, such as ``strideW``."""
+    """Tensors are their indices. Options are named as in the schema's classes: ``strideW``."""
 
     def __init__(self):
         self.model, self.graph = schema.ModelT(), schema.SubGraphT()
@@ -104,3 +106,11 @@ def run_in(name, path, inputs):
         interpreter.set_tensor(details["index"], values)
     interpreter.invoke()
     return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+
+
+def file_codes(network, inputs, compute=forward):
+    """What each tensor holds here, by name and laid out as in the file."""
+    given = {tensor.name: values for tensor, values in zip(network.inputs, inputs, strict=True)}
+    return given | {
+        layer.name: layer.to_file_layout(codes) for layer, codes in run_layers(network, given, compute)
+    }

@@ -1,4 +1,4 @@
-"""Seeded random TFLite graphs. Each method of ``RandomGraph`` adds one kind of operator after tensor ``x``."""
+"""Seeded random TFLite graphs. The methods named in ``KINDS`` each add an operator after tensor ``x``."""
 
 import math
 

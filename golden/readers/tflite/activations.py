@@ -238,7 +238,7 @@ def quantize(node: Node) -> Built:
     y = Codes.of(node.output)
     if not node.input().has_codes:
         rule = node.dialect.quantize
-        format = replace(y.format, rounding=Rounding.HALF_EVEN if "even" in rule else Rounding.HALF_AWAY)
+        format = replace(y.format, rounding=Rounding.HALF_EVEN if rule == "multiply" else Rounding.HALF_AWAY)
         constant = np.array(y.scale if rule == "divide" else 1 / y.scale)
         scaled = Eltwise("div" if rule == "divide" else "prod", broadcasts=True, constant=constant)
         return Built(Wrapped(scaled, after=(Encode(Encoding(format, (1.0,), y.zero)),)))

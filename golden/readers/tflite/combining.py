@@ -1,6 +1,7 @@
 """Operators that combine values without weights: adds, products, pools and means."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -176,7 +177,8 @@ def _mean_of_planes(node: Node, count: int, keeps_image: bool) -> Operation:
         offset = nearest(np.float32(x.zero) * x.scale / y.scale)
         steps = (Add(x.zero * count), *twice_in_blocks(ratios, block=16), Add(-int(offset)))
     elif node.dialect.mean == "float32":
-        steps = in_float32(x.scale / y.scale * np.float32(1 / count))
+        (product,) = in_float32(x.scale / y.scale * np.float32(1 / count))
+        steps = (replace(product, offset=y.zero), Add(-y.zero))  # type: ignore[type-var]
     else:
         (multiplier,), (exponent,) = split(float(x.scale) / float(y.scale))
         if exponent > 30:

@@ -30,7 +30,7 @@ class Dialect:
     mean: Literal["divided multiplier", "rounded offset", "float32"] = "divided multiplier"
     softmax: Literal["fixed point", "float32"] = "fixed point"
     sigmoid: Literal["fixed point", "float32"] = "fixed point"
-    quantize: Literal["divide", "multiply", "multiply, ties to even"] = "divide"
+    quantize: Literal["divide", "multiply"] = "divide"
     fallback: "Dialect | None" = None
 
     def unless(self, declines: bool | np.bool_) -> "Dialect":
@@ -67,7 +67,6 @@ XNNPACK = replace(
     ratio_type="float32",
     add="one shift",
     mean="float32",
-    quantize="multiply, ties to even",
     fallback=OPTIMIZED,
 )
 SINGLE_ROUNDING = Dialect(

@@ -235,7 +235,8 @@ class _Reader:
         computed = replace(tensor, shape=tuple(shape[axis] for axis in TO_FILE) if len(shape) == 4 else shape)
         if computed.shape != tensor.shape and tensor.shape and not (self.input_shape or tensor.free_axes):
             raise Macc9Error(
-                f"the file gives its output as {format_shape(tensor.shape)}, but it is {format_shape(computed.shape)}"
+                f"the file gives its output as {format_shape(tensor.shape)}, "
+                f"but it is {format_shape(computed.shape)}"
             )
         self.known[tensor.index] = computed
         if self.unsupported:

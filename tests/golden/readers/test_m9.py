@@ -7,8 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from macc9.golden import Macc9Error, load, run
-from macc9.golden import layers
+from macc9.golden import Macc9Error, layers, load, run
 from macc9.golden.network import Operation
 from macc9.golden.quantization import Settings, light_int8, outline, quantize
 from macc9.golden.readers.m9 import load_quantized, save_quantized
