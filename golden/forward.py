@@ -17,6 +17,11 @@ def _input_blobs(network: Network, inputs: Inputs) -> dict[str, Array]:
     return {name: network.tensors[name].decode(x) for name, x in encoded.items()}
 
 
+def _in_file_layout(network: Network, name: str, values: Array) -> Array:
+    tensor = network.tensors.get(name)
+    return tensor.to_file_layout(values) if tensor else values
+
+
 def run(network: Network, inputs: Inputs) -> dict[str, Array]:
     """Every layer's output by name, as real values, in the shape that a dump holds.
 
@@ -32,6 +37,7 @@ def run(network: Network, inputs: Inputs) -> dict[str, Array]:
 
     for layer, output in run_layers(network, inputs, compute):
         outputs[layer.name] = layer.decode(output)
+    outputs = {name: _in_file_layout(network, name, values) for name, values in outputs.items()}
     keep_batch = network.batched or len(next(iter(outputs.values()))) > 1
     return outputs if keep_batch else {name: output[0] for name, output in outputs.items()}
 

@@ -37,7 +37,7 @@ def test_top_1_and_top_5_from_class_folders(tmp_path, classifier):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"x": FALLING}, "an array named images, found 'x'"),
+        ({"data": FALLING}, "an array named images, found 'data'"),
         ({"images": FALLING}, "an array named labels"),
         ({"images": FALLING, "labels": [0]}, "each of 4 images, found 1"),
         ({"images": FALLING, "labels": [0, 1, 7, 0]}, r"labels\[2\]: expected a class from 0 to 6"),
