@@ -21,7 +21,6 @@ from ..images.datasets import (
 )
 from ..images.inputs import picture_input
 from ..images.packed import as_input, is_packed, read_packed_images, read_packed_labels
-from ..layers.detection_output import DetectionOutput
 from ..network import Array, Layer, Network, format_shape, run_layers
 from .classes import class_count
 from .precision import DetectionScore, DetectionTally
@@ -113,8 +112,11 @@ def _outputs(network: Network, values: Array, wanted: Sequence[Layer]) -> dict[s
 def _score_detectors(networks: Sequence[Network], data: StrPath, on_progress: OnProgress) -> Evaluation:
     tensor, head = networks[0].inputs[0], heads(networks[0])[-1][1]
     images, object_classes = read_labelled_images(data, head.classes), head.classes
-    if isinstance(head, DetectionOutput) and 0 <= head.background < head.classes:
-        images, object_classes = _past_background(images, head, data), head.classes - 1
+    if head.background_class is not None:
+        images, object_classes = (
+            _past_background(images, head.background_class, head.classes, data),
+            head.classes - 1,
+        )
     if not (objects := sum(len(image.boxes) for image in images)):
         raise Macc9Error(f"{data}: expected at least one labelled object, found only empty label files")
     nms = NMS_LIMIT if head.suppression else None
@@ -133,20 +135,20 @@ def _score_detectors(networks: Sequence[Network], data: StrPath, on_progress: On
 
 
 def _past_background(
-    images: list[LabelledImage], head: DetectionOutput, data: StrPath
+    images: list[LabelledImage], background: int, classes: int, data: StrPath
 ) -> list[LabelledImage]:
     """Labels in SSD's numbers. Those that use the background's number must count objects alone."""
     used = {int(label) for image in images for label in image.boxes[:, 0]}
-    if head.background not in used:
+    if background not in used:
         return images
-    if head.classes - 1 in used:
+    if classes - 1 in used:
         raise Macc9Error(
-            f"{data}: expected labels that either skip the background, class {head.background}, "
-            f"or end before class {head.classes - 1}; found both classes"
+            f"{data}: expected labels that either skip the background, class {background}, "
+            f"or end before class {classes - 1}; found both classes"
         )
-    warn(f"class {head.background} is this network's background, so labels from it on are read as one higher")
+    warn(f"class {background} is this network's background, so labels from it on are read as one higher")
     step = np.array([1, 0, 0, 0, 0], np.float32)
-    return [replace(one, boxes=one.boxes + step * (one.boxes[:, :1] >= head.background)) for one in images]
+    return [replace(one, boxes=one.boxes + step * (one.boxes[:, :1] >= background)) for one in images]
 
 
 def _classified(data: StrPath, network: Network) -> Sequence[tuple[Path | Array, int]]:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..errors import Macc9Error
-from ..network import Array, Operation, Shape, format_shape
+from ..network import Action, Array, Operation, Shape, format_shape
 from ..network.operation import Gradients, Trace, Training
 from .activation import per_channel, wide
 
@@ -18,6 +18,8 @@ class Affine(Operation):
 
     ``second_input`` says which of the two, if either, is another tensor.
     """
+
+    action = Action.SCALE
 
     scale: Array | None = None
     bias: Array | None = None
@@ -71,6 +73,8 @@ class Standardize(Operation):
     ``mean`` and ``variance`` are running sums, and ``factor`` is their total weight, of which each
     training pass keeps the share ``memory``. With ``use_batch`` the batch's own statistics apply.
     """
+
+    action = Action.NORMALIZE
 
     mean: Array
     variance: Array

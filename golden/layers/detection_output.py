@@ -65,6 +65,10 @@ class DetectionOutput(Head):
         return "detection_output"
 
     @property
+    def background_class(self) -> int | None:
+        return self.background if 0 <= self.background < self.classes else None
+
+    @property
     def fixed_shape(self) -> bool:
         return False
 

@@ -36,6 +36,11 @@ class Head(Operation):
     classes: int
     suppression: Suppression | None = field(default_factory=Suppression)
 
+    @property
+    def background_class(self) -> int | None:
+        """The class that stands for no object, if there is one."""
+        return None
+
     @abstractmethod
     def candidates(self, output: Array) -> tuple[Array, Array]:
         """For one image's output, without a batch axis: boxes (n, 4) and class scores (n, classes).

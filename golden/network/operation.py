@@ -37,6 +37,8 @@ class Action(Enum):
     AVERAGE = auto()
     ADD = auto()
     ACTIVATE = auto()
+    NORMALIZE = auto()
+    SCALE = auto()
     CONCATENATE = auto()
     UPSAMPLE = auto()
     COPY = auto()

@@ -7,12 +7,14 @@ it, and a sum of two takes in its rectifier, as long as nothing else reads the v
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from ...layers import Activation, Affine, Convolution, Dropout, FoldedNorm, Shortcut, Standardize
+from ...layers import Activation, Affine, Convolution, FoldedNorm, Shortcut, Standardize
+from ...layers.convolution import as_float_convolution
 from ...layers.folding import BIASED, CONVOLVED, NORMALIZED, SUMMED
-from ...network import Layer, Network, Operation
+from ...network import Action, Layer, Network, Operation
 
 
 def _neutral_norm(operation: Convolution) -> FoldedNorm:
@@ -22,28 +24,41 @@ def _neutral_norm(operation: Convolution) -> FoldedNorm:
 
 def _merge(operation: Operation, stage: str, follower: Operation) -> tuple[Operation, str] | None:
     """``operation``, which has reached ``stage``, with ``follower`` in it; and the stage after that."""
-    if not isinstance(operation, Convolution | Shortcut) or operation.activation.name != "linear":
+    convolution = as_float_convolution(operation)
+    if convolution and convolution.flatten_axis not in (None, 1):
         return None
-    if isinstance(operation, Convolution) and operation.flatten_axis not in (None, 1):
+    if not convolution and operation.action is not Action.ADD:
         return None
-    if isinstance(follower, Activation) and follower.slope is not None:
-        return replace(operation, activation=follower), stage
-    if isinstance(operation, Shortcut) or stage == BIASED:
+    rectified = cast(Convolution | Shortcut, operation)
+    if rectified.activation.name != "linear":
         return None
-    zeros = np.zeros(operation.filters, np.float32)
-    if isinstance(follower, Standardize) and not follower.use_batch and stage == CONVOLVED:
-        mean, variance = follower.stored_statistics()
-        norm = replace(
-            _neutral_norm(operation), mean=mean - operation.bias, variance=variance, epsilon=follower.epsilon
-        )
-        return replace(operation, norm=norm, bias=zeros), NORMALIZED
-    if isinstance(follower, Affine) and follower.axis == 1 and follower.second_input is None:
-        if any(term is not None and term.shape != zeros.shape for term in (follower.scale, follower.bias)):
-            return None
-        before = operation.norm or _neutral_norm(operation)
-        scaled = before if follower.scale is None else replace(before, scale=follower.scale)
-        return replace(operation, norm=scaled, bias=zeros if follower.bias is None else follower.bias), BIASED
+    if follower.action is Action.ACTIVATE and (activation := cast(Activation, follower)).slope is not None:
+        return replace(rectified, activation=activation), stage
+    if convolution and follower.action is Action.NORMALIZE and stage == CONVOLVED:
+        return _with_norm(convolution, cast(Standardize, follower))
+    if convolution and follower.action is Action.SCALE and stage != BIASED:
+        return _with_scale(convolution, cast(Affine, follower))
     return None
+
+
+def _with_norm(operation: Convolution, follower: Standardize) -> tuple[Operation, str] | None:
+    if follower.use_batch:
+        return None
+    mean, variance = follower.stored_statistics()
+    norm = replace(
+        _neutral_norm(operation), mean=mean - operation.bias, variance=variance, epsilon=follower.epsilon
+    )
+    return replace(operation, norm=norm, bias=np.zeros(operation.filters, np.float32)), NORMALIZED
+
+
+def _with_scale(operation: Convolution, follower: Affine) -> tuple[Operation, str] | None:
+    zeros = np.zeros(operation.filters, np.float32)
+    shapes = {term.shape for term in (follower.scale, follower.bias) if term is not None}
+    if follower.axis != 1 or follower.second_input or shapes - {zeros.shape}:
+        return None
+    before = operation.norm or _neutral_norm(operation)
+    scaled = before if follower.scale is None else replace(before, scale=follower.scale)
+    return replace(operation, norm=scaled, bias=zeros if follower.bias is None else follower.bias), BIASED
 
 
 def _extend(
@@ -55,13 +70,13 @@ def _extend(
     while len(readers[name]) == 1:
         (follower,) = readers[name]
         in_place = name in overwritten
-        if not (in_place and isinstance(follower.operation, Dropout)):
+        if not (in_place and follower.operation.action is Action.COPY):
             if (merged := _merge(operation, stage, follower.operation)) is None:
                 break
             if not in_place:
-                before_rectifier = SUMMED if isinstance(operation, Shortcut) else BIASED
+                before_rectifier = SUMMED if operation.action is Action.ADD else BIASED
                 hidden.append(
-                    (name, before_rectifier if isinstance(follower.operation, Activation) else stage)
+                    (name, before_rectifier if follower.operation.action is Action.ACTIVATE else stage)
                 )
             operation, stage = merged
         name = follower.name

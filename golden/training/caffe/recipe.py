@@ -1,12 +1,12 @@
 """A solver and its net, read into a recipe."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...errors import Macc9Error, errors_at, shorten
 from ...layers import Softmax, SoftmaxLoss
 from ...layers.scoring import Judge
-from ...network import Network, Tensor
+from ...network import Action, Network, Tensor
 from ...readers.caffe import Blob, Definition
 from ...readers.caffe.context import Context
 from ...readers.caffe.layer_types import OPERATIONS
@@ -15,7 +15,7 @@ from ..descent.recipe import Parameter, Recipe, Schedule
 from ..descent.rules import AdaDelta, AdaGrad, Adam, Nesterov, RmsProp, Rule, Sgd
 from ..descent.schedules import caffe_policies
 from ..losses.loss import Loss
-from ..losses.values import Euclidean, LabelLoss
+from ..losses.values import Euclidean, LabelLoss, SoftmaxLabelLoss
 from .solver import Solver
 
 RULES: dict[str, type[Rule]] = {
@@ -41,21 +41,24 @@ def _loss(layer: Message, tensor: str, network: Network) -> Loss:
     common: dict[str, Any] = {"name": name, "source": tensor, "shape": shape[1:], "weight": weight}
     if layer.type == "EuclideanLoss":
         return Euclidean(**common)
-    judge = OPERATIONS[layer.type].read(Context(layer, (shape,), (), training=True, order="direct"))
-    assert isinstance(judge, Judge)
+    judge = cast(
+        Judge, OPERATIONS[layer.type].read(Context(layer, (shape,), (), training=True, order="direct"))
+    )
     if judge.axis == 0:
         raise Macc9Error("expected the classes on an axis after the batch's, found axis 0")
-    return LabelLoss(judge=judge, **common)
+    if layer.type == "Accuracy":
+        return LabelLoss(judge=judge, **common)
+    return SoftmaxLabelLoss(judge=cast(SoftmaxLoss, judge), **common)
 
 
 def _closing_softmax(network: Network) -> tuple[Loss, ...]:
     """A deploy net has no loss, but its last Softmax implies one."""
     last = network.layers[-1]
-    if not (isinstance(last.operation, Softmax) and last.operation.axis):
+    if last.operation.action is not Action.SOFTMAX or not (axis := cast(Softmax, last.operation).axis):
         return ()
     source: Tensor = network.tensors[last.inputs[0]]
-    judge = SoftmaxLoss(axis=last.operation.axis)
-    return (LabelLoss(judge=judge, name="loss", source=source.name, shape=source.shape[1:]),)
+    judge = SoftmaxLoss(axis=axis)
+    return (SoftmaxLabelLoss(judge=judge, name="loss", source=source.name, shape=source.shape[1:]),)
 
 
 def _label_origin(judge: Message, layers: Sequence[Message]) -> str:

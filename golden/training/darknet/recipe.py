@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ...errors import Macc9Error, warn
-from ...layers import GridDetection, Region, Softmax, Yolo
-from ...network import Array, Layer, Network
+from ...layers import Region, Softmax, Yolo
+from ...network import Action, Array, Layer, Network
 from ...network.parameters import parameters, with_weights
 from ...readers.darknet.cfg import Section
 from ..descent.recipe import LEARNED, Parameter, Recipe
@@ -60,30 +60,39 @@ def _yolo_loss(section: Section, head: Yolo, **common: Any) -> Loss:
     )
 
 
+def _region_loss(section: Section, head: Region, **common: Any) -> Loss:
+    return RegionLoss(
+        head=head,
+        bias_match=section.flag("bias_match"),
+        ignore_above=section.real("thresh", 0.5),
+        **_scales(section),
+        **common,
+    )
+
+
 def _loss(network: Network, layer: Layer, section: Section) -> Loss | None:
-    operation, source = layer.operation, network.tensors[layer.inputs[0]]
-    softmax = None
-    if section.kind == "cost" and isinstance(source, Layer) and isinstance(source.operation, Softmax):
-        softmax, source = source.operation, network.tensors[source.inputs[0]]
+    """The kind of section decides the loss, as it decided the operation."""
+    operation: Any = layer.operation
+    source, softmax = network.tensors[layer.inputs[0]], None
+    if section.kind == "cost" and isinstance(source, Layer) and source.operation.action is Action.SOFTMAX:
+        softmax, source = cast(Softmax, source.operation), network.tensors[source.inputs[0]]
     common: dict[str, Any] = {"name": layer.name, "source": source.name, "shape": source.shape[1:]}
-    if isinstance(operation, Region | Yolo) and operation.anchors.min() <= 0:
-        raise section.error("anchors", "sizes above 0")
-    if isinstance(operation, Yolo):
-        return _yolo_loss(section, operation, index=layer.index, **common)
-    if isinstance(operation, Region):
-        matching: dict[str, Any] = {"ignore_above": section.real("thresh", 0.5)}
-        return RegionLoss(
-            head=operation, bias_match=section.flag("bias_match"), **matching, **_scales(section), **common
-        )
-    if isinstance(operation, GridDetection):
-        return GridLoss(head=operation, forced=section.flag("forced"), **_scales(section), **common)
-    if isinstance(operation, Softmax) and not section.flag("noloss"):
-        return CrossEntropy(softmax=operation, **common)
-    if section.kind != "cost":
-        return None
-    if (kind := section.text("type", "sse")) not in DISTANCES:
-        raise section.error("type", f"one of {', '.join(DISTANCES)}")
-    return Distance(kind=DISTANCES[kind], scale=section.real("scale", 1), softmax=softmax, **common)
+    match section.kind:
+        case "region" | "yolo" if operation.anchors.min() <= 0:
+            raise section.error("anchors", "sizes above 0")
+        case "yolo":
+            return _yolo_loss(section, operation, index=layer.index, **common)
+        case "region":
+            return _region_loss(section, operation, **common)
+        case "detection":
+            return GridLoss(head=operation, forced=section.flag("forced"), **_scales(section), **common)
+        case "softmax" if not section.flag("noloss"):
+            return CrossEntropy(softmax=operation, **common)
+        case "cost":
+            if (kind := section.text("type", "sse")) not in DISTANCES:
+                raise section.error("type", f"one of {', '.join(DISTANCES)}")
+            return Distance(kind=DISTANCES[kind], scale=section.real("scale", 1), softmax=softmax, **common)
+    return None
 
 
 def _losses(network: Network, sections: Sequence[Section]) -> tuple[Loss, ...]:

@@ -85,7 +85,7 @@ class Euclidean(ValueLoss):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LabelLoss(Loss):
-    """Caffe's SoftmaxWithLoss or Accuracy. The truth is a class for each position but along its axis."""
+    """A figure with no gradient, such as Accuracy. The truth has a class for each position."""
 
     judge: Judge
 
@@ -109,9 +109,17 @@ class LabelLoss(Loss):
         return labels
 
     def score(self, x: Array, truth: Array, seen: int) -> Score:
+        return Score(float(self.judge.forward(x, truth)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SoftmaxLabelLoss(LabelLoss):
+    """Caffe's SoftmaxWithLoss."""
+
+    judge: SoftmaxLoss
+
+    def score(self, x: Array, truth: Array, seen: int) -> Score:
         cost = self.judge.forward(x, truth)
-        if not isinstance(self.judge, SoftmaxLoss):
-            return Score(float(cost))
         rows, labels = self.judge.labelled(x, truth)
         uncapped = np.take_along_axis(_surprise(rows, 1), labels, 1).sum() / self.judge.divisor(x, truth)
         gradient = self.judge.backward(np.ones_like(cost), cost, x, truth).first
