@@ -18,6 +18,7 @@ from .causes.from_files import dumped_inputs
 from .causes.truncated import with_length_faults
 from .coverage import doubts_on_dump, refusing_doubts, with_precision, with_skipped_layers
 from .diagnosis.tracing import Step
+from .dialects import followed_dialects, with_dialects
 from .inner_values import with_inner_values
 from .inquiry import Inquiry
 from .measuring.reading import ABSENT, Observed, observe
@@ -138,7 +139,13 @@ def _check_layers(
         for layer, expected in islice(run_layers(network, inputs), needed)
         if layer.name in observed
     ]
+    rows = tuple(step.row for step in steps)
+    followed = followed_dialects(network, inputs, observed, rows, inquiry.tolerance)
+    if followed and followed.count == len(rows) and inquiry.explain is None:
+        result = Result(rows, inquiry.tolerance)
+    else:
+        result = inquiry.answer(steps, network, real_inputs(network, inputs), joined=joined)
     return replace(
-        inquiry.answer(steps, network, real_inputs(network, inputs), joined=joined),
+        with_dialects(result, followed, network.numerics.dialect) if followed else result,
         expected=f"{network.source} ({network.arithmetic})" if network.source else "the golden model",
     )

@@ -135,6 +135,7 @@ class Result:
     ``notes`` say what was assumed or left out. ``network_layers`` counts all layers, dumped or not.
     ``trace`` follows one value through its layer. ``skipped_layers`` were not compared, ``unread`` are files
     and arrays that were not used, and ``unpaired`` are arrays with nothing to compare them with.
+    ``dialects`` are other runtimes, whose arithmetic fits the dump better than the model's own does.
     """
 
     rows: tuple[Row, ...]
@@ -147,6 +148,7 @@ class Result:
     skipped_layers: tuple[Label, ...] = ()
     unread: tuple[str, ...] = ()
     unpaired: tuple[str, ...] = ()
+    dialects: tuple[str, ...] = ()
 
     @property
     def match(self) -> bool:
@@ -210,6 +212,8 @@ class Result:
             return f"Check done! {values:,} values in {layers}{of_all} match {how}."
         wrong = sum(not row.match for row in self.rows)
         start = f"Mismatch in {wrong} of {layers}."
+        if self.dialects:
+            start += f" The dump follows {self.dialects[0]}: check it with --dialect {self.dialects[0]}."
         if row.cause is None:
             return start
         if row.cause == "rounding":
@@ -235,6 +239,7 @@ class Result:
             "first_mismatch": self.first_mismatch and self.first_mismatch.to_json(),
             "first_fault": self.first_fault and self.first_fault.to_json(),
             "tolerance": vars(self.tolerance),
+            "dialects": list(self.dialects),
             "notes": list(self.notes),
             "layers": [row.to_json() for row in self.rows],
             "trace": self.trace and self.trace.to_json(),

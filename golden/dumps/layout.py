@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error
-from ..network import Array, Shape
+from ..network import Array, Network, Shape
 
 MAX_BLOCK = 4096
 MAX_ROW = 1 << 14
@@ -49,6 +49,12 @@ class Layout:
             )
         order = (found["order"] or "chw").translate(str.maketrans("oi", "nc")).removeprefix("n")
         return cls(order, int(found["block"] or found["size"] or 1), int(found["row"] or 1))
+
+    @classmethod
+    def of_file(cls, network: Network) -> "Layout":
+        """The order of the maps in the model's own file."""
+        axes = next((one.axes for one in network.tensors.values() if len(one.axes) == 4), (0, 1, 2, 3))
+        return cls("".join("nchw"[axis] for axis in axes[1:]))
 
     def __str__(self) -> str:
         block, row = str(self.block) * (self.block > 1), f"-row{self.row}" * (self.row > 1)

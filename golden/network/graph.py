@@ -129,7 +129,7 @@ class Network:
         return tuple(self.tensors[name].shape for name in layer.inputs)
 
     def dump_shape(self, tensor: Tensor) -> Shape:
-        return tensor.shape if self.batched else tensor.shape[1:]
+        return tensor.file_shape if self.batched else tensor.file_shape[1:]
 
     def macs(self, layer: Layer) -> int:
         return layer.operation.macs(*self.input_shapes(layer))

@@ -16,6 +16,7 @@ from ..forms import SUFFIXES, find_form, written_radix
 from ..forms.form import StoredArray
 from ..forms.numpy_files import add_to_npz, open_npz
 from ..forms.raw import write_raw
+from ..layout import Layout
 from ..naming import blob_stems, convolutions, identifier, pick_layers, pick_names
 from ..options import DumpOptions
 from ..storage import FLOAT32_CODE_BITS, Storage, code_bits
@@ -76,6 +77,7 @@ def write_dump(
     ``codes`` or an integer type asks for the integer codes of a quantised network.
     """
     options = options or DumpOptions()
+    options = replace(options, layout=options.layout or Layout.of_file(network))
     is_folder, path = os.fspath(path).endswith(("/", os.sep)), Path(path)
     form = options.form or ("bin" if is_folder else _form_to_write(path))
     named = is_folder or form == "npz"

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from ... import integer, layers, network
 from ...formats import Encoding, steps
 from ...formats.accumulation import Accumulation
+from ...integer.softmax import IntegerSoftmax
 from ...layers.detection_output import DetectionOutput
+from ...layers.transposing import Rearranged
 from ...quantization import recipe, yolo2_light
 
 
@@ -61,7 +63,9 @@ RECORDS = {
     "total": _record(integer.Total),
     "product": _record(integer.Product),
     "window_total": _record(integer.WindowTotal, "window"),
+    "integer_softmax": _record(IntegerSoftmax, "steps output_format activation axis powers input_format"),
     "wrapped": _record(layers.Wrapped, "inner before after note"),
+    "rearranged": _record(Rearranged, "inner before after note"),
     "decode": _record(layers.Decode, "encoding"),
     "encode": _record(layers.Encode, "encoding"),
     "code_activation": _record(recipe.CodeActivation, "activation source target channels"),

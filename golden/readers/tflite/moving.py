@@ -21,6 +21,7 @@ from .node import (
     encoding_of,
     file_axis,
     in_file_layout,
+    is_laid_out_alike,
     our_axis,
     our_shape,
 )
@@ -31,13 +32,9 @@ def check_same_codes(node: Node, places: Iterable[int]) -> None:
         raise Unsupported("with an input whose scale or zero point is not the output's")
 
 
-def _is_laid_out_alike(shape: Shape) -> bool:
-    return len(shape) != 4 or shape[3] == 1 or shape[1:3] == (1, 1)
-
-
 def reshaped(shape: Shape, result: Shape) -> Operation:
     """From one shape to another, both as the file has them. The first axis follows the batch."""
-    is_direct = _is_laid_out_alike(shape) and _is_laid_out_alike(result)
+    is_direct = is_laid_out_alike(shape) and is_laid_out_alike(result)
     sizes = our_shape(result) if is_direct else result
     if sizes and shape[:1] == result[:1]:
         sizes = (0, *sizes[1:])

@@ -28,6 +28,11 @@ def our_shape(shape: Shape) -> Shape:
     return tuple(shape[axis] for axis in FROM_FILE) if len(shape) == 4 else shape
 
 
+def is_laid_out_alike(shape: Shape) -> bool:
+    """Whether the values of a tensor of the file lie in the same order here."""
+    return len(shape) != 4 or shape[3] == 1 or shape[1:3] == (1, 1)
+
+
 def our_values(values: Array) -> Array:
     return np.ascontiguousarray(values.transpose(FROM_FILE)) if values.ndim == 4 else values
 

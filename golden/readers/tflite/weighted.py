@@ -15,7 +15,7 @@ from ...layers import Convolution, Deconvolution, Reshape, Wrapped
 from ...layers.transposing import Rearranged
 from ...network import Array, Operation, format_shape
 from .activations import fused_activation, to_output
-from .node import Built, Codes, Node, Unsupported, in_file_layout
+from .node import Built, Codes, Node, Unsupported, in_file_layout, is_laid_out_alike
 from .scaling import INT32, Scaling
 
 SAME, VALID = 0, 1
@@ -133,12 +133,10 @@ def fully_connected(node: Node) -> Built:
         raise Macc9Error(f"its weights of {filters}x{depth} do not fit an input of {format_shape(shape)}")
     if len(shape) == 4 and keeps_axes:
         return Built(_layer(node, weights[..., None, None], scaling, Window()))
-    if len(shape) == 4 and math.prod(shape[1:]) == depth:
-        weights = weights.reshape(filters, *shape[1:]).transpose(0, 3, 1, 2).reshape(filters, depth)
-    elif keeps_axes and len(shape) > 1:
+    if keeps_axes and len(shape) > 1:
         return Built(_layer(node, weights[..., None, None], scaling, Window(), flatten_axis=len(shape) - 1))
     layer = _layer(node, weights[..., None, None], scaling, Window(), flatten_axis=1)
-    if math.prod(shape[1:]) == depth:
+    if math.prod(shape[1:]) == depth and is_laid_out_alike(shape):
         return Built(layer)
     return Built(Rearranged(layer, (in_file_layout(Reshape((-1, depth), 0, len(shape)), [shape], ()),)))
 

@@ -1,0 +1,76 @@
+"""Whether a dump that differs from the model follows another runtime's arithmetic."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..errors import Macc9Error
+from ..network import Inputs, Network, run_layers
+from .diagnosis.tracing import Step
+from .measuring.reading import Observed
+from .measuring.tolerance import Tolerance
+from .result import Finding, Result, Row
+
+
+class Followed(NamedTuple):
+    """With any of ``dialects``, the first ``count`` compared layers match."""
+
+    dialects: tuple[str, ...]
+    count: int
+
+
+def followed_dialects(
+    network: Network,
+    inputs: Inputs,
+    observed: Mapping[str, Observed],
+    rows: Sequence[Row],
+    tolerance: Tolerance,
+) -> Followed | None:
+    """The other dialects that stay right for longest, if that is longer than the network's own does."""
+    own = next((place for place, row in enumerate(rows) if not row.match), None)
+    if own is None:
+        return None
+    counts = {}
+    for name, read in network.other_dialects.items():
+        try:
+            counts[name] = _matching_layers(read(), inputs, observed, rows, tolerance)
+        except (Macc9Error, OSError):
+            continue  # That runtime cannot compute this model, or the file is gone.
+    best = max(counts.values(), default=0)
+    return Followed(tuple(name for name in counts if counts[name] == best), best) if best > own else None
+
+
+def _matching_layers(
+    network: Network,
+    inputs: Inputs,
+    observed: Mapping[str, Observed],
+    rows: Sequence[Row],
+    tolerance: Tolerance,
+) -> int:
+    count = 0
+    for layer, expected in run_layers(network, inputs):
+        if layer.name == rows[count].name:
+            if not Step.measured(layer, expected, observed[layer.name], tolerance).row.match:
+                break
+            if (count := count + 1) == len(rows):
+                break
+    return count
+
+
+def with_dialects(result: Result, followed: Followed, own: str | None) -> Result:
+    """The layers that those dialects reproduce differ by rounding, and by nothing else."""
+    first, *others = followed.dialects
+    rest = result.rows[followed.count :]
+    extent = f"every value before layer {rest[0].layer} matches" if rest else "every compared value matches"
+    explanation = (
+        f"The dump follows the arithmetic of {first}, not of {own}: with --dialect {first}, {extent}."
+    )
+    if others:
+        explanation += f" On this dump, {' and '.join(others)} would give the same."
+    finding, rows, is_first = Finding("rounding", explanation, "confirmed"), [], True
+    for row in result.rows[: followed.count]:
+        if not row.match:
+            row = replace(row, finding=finding, origin="own" if is_first else "inherited")
+            is_first = False
+        rows.append(row)
+    return replace(result, rows=(*rows, *rest), dialects=followed.dialects)
