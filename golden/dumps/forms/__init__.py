@@ -10,7 +10,7 @@ from ..options import DumpOptions
 from .c_arrays import OPENING, read_c_arrays, write_c_array
 from .coe import read_coe, write_coe
 from .form import Form
-from .listing import TEXT_LINE
+from .listing import HEXDUMP_LINE, TEXT_LINE
 from .mif import read_mif, write_mif
 from .numpy_files import read_npy, read_npz, write_npy
 from .plain import write_plain
@@ -65,7 +65,8 @@ def form_of(path: Path, options: DumpOptions | None = None) -> str:
     if not _is_text(head, named):
         return "bin"
     has_fields = options is not None and (options.line is not None or options.names_columns)
-    if (has_fields and named in (None, "text")) or TEXT_LINE.search(head.replace(b"\r", b"")):
+    is_listing = TEXT_LINE.search(head.replace(b"\r", b"")) or HEXDUMP_LINE.search(head)
+    if is_listing or (has_fields and named in (None, "text")):
         return "text"
     if named == "coe" or re.search(rb"memory_initialization_|coefdata\s*=", head, re.I):
         return "coe"

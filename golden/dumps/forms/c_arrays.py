@@ -10,6 +10,7 @@ import numpy as np
 from ...errors import Macc9Error
 from ..contents import MAX_RANK, Contents
 from .form import DumpFile, StoredArray
+from .text.cells import check_cells
 from .text.chunks import C_COMMENTS, Chunk, read_chunks
 from .text.digits import batches, number_lines, real_format
 from .text.grammar import MAX_ARRAYS
@@ -39,6 +40,7 @@ def read_c_arrays(file: DumpFile) -> list[Contents]:
             else:
                 position = text.find(b";", start) + 1 or len(text)
                 numbers = _plain_numbers(Chunk(file.path, line, text[start:position]))
+                check_cells(numbers)
                 memory.append(parse_decimals(Tokens.of(numbers)))
                 if not numbers.text.endswith(b";"):
                     break

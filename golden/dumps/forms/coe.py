@@ -5,10 +5,11 @@ from typing import IO
 
 from ..contents import Contents
 from .form import DumpFile, StoredArray
+from .text.cells import check_cells
 from .text.chunks import Chunk, read_chunks, split_header
 from .text.digits import batches, join_columns, memory_digits
 from .text.memory import Memory
-from .text.tokens import Tokens, parse_aligned
+from .text.tokens import Tokens, check_aligned, parse
 
 _RADIX = re.compile(rb"radix\s*=\s*(\w*)", re.I)
 _VECTOR = re.compile(rb"(?:memory_initialization_vector|coefdata)\s*=", re.I)
@@ -25,7 +26,9 @@ def read_coe(file: DumpFile) -> list[Contents]:
         header, body = parts
         radix = _radix(header)
         for chunk in body:
-            memory.append(parse_aligned(Tokens.of(chunk), radix))
+            check_cells(chunk)
+            memory.append(parse(tokens := Tokens.of(chunk), radix))
+            check_aligned(tokens, radix)
     return [memory.contents(file.path.stem)]
 
 

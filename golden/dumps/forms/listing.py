@@ -1,6 +1,6 @@
 """Memory listings: an address, then words, and sometimes the same bytes as text.
 
-Questa's ``mem save``, XSCT's ``mrd``, U-Boot's ``md``, gdb's ``x`` and ``xxd`` print them.
+Questa's ``mem save``, XSCT's ``mrd``, U-Boot's ``md``, gdb's ``x``, ``xxd`` and ``hexdump -C`` print them.
 """
 
 import re
@@ -22,6 +22,8 @@ _FIELDS = [Field("index", None), Field("values", None)]
 _WORDS = _ADDRESS + rb"[ \t]*+((?i:(?>%b)(?:[ \t,]++(?>%b))*+))?[ \t,;]*+" % (NUMBER, NUMBER)
 WORDS_LINE = re.compile(_WORDS)
 TEXT_LINE = re.compile(rb"^[0-9a-f]{7,16}:((?: (?:[0-9a-f]{2})++)++)( {2,}+)([ -~]*)$", re.I | re.M)
+_HEXDUMP = rb"([0-9a-f]{8,16}) ((?: {1,2}[0-9a-f]{2}){1,16}+) ++\|[ -~]{1,16}\|"
+HEXDUMP_LINE = re.compile(b"^" + _HEXDUMP, re.M)
 _SAVED = re.compile(rb"// *format=\w+ addressradix=(\w) dataradix=(\w)")
 _SAVED_RADIXES = {b"h": 16, b"d": 10, b"u": 10, b"o": 8, b"b": 2, b"s": 2}
 
@@ -37,6 +39,13 @@ class Listing(Log):
     """``holds_bytes`` tells that the words are single bytes, which may make up values of any type."""
 
     holds_bytes: bool = False
+
+    def meet(self, others: list[Line]) -> None:
+        if others[0].text.strip() == b"*":
+            raise self.text.error(
+                others[0], "every line", "Print it again with hexdump -v, or xxd without -a"
+            )
+        super().meet(others)
 
     def finish(self, contents: Contents) -> Contents:
         if not (self.holds_bytes and contents.bits == 8):
@@ -58,7 +67,16 @@ class ByteGroups(Listing):
             yield Rows(Tokens(groups.chunk, starts, starts + 2), indices, before[firsts], name)
 
 
-def word_listing(text: Text, first: Line, usual_radix: int | None) -> Grammar:
+@dataclass(kw_only=True)
+class Hexdump(Listing):
+    """``hexdump -C`` ends with the address after the last byte."""
+
+    def meet(self, others: list[Line]) -> None:
+        if strays := [line for line in others if not re.fullmatch(rb"[0-9a-f]{8,16}\s*", line.text)]:
+            super().meet(strays)
+
+
+def word_listing(text: Text, first: Line) -> Grammar:
     address_radix, radix = saved_radixes(text)
     is_gdb = first.text.lstrip().startswith(b"0x") and b":\t" in first.text
     is_mrd = re.fullmatch(rb"[ 0-9A-F]{8,16}:   [0-9A-F]+\s*", first.text) and not address_radix
@@ -66,7 +84,7 @@ def word_listing(text: Text, first: Line, usual_radix: int | None) -> Grammar:
         text=text,
         pattern=Pattern("{index}: {values}", _WORDS, _FIELDS),
         radix=radix,
-        usual_radix=16 if is_mrd and len(first.text.split()[-1]) in (8, 16) else usual_radix,
+        usual_radix=16 if is_mrd and len(first.text.split()[-1]) in (8, 16) else None,
         index_radix=address_radix,
         counts_words=address_radix is not None,
         may_fall=address_radix is not None,
@@ -76,6 +94,11 @@ def word_listing(text: Text, first: Line, usual_radix: int | None) -> Grammar:
 
 def text_listing(text: Text) -> Grammar | None:
     """For lines that end with their bytes as text. That text may look like a comment, or like more words."""
+    if start := next((line.number for line in text.head if HEXDUMP_LINE.match(line.text)), 0):
+        text.comments = {}
+        text.skip_titles(text.sample(), start)
+        pattern = Pattern("", _HEXDUMP, _FIELDS)
+        return Hexdump(text=text, pattern=pattern, radix=16, index_radix=16, holds_bytes=True)
     found = [match for line in text.head if (match := TEXT_LINE.match(line.text))]
     if not found or saved_radixes(text)[0]:
         return None
@@ -94,7 +117,6 @@ def text_listing(text: Text) -> Grammar | None:
         text=text,
         pattern=Pattern("", expression, _FIELDS),
         radix=2 if is_binary else 16,
-        index_radix=16,
         holds_bytes=True,
         notes=["Took each group of digits as bytes in the order of their addresses."] * is_grouped,
     )

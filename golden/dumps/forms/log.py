@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
 
@@ -12,9 +11,14 @@ from ..contents import Contents
 from ..layout import Layout
 from .text.chunks import Chunk, read_chunks
 from .text.grammar import Grammar, Rows
-from .text.lines import Line, Text, lines
-from .text.patterns import Field, Pattern, as_flag, parse_pattern, propose
+from .text.lines import Line, lines
+from .text.patterns import ADDRESS_NAMES, Field, Pattern, as_flag
+from .text.proposals import propose
 from .text.tokens import Tokens
+
+MAX_INTERLEAVED = 64
+
+Columns = Sequence[Sequence[bytes]]
 
 _AXES = {"c": "c", "y": "h", "x": "w"}
 
@@ -37,6 +41,7 @@ class Log(Grammar):
         self._layer = next((n for n, one in enumerate(fields) if one.role == "layer"), None)
         self.radix = self.radix or _stated(fields, self._values)
         self.index_radix = self.index_radix or _stated(fields, self._indices)
+        self.may_count_bytes = bool(ADDRESS_NAMES.search(self.pattern.text))
         if not self.index_advice and self.pattern.text:
             unplaced = re.sub(r"\{(?:index|c|y|x)(?::\w)?\}", "{}", self.pattern.text)
             self.index_advice = f"To read the values in the order of the file, give {as_flag(unplaced)}"
@@ -56,29 +61,38 @@ class Log(Grammar):
         values = columns[self._values[0]]
         if len(self._values) > 1:
             values = tuple(map(b" ".join, zip(*(columns[number] for number in self._values), strict=True)))
-        for name, start, stop in self._arrays(columns, len(values)):
+        fields = [values, *(columns[number] for number in self._indices)]
+        for name, start, own in self._arrays(chunk, columns, fields):
             tokens, *indices = (
-                Tokens.of(Chunk(chunk.path, chunk.line + start, b"\n".join(column[start:stop])))
-                for column in (values, *(columns[number] for number in self._indices))
+                Tokens.of(Chunk(chunk.path, chunk.line + start, b"\n".join(one))) for one in own
             )
             firsts = np.arange(len(tokens)) if indices else None
             if indices and len(indices[0]) != len(tokens):
                 firsts = np.searchsorted(tokens.lines(), indices[0].lines())
             yield Rows(tokens, indices, firsts, name)
 
-    def _arrays(self, columns: Sequence[Sequence[bytes]], count: int) -> Iterator[tuple[str, int, int]]:
-        """The name of each array, and the lines that it has in a row."""
-        name, start, position = b"", 0, 0
-        for found, same in groupby(() if self._layer is None else columns[self._layer]):
-            if found and name and found != name:
-                yield _array_name(name), start, position
-                start = position
-            name, position = found or name, position + len(tuple(same))
-        yield _array_name(name), start, count
+    def _arrays(self, chunk: Chunk, columns: Columns, fields: Columns) -> Iterator[tuple[str, int, Columns]]:
+        """The name of each array, its first line, and its own part of ``fields``."""
+        names = () if self._layer is None else columns[self._layer]
+        distinct = [name for name in dict.fromkeys(names) if name]
+        if len(distinct) < 2:
+            yield _array_name(distinct[0] if distinct else b""), 0, fields
+            return
+        stops = {name: number for number, name in enumerate(names, 1)}
+        starts = {name: number for number, name in reversed(list(enumerate(names)))}
+        if sum(stops[name] - starts[name] for name in distinct) > MAX_INTERLEAVED * len(names):
+            raise chunk.error(0, f"the lines of at most {MAX_INTERLEAVED} arrays in turn", "more")
+        for name in distinct:
+            own = range(starts[name], stops[name])
+            yield (
+                _array_name(name),
+                own.start,
+                [[one[n] if names[n] == name else b"" for n in own] for one in fields],
+            )
 
     def meet(self, others: list[Line]) -> None:
         advice = f"To read only the lines of one shape, give {self.pattern.flag}" * bool(self.pattern.text)
-        raise self.text.error(others[0], "a line like the ones before it", advice)
+        raise self.text.error(others[0], "a line like the others", advice)
 
     def read(self) -> list[Contents]:
         arrays = super().read()
@@ -119,10 +133,6 @@ class ChosenLines(Log):
         number, text = self._examples[0]
         example = shorten(text.decode(errors="replace").strip())
         return f"Ignored {lines(self._ignored)} of other shapes, such as line {number}: {example}."
-
-
-def chosen_lines(text: Text, pattern: str, usual_radix: int | None) -> Grammar:
-    return ChosenLines(text=text, pattern=parse_pattern(pattern), usual_radix=usual_radix)
 
 
 def _stated(fields: Sequence[Field], which: Sequence[int]) -> int | None:

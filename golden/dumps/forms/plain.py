@@ -11,7 +11,7 @@ import numpy as np
 
 from ..contents import MAX_RANK, Contents
 from .form import StoredArray
-from .text.cells import Cells
+from .text.cells import Cells, check_cells
 from .text.chunks import Chunk, line_ends
 from .text.digits import batches, join_columns, memory_digits, number_lines, real_format
 from .text.grammar import Grammar, Rows
@@ -19,14 +19,11 @@ from .text.tokens import Tokens
 
 # What NumPy and PyTorch print around an array, or around each number of a list.
 WRAPPING = re.compile(
-    rb"^[ \t]*+(?:[a-z_][\w.]*+ *+[=:] *+)?(?:(?:array|tensor)\()?(?=\[)|\bnp\.\w++\(|(?<=[0-9.\]])\)"
+    rb"^[ \t]*+(?:[a-z_][\w.]*+ *+[=:] *+)?(?:(?:array|tensor)\()?(?=\[)|\bnp\.\w++\(|'(?=\{)|(?<=[0-9.\]])\)"
     rb"|\b(?:dtype|shape|device|grad_fn|requires_grad)=[^\n]*",
     re.I | re.M,
 )
 _ELIDED = re.compile(rb"\.\.\.|\xe2\x80\xa6")
-_EMPTY_CELL = re.compile(rb"(?<=[^\s,;])[ \t]*+[,;][ \t]*+[,;][ \t,;]*+\S")
-_EMPTY_FIRST_CELL = re.compile(rb"^[ \t]*+[,;][ \t,;]*+\S", re.M)
-_TO_COMMAS = bytes.maketrans(b";", b",")
 
 
 @dataclass(kw_only=True)
@@ -58,16 +55,7 @@ class Numbers(Grammar):
         if (colon := text.find(b":")) >= 0:
             line = text[text.rfind(b"\n", 0, colon) + 1 :].partition(b"\n")[0]
             raise chunk.error(colon, "a line of numbers", line, self.advice)
-        if b"," not in text and b";" not in text:
-            return
-        tight = b"\n" + text.translate(_TO_COMMAS, b" \t")
-        empty = _EMPTY_CELL.search(text) if b",," in tight else None
-        if not empty and not self.starts_empty and b"\n," in tight:
-            empty = _EMPTY_FIRST_CELL.search(text)
-        if empty:
-            raise chunk.error(
-                empty.start(), "a value in each cell", "an empty cell", "To read one column, give --column"
-            )
+        check_cells(chunk, may_start_empty=self.starts_empty, advice="To read one column, give --column")
 
     def _unwrapped(self, chunk: Chunk) -> Chunk:
         text = chunk.text
@@ -75,8 +63,8 @@ class Numbers(Grammar):
             advice = (
                 "Save it with numpy.save, or print it after numpy.set_printoptions(threshold=sys.maxsize)"
             )
-            raise chunk.error(elided.start(), "every value", "an array that was shortened with ...", advice)
-        if any(mark in text for mark in (b"(", b")", b"=", b":")):
+            raise chunk.error(elided.start(), "every value", "the ... of a shortened array", advice)
+        if any(mark in text for mark in (b"(", b")", b"=", b":", b"'")):
             text = WRAPPING.sub(lambda found: line_ends(found[0]), text)
         characters = np.frombuffer(text, np.uint8)
         opens = characters[(characters == ord("[")) | (characters == ord("]"))] == ord("[")

@@ -12,6 +12,22 @@ from .lines import fields
 _COMMA_REAL = re.compile(rb'(?<![^\s;"|])[-+]?[0-9]+,[0-9]+(?:e[-+]?[0-9]+)?(?![^\s;"|])', re.I)
 # No two integers are printed like this.
 _ONLY_A_REAL = re.compile(rb",0[0-9]|-0,|,[0-9]+[eE]")
+_EMPTY_CELL = re.compile(rb"(?<=[^\s,;])[ \t]*+[,;][ \t]*+[,;][ \t,;]*+\S")
+_EMPTY_FIRST_CELL = re.compile(rb"^[ \t]*+[,;][ \t,;]*+\S", re.M)
+_TO_COMMAS = bytes.maketrans(b";", b",")
+
+
+def check_cells(chunk: Chunk, *, may_start_empty: bool = True, advice: str = "") -> None:
+    """Refuse an empty cell before a value, which would move that value to the wrong place."""
+    text = chunk.text
+    if b"," not in text and b";" not in text:
+        return
+    tight = b"\n" + text.translate(_TO_COMMAS, b" \t")
+    empty = _EMPTY_CELL.search(text) if b",," in tight else None
+    if not empty and not may_start_empty and b"\n," in tight:
+        empty = _EMPTY_FIRST_CELL.search(text)
+    if empty:
+        raise chunk.error(empty.start(), "a value in each cell", "an empty cell", advice)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .chunks import Chunk
 from .lines import Text
 from .memory import Memory
 from .radix import Radix, find_radix, telling_words
-from .tokens import RADIX_NAMES, Piece, Tokens, parse_addresses, parse_aligned
+from .tokens import RADIX_NAMES, Piece, Tokens, check_aligned, parse, parse_addresses
 
 MAX_ARRAYS = 10_000
 
@@ -45,6 +45,7 @@ class Grammar:
     usual_radix: int | None = None
     index_radix: int | None = None
     counts_words: bool = False
+    may_count_bytes: bool = False
     may_fall: bool = False
     advice: str = ""
     index_advice: str = ""
@@ -82,22 +83,26 @@ class Grammar:
 
     def _find_radix(self) -> Radix:
         stated, is_padded = self.text.file.options.radix or self.radix, False
+        usual = self.usual_radix or self.text.usual_radix
         for tokens in (rows.values for rows in self.rows()):
             if words := telling_words(tokens):
-                if radix := find_radix(words, stated, self.usual_radix):
+                if radix := find_radix(words, stated, usual):
                     return radix
                 raise tokens.error(0, "digits that tell the radix", "Give --radix 10 or 16")
             is_padded = is_padded or bool((tokens.ends - tokens.starts > 1).any())
             if len(tokens) and tokens.text(0).lower().startswith(b"0x0"):
                 return Radix(16, is_prefixed=True)
-        return Radix(stated or self.usual_radix or (16 if is_padded else 10))
+        return Radix(stated or usual or (16 if is_padded else 10))
 
     def _parse(self, tokens: Tokens, radix: Radix) -> Piece:
+        digits = radix.digits(tokens)
         try:
-            return parse_aligned(radix.digits(tokens), radix.base)
+            piece = parse(digits, radix.base)
         except Macc9Error as error:
             advice = self.advice or "If the numbers have another radix, give --radix"
             raise Macc9Error(f"{error}. {advice}") from None
+        check_aligned(digits, radix.base)
+        return piece
 
 
 class _Array:
@@ -166,5 +171,5 @@ class _Array:
         """How far the address may rise from one word to the next: by one, or by the bytes of a word."""
         bits = self.grammar.text.file.options.word_bits or piece.bits
         if bits is None:
-            return [1, 2, 4, 8] if radix.base == 16 else [1]
+            return [1, 2, 4, 8] if radix.base == 16 or self.grammar.may_count_bytes else [1]
         return [1, max(1, bits // 8)]

@@ -1,7 +1,7 @@
 """The lines of a text file that hold no values: comments, titles, headings and a simulator's own words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,13 +19,17 @@ MAX_TITLE_LINES = 200
 
 _SAMPLE_LINES = 1000
 _SAMPLE_BYTES = 1 << 17
+_TELLING_BYTES = 500
 _SHOWN_TITLES = 3
 _NUMBER = re.compile(b"@?" + NUMBER, re.I)
 _TO_SPACES = bytes.maketrans(SEPARATORS, b" " * len(SEPARATORS))
 _ONLY_IN_NUMBERS = b"0123456789abcdefABCDEFxXzZ+-.,;@_[] \t\n"
+_DATE = re.compile(rb"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]:[0-9]{2}:[0-9]{2}")
+_NAME_OR_SETTING = re.compile(rb"\s*[A-Za-z]\w*\s*(?:=.*)?")
 _PROMPT = re.compile(rb"^# ?", re.M)
 _HEADING = re.compile(
-    rb"(?<=\n)[-=* \t]*+layer[ _]?([0-9]{1,9})(?: *\([^()\n]*\))?(?:[ \t=*-]*$|:)", re.I | re.M
+    rb"\n[-=* \t]*+((?:layer|conv|pool|fc)[ _]?[0-9]{1,9})(?: outputs?)?(?: *\([^()\n]*\))?(?:[ \t=*-]*$|:)",
+    re.I | re.M,
 )
 _TOOL_LINES = (
     rb"(?:VCD|FST|LXT2?) (?:info|warning):",  # Icarus
@@ -54,24 +58,28 @@ def is_number(word: bytes) -> bool:
     return bool(_NUMBER.fullmatch(word))
 
 
+def start_of(line: bytes) -> bytes:
+    """As much of a long line as tells its shape."""
+    return line if len(line) <= _TELLING_BYTES else re.sub(rb"[\s,;][^\s,;]*$", b"", line[:_TELLING_BYTES])
+
+
 def holds_only_numbers(line: bytes) -> bool:
-    words = fields(line[:1000])
-    return all(map(is_number, words[: -1 if len(line) > 1000 else None])) and b":" not in line
+    return all(map(is_number, fields(start_of(line)))) and b":" not in line
 
 
 def is_title(line: bytes) -> bool:
     """Whether the line is made of words, and so is not a value that was printed wrongly."""
-    words = [word for word in fields(line[:1000]) if not is_number(word)]
-    if any(re.search(rb"[a-z\x80-\xff]{3}", word, re.I) for word in words):
+    words = [word for word in fields(start_of(line)) if not is_number(word)]
+    if any(re.search(rb"[a-z\x80-\xff]{3}", word, re.I) for word in words) or _DATE.search(line):
         return True
-    return bool(words) and (not re.search(rb"[0-9]", line) or (line[:1].isalpha() and len(fields(line)) == 1))
+    return bool(words) and (not re.search(rb"[0-9]", line) or bool(_NAME_OR_SETTING.fullmatch(line)))
 
 
 class Text:
     """A text file whose values start on line ``start``. A ``value_line`` is never skipped."""
 
-    def __init__(self, file: DumpFile) -> None:
-        self.file = file
+    def __init__(self, file: DumpFile, usual_radix: int | None = None) -> None:
+        self.file, self.usual_radix = file, usual_radix
         self.start = 1
         self.comments: Comments = C_COMMENTS
         self.value_line: re.Pattern[bytes] | None = None
@@ -86,7 +94,7 @@ class Text:
     @cached_property
     def is_transcript(self) -> bool:
         """Questa puts ``#`` before each line. Elsewhere it starts a comment."""
-        marked = [line.text for line in self.head if line.text.startswith(b"#")]
+        marked = [line.text[1:] for line in self.head if line.text.startswith(b"#")]
         others = [line.text for line in self.head if not line.text.startswith(b"#")]
         numbers = [
             sum(is_number(word) for line in lines for word in fields(line)) for lines in (marked, others)
@@ -97,7 +105,7 @@ class Text:
         """The first lines that may hold values. They choose the grammar, which then checks every line."""
         return _first_lines(chunk for _, chunk in self.sections())
 
-    def skip_titles(self, sample: list[Line], start: int) -> None:
+    def skip_titles(self, sample: Sequence[Line], start: int) -> None:
         self.start, self.titles = start, [line for line in sample if line.number < start]
         if len(self.titles) > MAX_TITLE_LINES:
             raise self.error(self.titles[-1], f"values after at most {MAX_TITLE_LINES} lines of titles")
@@ -124,14 +132,14 @@ class Text:
             parts = [text]
             if is_finished or text.translate(None, _ONLY_IN_NUMBERS):
                 text, is_finished = self._without_tool_lines(text, is_finished)
-                parts = _HEADING.split(text) if b"layer" in text.lower() else [text]
-            line, pending = chunk.line, [parts[0][1:]]
-            for number, part in zip(parts[1::2], parts[2::2], strict=True):
-                if name != f"layer_{number.decode()}":
+                parts = _HEADING.split(text)
+            line, pending = chunk.line - 1, [parts[0]]
+            for heading, part in zip(parts[1::2], parts[2::2], strict=True):
+                if name != (found := heading.decode().lower().replace(" ", "_")):
                     yield name, self._from_start(Chunk(chunk.path, line, b"".join(pending)))
                     line += sum(piece.count(b"\n") for piece in pending)
-                    name, pending = f"layer_{number.decode()}", []
-                pending.append(part)
+                    name, pending = found, []
+                pending.append(b"\n" + part)
             yield name, self._from_start(Chunk(chunk.path, line, b"".join(pending)))
 
     def _from_start(self, chunk: Chunk) -> Chunk:

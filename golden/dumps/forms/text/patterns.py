@@ -1,4 +1,4 @@
-"""The patterns of ``--line``: reading one, and proposing one for a line."""
+"""The patterns of ``--line``, and the names that tell what a field is."""
 
 import re
 import shlex
@@ -9,7 +9,8 @@ from .lines import NUMBER
 from .radix import LETTERS
 
 MAX_FIELDS = 256
-INDEX_NAMES = re.compile(r"(?:\w+_)?(?:i|idx|index|addr|address|offset)|[wr]addr|k|n|no|pos|#|", re.I)
+ADDRESS_NAMES = re.compile(r"addr|offset", re.I)
+INDEX_NAMES = re.compile(r"(?:\w+_)?(?:i|idx|index|[wr]?addr|address|offset)|j|k|n|no|pos|count|cnt|#", re.I)
 TIME_NAMES = re.compile(
     r"(?:t|\$?(?:sim_?)?time(?:stamp)?|cycles?|cyc|tick)(?:[ _]*[(\[]?[fpnum]?s[)\]]?)?", re.I
 )
@@ -21,9 +22,6 @@ AXIS_NAMES = {
 
 _ROLES = {"value", "values", "index", "layer", "c", "y", "x", "", "..."}
 _MARK = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}")
-_WORD = re.compile(rf"(?<![\w.'])(?P<number>{NUMBER.decode()})|[a-z_$][\w.$/]*", re.I)
-_VALUE_KEY = re.compile(r"got|actual|dut|rtl|hw|\w*(?:out|data|result)\w*|val|value", re.I)
-_OTHER_KEY = re.compile(r"exp|want|gold|ref|valid|ready", re.I)
 
 
 class Field(NamedTuple):
@@ -111,87 +109,3 @@ def _radix(text: str, letter: str | None, before: str) -> int | None:
             f"--line {shorten(text, 80)}: expected x, d, o or b as a radix, found {shorten(letter)}"
         )
     return LETTERS[letter.lower()]
-
-
-class Proposal(NamedTuple):
-    """``is_certain`` tells that the line itself gives each of its numbers a role."""
-
-    pattern: str
-    is_certain: bool
-
-
-def propose(line: bytes) -> Proposal | None:
-    """``None`` for a line with no number that could be a value."""
-    text = " ".join(line[:2000].decode(errors="replace").split())
-    spans = _numbers(text)
-    roles = [_role(text[: max(start, 0)], text[start:end], text[end:]) for start, end in spans]
-    if roles and "value" not in roles and text[: spans[-1][0]].rstrip().endswith(("=", ":")):
-        roles[-1] = "value"
-    if len({"c", "y", "x"} & set(roles)) < 2 or roles[-1] in ("c", "y", "x"):
-        roles = ["value" if role in ("c", "y", "x") else role for role in roles]
-    candidates = [number for number, role in enumerate(roles) if role == "value"]
-    if not candidates:
-        return None
-    first, last = spans[candidates[0]], spans[candidates[-1]]
-    is_list = len(candidates) > 1 and re.search(r"[=:] ?[\[{]?$", text[: first[0]])
-    if is_list and re.fullmatch(
-        rb"%b(?:[ ,]+%b)+" % (NUMBER, NUMBER), text[first[0] : last[1]].encode(), re.I
-    ):
-        spans[candidates[0] : candidates[-1] + 1] = [(first[0], last[1])]
-        roles[candidates[0] : candidates[-1] + 1], candidates = ["values"], candidates[:1]
-    keys = {number: _key(text[: spans[number][0]]) for number in candidates}
-    likely = [n for n in candidates if not _OTHER_KEY.search(keys[n])] or candidates
-    chosen = next((n for n in likely if _VALUE_KEY.fullmatch(keys[n])), likely[-1])
-    roles = ["" if number in candidates and number != chosen else role for number, role in enumerate(roles)]
-    marks = dict(zip(spans, roles, strict=True))
-    if "layer" not in roles and (array := re.search(r"(?<![\w.])[a-z_][\w.]*(?=\[)", text, re.I)):
-        marks[array.span()] = "layer"
-    parts, position = [], 0
-    for (start, end), role in sorted(marks.items()):
-        parts += [_escaped(text[position:start]), f"{{{role}}}"]
-        position = end
-    return Proposal("".join(parts) + _escaped(text[position:]), len(candidates) == 1)
-
-
-def _escaped(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
-
-
-def _numbers(text: str) -> list[tuple[int, int]]:
-    """A word such as ``ff`` or ``x`` is a number only where a value is expected."""
-    spans: list[tuple[int, int]] = []
-    for word in _WORD.finditer(text):
-        before, after = text[: word.start()].rstrip(" ,"), text[word.end() :].lstrip()
-        is_expected = before.endswith(("=", ":", "[")) or (spans and spans[-1][1] == len(before))
-        if word["number"] and (
-            not word[0][0].isalpha() or (is_expected and not after.startswith(("=", "[", ":")))
-        ):
-            spans.append(word.span())
-        elif (numbered := re.fullmatch(r"layer_?([0-9]+)", word[0], re.I)) and not after.startswith("["):
-            spans.append((word.start() + numbered.start(1), word.end()))
-    return spans[:MAX_FIELDS]
-
-
-def _key(before: str) -> str:
-    """The name that a number has, as in ``name = 5`` or ``name[3]: 5``."""
-    found = re.search(r"([\w$]+)(?: ?\[[^\[\]]*\])* ?[=:]? ?$", before[-200:])
-    return found[1].lower() if found else ""
-
-
-def _role(before: str, number: str, after: str) -> str:
-    key = _key(before)
-    has_unit = re.fullmatch(r"[0-9.]+[fpnum]?s", number) or re.match(r" [fpnum]s\b", after)
-    if has_unit or TIME_NAMES.fullmatch(key) or before.rstrip().endswith("@"):
-        return ""
-    if key in ("layer", "layer_"):
-        return "layer"
-    if re.fullmatch(r"\[ ?", before) and re.match(r" ?\] ?[a-z]", after, re.I):
-        return "" if "[" in after else "value"  # A time, if the line has an index of its own.
-    is_inside = re.search(r"(?:\[|\w\()[^\[\]()=]*$", before) and re.match(r"[^\[\]()=]*[\])].*[=:\w]", after)
-    is_last = not re.search(r"\w", after)
-    if not is_last and key in AXIS_NAMES and not re.search(r"[\[(] ?$", before):
-        return {"c": "c", "h": "y", "w": "x"}[AXIS_NAMES[key]] if not re.match(r" ?[=:]", after) else "index"
-    is_label = re.match(r" ?[=:]", after) and not re.search(r"[=:] ?$", before)
-    return (
-        "index" if is_inside or is_label or (key and not is_last and INDEX_NAMES.fullmatch(key)) else "value"
-    )

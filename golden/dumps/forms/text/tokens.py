@@ -28,6 +28,7 @@ _FLOAT32_DIGITS = 6
 _INT64_DIGITS = 18
 _MAX_DECIMAL_LENGTH = 400
 _MIN_ALIGNED_WORDS = 16
+_XXD_PLAIN_DIGITS = 60
 
 
 class Piece(NamedTuple):
@@ -93,15 +94,20 @@ def parse(tokens: Tokens, radix: int) -> Piece:
     return parse_decimals(tokens) if radix == 10 else parse_words(tokens, radix)
 
 
-def parse_aligned(tokens: Tokens, radix: int) -> Piece:
-    """As :func:`parse`, where words set their own width: a lone long one is a slip, not a wider memory."""
-    piece, lengths = parse(tokens, radix), tokens.ends - tokens.starts
-    if radix != 10 and len(tokens) >= _MIN_ALIGNED_WORDS:
-        usual, longest = int(lengths.min()), int(lengths.argmax())
-        is_extended = lengths[longest] in (8, 16) and tokens.text(longest).lower().startswith(b"ffff")
-        if usual > 1 and 0 < np.count_nonzero(lengths > usual) <= 1 + len(tokens) // 1000 and not is_extended:
-            raise tokens.error(longest, f"a word of {usual} digits, like the others")
-    return piece
+def check_aligned(tokens: Tokens, radix: int) -> None:
+    """Where words set their own width, a lone long one is a slip, and not a wider memory."""
+    lengths = tokens.ends - tokens.starts
+    if radix == 10 or len(tokens) < 2:
+        return
+    if lengths[-1] < lengths[0] and (lengths[:-1] == _XXD_PLAIN_DIGITS).all():
+        raise tokens.error(-1, "a word as long as the others", "If xxd printed it, leave out its -p")
+    usual, longest = int(lengths.min()), int(lengths.argmax())
+    is_extended = lengths[longest] in (8, 16) and tokens.text(longest).lower().startswith(b"ffff")
+    is_lone = (
+        len(tokens) >= _MIN_ALIGNED_WORDS and 0 < np.count_nonzero(lengths > usual) <= 1 + len(tokens) // 1000
+    )
+    if usual > 1 and is_lone and not is_extended:
+        raise tokens.error(longest, f"a word of {usual} digits, like the others")
 
 
 def parse_words(tokens: Tokens, radix: int) -> Piece:
