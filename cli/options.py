@@ -1,6 +1,7 @@
 """Arguments and options that several commands share. Importing this file must stay cheap."""
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -58,18 +59,39 @@ def _choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
+def _parse_shape(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    sizes = re.split(r"\s*[,xX*\s]\s*", text.strip("()[] "))
+    if not all(re.fullmatch("0*[1-9][0-9]{0,8}", size) for size in sizes):
+        raise click.BadParameter(f"{text!r} is not a shape such as 1,3,640,640 or 1x3x640x640")
+    return tuple(map(int, sizes))
+
+
 MODEL = [
     click.argument("path", metavar="MODEL", type=FILE),
     click.argument("weights", type=FILE, required=False),
     click.option(
         "--dialect",
-        type=_choice("yolo2_light", "darknet", "alexeyab"),
-        help="The Darknet program to match.  [default: the first that has all that the cfg uses]",
+        type=str.lower,
+        metavar="NAME",
+        help="The program or runtime to match. Darknet: yolo2_light, darknet, alexeyab. "
+        "TFLite: tflite-micro, litert-reference, litert-optimized, xnnpack, single-rounding. "
+        "ONNX: exact, unfused, avx2. QONNX: qonnx, exact.",
     ),
     click.option(
         "--order",
         type=_choice("direct", "gemm"),
         help="Sum as the PE does, or as the program is shipped.  [default: direct]",
+    ),
+    click.option(
+        "--input-shape",
+        callback=_parse_shape,
+        metavar="N,C,H,W",
+        help="The input's sizes, in the file's layout, for an imported model that leaves them open.",
+    ),
+    click.option(
+        "--until", metavar="TENSOR", help="End an imported model at this tensor, or at several: A,B,C."
     ),
     click.option(
         "--random-weights",
@@ -92,6 +114,7 @@ MODEL = [
         "--channel-order", type=_choice("rgb", "bgr"), help="[default: rgb for Darknet, bgr for Caffe]"
     ),
 ]
+FORMAT_FIELDS = ("data_format", "weight_format", "acc_format", "leaky_slope", "calibrate")
 FORMATS = [
     click.option(
         "--format",
@@ -118,7 +141,7 @@ def model_options(*, formats: bool = True) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def collect(**given: Any) -> Any:
             own = [field.name for field in fields(ModelChoice)]
-            taken = own if formats else own[: own.index("data_format")]
+            taken = [name for name in own if formats or name not in FORMAT_FIELDS]
             return command(model=ModelChoice(**{name: given.pop(name) for name in taken}), **given)
 
         for option in reversed(MODEL + FORMATS if formats else MODEL):

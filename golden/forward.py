@@ -8,7 +8,7 @@ from .errors import Macc9Error, warn
 from .files import StrPath
 from .layers.folding import recover, unrecoverable
 from .network import Array, Compute, Inputs, Layer, Network, run_layers
-from .network.running import encode_inputs, forward, with_batch
+from .network.running import encode_inputs, forward, run_parts, with_batch
 
 
 def _input_blobs(network: Network, inputs: Inputs) -> dict[str, Array]:
@@ -33,6 +33,7 @@ def run(network: Network, inputs: Inputs) -> dict[str, Array]:
 
     def compute(layer: Layer, arguments: Sequence[Array]) -> Array:
         outputs.update(recover(layer, arguments))
+        outputs.update({part.name: part.decode(values) for part, values in run_parts(layer, arguments)})
         return forward(layer, arguments)
 
     for layer, output in run_layers(network, inputs, compute):
@@ -86,6 +87,8 @@ def dump_layers(
         output = compute(layer, arguments)
         if layer in wanted:
             add_blobs(recover(layer, arguments) if dump.holds_stages else {})
+            for part, values in run_parts(layer, arguments) if dump.holds_stages else ():
+                dump.add(part, values)
             dump.add(layer, output, layer.operation.stages(*arguments) if stages else None)
         return output
 

@@ -1,5 +1,6 @@
 """Opening a model of any kind."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from .errors import Macc9Error
@@ -20,6 +21,8 @@ def load(
     mean: Mean | None = None,
     scale: float | None = None,
     channel_order: Literal["rgb", "bgr"] | None = None,
+    input_shape: Sequence[int] | None = None,
+    until: str | None = None,
 ) -> Network:
     """Read a Darknet ``.cfg``, a Caffe ``.prototxt`` or a quantised ``.m9``.
 
@@ -31,12 +34,16 @@ def load(
     fused batch norm and one window sum for each channel, as the PE computes) or ``gemm`` (the
     program as shipped, and for Caffe each layer apart).
 
+    For an imported model, ``input_shape`` gives the sizes that its file leaves open, in the file's layout.
+    ``until`` names the tensors, with commas between them, at which the network ends.
+
     The other options change how a picture becomes the input: ``(resized - mean) * scale``. ``mean`` is
     one value, one for each channel, or a ``.binaryproto`` or ``.npy`` file.
     """
     _choose("resize", resize, ("stretch", "letterbox"))
     _choose("channel_order", channel_order, ("rgb", "bgr"))
-    network = _read(model, weights=weights, dialect=dialect, order=order)
+    shape = None if input_shape is None else tuple(map(int, input_shape))
+    network = _read(model, weights=weights, dialect=dialect, order=order, input_shape=shape, until=until)
     return with_preprocessing(network, resize=resize, mean=mean, scale=scale, channel_order=channel_order)
 
 

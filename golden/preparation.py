@@ -44,6 +44,8 @@ class ModelChoice:
     acc_format: str | None = None
     leaky_slope: str | None = None
     calibrate: StrPath | None = None
+    input_shape: tuple[int, ...] | None = None
+    until: str | None = None
 
     def announce(self, line: str) -> None:
         """Told what was chosen and assumed. Override it to show that."""
@@ -60,7 +62,14 @@ class ModelChoice:
         from .seeding import seeded_weights
 
         implied = "yolo2_light" if self.is_light_int8 and find_reader(self.path) is DARKNET else None
-        network = load(self.path, self.weights, dialect=self.dialect or implied, order=self.order)
+        network = load(
+            self.path,
+            self.weights,
+            dialect=self.dialect or implied,
+            order=self.order,
+            input_shape=self.input_shape,
+            until=self.until,
+        )
         if self.weights_seed is not None:
             stored = self.weights or any(layer.parameter_count for layer in network.layers)
             if network.has_weights and stored:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..dumps import Dump
 from ..layers.folding import recover
 from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
-from ..network.running import fit_inputs, forward
+from ..network.running import fit_inputs, forward, run_parts
 from .coverage import with_precision
 from .diagnosis.tracing import Step
 from .inquiry import Inquiry
@@ -32,7 +32,9 @@ def with_inner_values(result: Result, network: Network, inputs: Inputs, dump: Du
     for row in result.rows:
         layer = network.tensors[row.name]
         assert isinstance(layer, Layer)
-        rows += [_inside(wrong.pop(name), row) for name, _ in layer.hidden if name in wrong and not row.match]
+        rows += [
+            _inside(wrong.pop(name), row) for name in layer.inner_names if name in wrong and not row.match
+        ]
         rows.append(row)
     if all(row.match for row in rows):
         rows += Inquiry(result.tolerance).answer(list(wrong.values())).rows
@@ -54,6 +56,8 @@ def _right_values(network: Network, inputs: Inputs, names: Collection[str]) -> d
 
     def compute(layer: Layer, arguments: Sequence[Array]) -> Array:
         found.update(recover(layer, arguments))
+        if any(part.name in names for part in layer.parts):
+            found.update({part.name: part.decode(values) for part, values in run_parts(layer, arguments)})
         stages = layer.operation.stages(*arguments) if layer.name in with_stages else {}
         found.update({f"{layer.name}.{stage}": values for stage, values in stages.items()})
         return forward(layer, arguments)

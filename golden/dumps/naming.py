@@ -72,7 +72,7 @@ def convolutions(network: Network) -> list[Layer]:
 
 def layers_by_name(network: Network) -> dict[str, Layer]:
     """Each layer under the names of the blobs hidden in it, and then under its own."""
-    return {name: layer for layer in network.layers for name in (*dict(layer.hidden), layer.name)}
+    return {name: layer for layer in network.layers for name in (*layer.inner_names, layer.name)}
 
 
 def blob_stems(network: Network) -> dict[str, str]:

@@ -5,6 +5,7 @@ from .activation import Activation
 from .affine import Affine, Standardize
 from .averaging import AveragePool
 from .batch_norm import BatchNorm
+from .blocked import BlockedConvolution
 from .convolution import Convolution, Order, as_float_convolution
 from .deconvolution import Deconvolution
 from .elementwise import Absolute, Eltwise, Power
@@ -16,12 +17,13 @@ from .nonlinear import Nonlinear
 from .normalizing import LocalResponseNorm, Normalize
 from .pooling import GlobalAveragePool, MaxPool
 from .priors import PriorBox
+from .quantizing import Dequantize, Quantize
 from .rearranging import Crop, Dropout, Identity, Reorg, Upsample
-from .reducing import LayerNorm, MatMul, Reduce, TopK
+from .reducing import LayerNorm, LogSoftmax, MatMul, Reduce, TableSoftmax, TopK
 from .reshaping import Permute, Reshape, Slice
 from .resizing import Resize
 from .scoring import Accuracy, SoftmaxLoss
-from .selecting import Constant, DepthToSpace, Pad, Take, TakeAlong
+from .selecting import Constant, DepthToSpace, Pad, Take, TakeAlong, Unfold
 from .softmax import Softmax
 from .wrapping import Decode, Encode, Wrapped, in_float
 from .xnor import Xnor
@@ -33,12 +35,14 @@ __all__ = [
     "Affine",
     "AveragePool",
     "BatchNorm",
+    "BlockedConvolution",
     "Constant",
     "Convolution",
     "Crop",
     "Decode",
     "Deconvolution",
     "DepthToSpace",
+    "Dequantize",
     "Dropout",
     "Eltwise",
     "Encode",
@@ -50,6 +54,7 @@ __all__ = [
     "LayerNorm",
     "Local",
     "LocalResponseNorm",
+    "LogSoftmax",
     "MatMul",
     "MaxPool",
     "Nonlinear",
@@ -59,6 +64,7 @@ __all__ = [
     "Permute",
     "Power",
     "PriorBox",
+    "Quantize",
     "Reduce",
     "Region",
     "Reorg",
@@ -72,9 +78,11 @@ __all__ = [
     "SoftmaxLoss",
     "Standardize",
     "Suppression",
+    "TableSoftmax",
     "Take",
     "TakeAlong",
     "TopK",
+    "Unfold",
     "Upsample",
     "Window",
     "Wrapped",

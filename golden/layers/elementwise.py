@@ -12,7 +12,7 @@ from ..network import Array, Operation, Shape, format_shape
 from ..network.operation import Gradients
 from .activation import wide
 
-Combination = Literal["sum", "prod", "max", "min", "sub", "div", "pow", "mod", "fmod", "quotient"]
+Combination = Literal["sum", "prod", "max", "min", "sub", "div", "pow", "mod", "fmod", "quotient", "rectify"]
 COMBINATIONS: dict[Combination, Callable[[Array, Array], Array]] = {
     "sum": np.add,
     "prod": np.multiply,
@@ -23,6 +23,7 @@ COMBINATIONS: dict[Combination, Callable[[Array, Array], Array]] = {
     "pow": lambda base, power: (wide(base) ** power).astype(base.dtype),
     "mod": np.mod,
     "fmod": np.fmod,
+    "rectify": lambda x, slope: np.where(x < 0, x * slope, x),
     "quotient": lambda a, b: (a - np.fmod(a, b)) // b,
 }
 

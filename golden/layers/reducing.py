@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..errors import Macc9Error
-from ..network import Array, Operation, Shape, format_shape
+from ..network import Action, Array, Operation, Shape, format_shape
 from .activation import wide
 from .elementwise import broadcast
 from .pooling import chain_sum
@@ -158,3 +158,41 @@ class MatMul(Operation):
         for k in range(left.shape[-1]):
             total += left[..., k, None] * right[..., k, None, :]
         return total
+
+
+@dataclass(frozen=True, eq=False)
+class LogSoftmax(Operation):
+    """The logarithm of the softmax along ``axis``, worked out in float64."""
+
+    axis: int
+
+    @property
+    def kind(self) -> str:
+        return "log_softmax"
+
+    def reference(self, *inputs: Array) -> Array:
+        below = wide(inputs[0]) - inputs[0].max(self.axis, keepdims=True)
+        return (below - np.log(chain_sum(np.exp(below), self.axis))).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class TableSoftmax(Operation):
+    """``gain`` times the softmax of codes along ``axis``, in float32.
+
+    The last of ``powers`` is the exponential of the largest code, and each before it that of one code less.
+    """
+
+    action = Action.SOFTMAX
+
+    axis: int
+    powers: Array
+    gain: float
+
+    @property
+    def kind(self) -> str:
+        return "softmax"
+
+    def reference(self, *inputs: Array) -> Array:
+        (codes,) = inputs
+        powers = self.powers[codes.astype(np.intp) - codes.max(self.axis, keepdims=True) - 1]
+        return powers * np.float32(self.gain) / chain_sum(powers, self.axis)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..network import Array, Operation, Shape, format_shape
+from .rearranging import Upsample
 
 Mode = Literal["nearest", "linear", "cubic"]
 Grid = Literal[
@@ -106,6 +107,17 @@ class Resize(Operation):
                 else self._blend(x, number)
             )
         return x
+
+    def simplified(self, shape: Shape) -> Operation:
+        """An :class:`Upsample`, which hardware has, if that does the same to an input of ``shape``."""
+        if not self.moves_values or len(shape) != 4 or self.axes != (2, 3):
+            return self
+        stride = max(self.sizes[0] // shape[2], 1)
+        same = (
+            np.array_equal(self.sources(number, length), np.arange(length).repeat(stride))
+            for number, length in enumerate(shape[2:])
+        )
+        return Upsample(stride) if all(same) else self
 
     def describe(self) -> str:
         return self.mode

@@ -1,11 +1,13 @@
 """Layers whose every output is a copy of an input, or a constant: slices, gathers, padding and shuffles."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from ..errors import Macc9Error
+from ..geometry import Window
 from ..network import Array, Operation, Shape, format_shape
 
 
@@ -56,10 +58,12 @@ class Take(Operation):
 class TakeAlong(Operation):
     """Each output is the first input's value at the index, along ``axis``, that the second holds there.
 
-    The indices are whole numbers in a float tensor. Negative ones count from the end.
+    The indices are whole numbers in a float tensor. Negative ones count from the end. If it ``takes_slices``,
+    each index stands for the whole slice there, as in :class:`Take`.
     """
 
     axis: int
+    takes_slices: bool = False
 
     @property
     def kind(self) -> str:
@@ -67,6 +71,8 @@ class TakeAlong(Operation):
 
     def output_shape(self, *shapes: Shape) -> Shape:
         data, indices = shapes
+        if self.takes_slices:
+            return *data[: self.axis], *indices, *data[self.axis + 1 :]
         others = (axis for axis in range(len(data)) if axis != self.axis)
         if len(data) != len(indices) or any(indices[axis] > data[axis] for axis in others):
             raise Macc9Error(f"indices of {format_shape(indices)} do not fit data of {format_shape(data)}")
@@ -77,6 +83,8 @@ class TakeAlong(Operation):
         length = x.shape[self.axis]
         if not ((indices >= -length) & (indices < length)).all():
             raise Macc9Error(f"a computed index lies outside axis {self.axis} of {format_shape(x.shape)}")
+        if self.takes_slices:
+            return np.asarray(x.take(indices.astype(np.intp), self.axis))
         used = tuple(slice(None if axis == self.axis else size) for axis, size in enumerate(indices.shape))
         return np.take_along_axis(x[used], indices.astype(np.intp), self.axis)
 
@@ -176,3 +184,38 @@ class Constant(Operation):
 
     def reference(self, *inputs: Array) -> Array:
         return np.broadcast_to(self.values, self.output_shape(inputs[0].shape)).copy()
+
+
+@dataclass(frozen=True, eq=False)
+class Unfold(Operation):
+    """The 8-bit codes under each window as channels, so that a 1x1 convolution meets them in another order.
+
+    Within each of ``groups``, that order is row, column, channel. ``fill`` pads. The result is unsigned,
+    after adding ``lift``. With no ``window``, only that is done.
+    """
+
+    window: Window | None
+    groups: int
+    fill: int
+    lift: int
+
+    @property
+    def kind(self) -> str:
+        return "unfold"
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        (shape,) = shapes
+        if self.window is None:
+            return shape
+        return shape[0], shape[1] * math.prod(self.window.size), *self.window.output_size(shape)
+
+    def reference(self, *inputs: Array) -> Array:
+        (x,) = inputs
+        if self.window is not None:
+            size = self.window.output_size(x.shape)
+            planes = np.full((*self.window.size, *x.shape[:2], *size), self.fill, x.dtype)
+            for tap in self.window.taps(x.shape):
+                planes[tap.ky, tap.kx][tap.outputs] = x[tap.pixels]
+            by_group = planes.reshape(math.prod(self.window.size), len(x), self.groups, -1, *size)
+            x = by_group.transpose(1, 2, 0, 3, 4, 5).reshape(len(x), -1, *size)
+        return (x.astype(np.int16) + self.lift).astype(np.uint8)

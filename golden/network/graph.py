@@ -55,6 +55,8 @@ class Layer(Tensor):
     """One operation on the tensors named by ``inputs``. ``origin`` is its file and line.
 
     ``hidden`` has a (name, stage) pair for each Caffe blob that was fused into this layer.
+    ``parts`` are the operators of an imported model that were fused into it, but for the last. Each reads
+    this layer's inputs or earlier parts. They run only if their results are asked for.
     ``parameter_count`` is the number of values that the model's weights file holds for it.
     """
 
@@ -64,10 +66,16 @@ class Layer(Tensor):
     origin: str = ""
     hidden: tuple[tuple[str, str], ...] = ()
     parameter_count: int = 0
+    parts: tuple["Layer", ...] = ()
 
     @property
     def kind(self) -> str:
         return self.operation.kind
+
+    @property
+    def inner_names(self) -> tuple[str, ...]:
+        """Those of the model's tensors that were fused into this layer."""
+        return *(name for name, _ in self.hidden), *(part.name for part in self.parts)
 
     @property
     def label(self) -> int | str:
@@ -115,6 +123,11 @@ class Network:
     def tensors(self) -> dict[str, Tensor]:
         """Inputs and layers by name."""
         return {tensor.name: tensor for tensor in (*self.inputs, *self.layers)}
+
+    @cached_property
+    def parts(self) -> dict[str, Layer]:
+        """The parts of all layers, by name."""
+        return {part.name: part for layer in self.layers for part in layer.parts}
 
     @property
     def outputs(self) -> tuple[Layer, ...]:

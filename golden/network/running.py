@@ -113,6 +113,14 @@ def reference(layer: Layer, arguments: Sequence[Array]) -> Array:
     return layer.operation.reference(*arguments)
 
 
+def run_parts(layer: Layer, arguments: Sequence[Array]) -> Iterator[tuple[Layer, Array]]:
+    """Yield each of the layer's parts with its output, given the layer's own ``arguments``."""
+    known = dict(zip(layer.inputs, arguments, strict=True))
+    for part in layer.parts:
+        known[part.name] = forward(part, [known[name] for name in part.inputs])
+        yield part, known[part.name]
+
+
 def run_layers(network: Network, inputs: Inputs, compute: Compute = forward) -> Iterator[tuple[Layer, Array]]:
     """Yield each layer with its output: codes where it has an encoding, with the batch axis.
 

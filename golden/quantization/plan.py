@@ -47,7 +47,9 @@ class Plan:
         for layer in network.layers:
             with errors_at(f"{network.source}: layer {layer.label}"):
                 operation = self._operation(prepared, layer.name)
-            layers.append(replace(layer, operation=operation, encoding=self.encodings.get(layer.name)))
+            layers.append(
+                replace(layer, operation=operation, encoding=self.encodings.get(layer.name), parts=())
+            )
         return replace(
             network,
             inputs=tuple(

@@ -39,6 +39,12 @@ def _caffe() -> Read:
     return read_caffe
 
 
+def _onnx() -> Read:
+    from .onnx import read_onnx
+
+    return read_onnx
+
+
 def _tflite() -> Read:
     from .tflite import read_tflite
 
@@ -57,6 +63,7 @@ QUANTIZED = Reader("quantised", ".m9", _quantized)
 READERS = (
     DARKNET,
     CAFFE,
+    Reader("ONNX", ".onnx", _onnx, ("dialect", "order", "until", "input_shape")),
     Reader("TFLite", ".tflite", _tflite, ("dialect", "until", "input_shape")),
     QUANTIZED,
 )

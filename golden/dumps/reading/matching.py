@@ -15,6 +15,7 @@ def match_sources(sources: Sequence[Source], model: Model) -> Matches:
     """By the model's own names, by the numbers in the names, or else by order."""
     network = model.network
     named = {source: name for source in sources if (name := model.find(source.name))}
+    named |= _under_other_names(named, model)
     blobs = [source for source, name in named.items() if name in model.blobs]
     rest = [source for source in sources if source not in named]
     # Beside the names of a model's file, "conv7" is some other tensor rather than a count.
@@ -33,6 +34,18 @@ def match_sources(sources: Sequence[Source], model: Model) -> Matches:
         if len(layers) == len(rest) == _score(in_order, model)[0]:
             return extras | in_order
     return extras | counted
+
+
+def _under_other_names(named: Matches, model: Model) -> Matches:
+    """An inner tensor that only renames a layer, such as its decoded form, stands for it if it is absent."""
+    present, found = set(named.values()), {}
+    for source, name in named.items():
+        part = model.network.parts.get(name)
+        layer = model.network.tensors.get(part.inputs[0]) if part else None
+        if layer and name in layer.aliases and layer.name in model.blobs and layer.name not in present:
+            found[source] = layer.name
+            present.add(layer.name)
+    return found
 
 
 def match_numbers(sources: Sequence[Source], model: Model, *, has_fallback: bool = False) -> Matches:

@@ -45,7 +45,12 @@ class Model:
     def owner(self, name: str) -> Tensor:
         """The tensor whose shape a result of :meth:`find` has."""
         tensors = self.network.tensors
-        return self.blobs.get(name) or tensors.get(name) or tensors[name.rpartition(".")[0]]
+        return (
+            self.network.parts.get(name)
+            or self.blobs.get(name)
+            or tensors.get(name)
+            or tensors[name.rpartition(".")[0]]
+        )
 
     def adopt_batch(self, source: Source, name: str) -> None:
         """With no inputs to say so, a recorded shape tells how many images there are."""
@@ -59,7 +64,8 @@ class Model:
         follows_batch = owner.shape[0] == self.network.inputs[0].shape[0]
         shape = (self._batch, *owner.shape[1:]) if follows_batch else owner.shape
         tensor = owner if owner.name == name else None
-        return Slot(name, shape, tensor, is_extra=not isinstance(tensor, Layer), axes=owner.axes)
+        is_extra = not isinstance(tensor, Layer) or name in self.network.parts
+        return Slot(name, shape, tensor, is_extra=is_extra, axes=owner.axes)
 
     def fit(self, source: Source, name: str) -> Fit:
         return fit_one(source.load(), self.slot(name), source.options)

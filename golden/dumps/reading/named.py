@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from ...errors import Macc9Error
-from ...network import Layer, Tensor
+from ...network import Input, Layer, Tensor
 from ..naming import is_named_like_a_layer, some_of
 from .collector import Collector
 from .fitting import Fit
@@ -75,7 +75,7 @@ def _take(matched: Matches, model: Model, dump: Collector) -> Matches:
 def _is_other_input(fit: Fit) -> bool:
     """Under the input's name, people also keep the picture from before it was prepared."""
     (slot,) = fit.selection.slots
-    if not slot.is_extra or slot.tensor is None:
+    if not isinstance(slot.tensor, Input):
         return False
     return not fit.is_exact or (slot.tensor.encoding is None and fit.storage(slot).is_integer)
 

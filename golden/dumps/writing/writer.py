@@ -32,7 +32,8 @@ class DumpWriter:
 
     def __init__(self, sink: Sink, storages: Mapping[Layer, Storage], stage_storage: Storage | None) -> None:
         self._sink, self._storages, self._stage_storage = sink, storages, stage_storage
-        self.layers = tuple(storages)
+        parts = {part for layer in storages for part in layer.parts}
+        self.layers = tuple(layer for layer in storages if layer not in parts)
 
     @property
     def holds_stages(self) -> bool:
@@ -86,7 +87,13 @@ def write_dump(
         raise Macc9Error(f"{network.source}: expected a quantised network for integer codes, found float32")
     if not codes and (options.type, options.width, options.fraction_bits) == (None, None, None):
         options = replace(options, type="float32")
-    storages = {layer: Storage.for_tensor(options, layer, binary=form == "bin") for layer in layers}
+    parts = [part for layer in layers for part in layer.parts if named]
+    # An inner tensor of floats stays so beside layers that are written as codes.
+    chosen = dict.fromkeys(layers, options) | {
+        part: options if part.encoding else DumpOptions(type="float32", layout=options.layout)
+        for part in parts
+    }
+    storages = {layer: Storage.for_tensor(own, layer, binary=form == "bin") for layer, own in chosen.items()}
     if is_folder:
         sink = _folder_sink(path, network, "npy" if form == "npz" else form, options.radix)
     elif form == "npz":

@@ -68,6 +68,10 @@ RECORDS = {
     "rearranged": _record(Rearranged, "inner before after note"),
     "decode": _record(layers.Decode, "encoding"),
     "encode": _record(layers.Encode, "encoding"),
+    "quantize": _record(layers.Quantize, "scale zero_point format rounding adds_first narrow divisor"),
+    "dequantize": _record(layers.Dequantize, "scale zero_point"),
+    "table_softmax": _record(layers.TableSoftmax, "axis powers gain"),
+    "unfold": _record(layers.Unfold, "window groups fill lift"),
     "code_activation": _record(recipe.CodeActivation, "activation source target channels"),
     "yolo2_light_input": _record(yolo2_light.LightInput, "multiplier"),
     "yolo2_light_output": _record(
@@ -80,6 +84,7 @@ RECORDS = {
     "affine": _record(layers.Affine, "scale bias axis second_input"),
     "average_pool": _record(layers.AveragePool, "window counted"),
     "batch_norm": _record(layers.BatchNorm, "scale mean variance epsilon inside_root"),
+    "blocked_convolution": _record(layers.BlockedConvolution, "convolution is_transposed codes"),
     "constant": _record(layers.Constant, "values for_each_image"),
     "convolution": _record(
         layers.Convolution, "weights bias window groups activation norm fuse_norm order flatten_axis"
@@ -101,6 +106,7 @@ RECORDS = {
     "layer_norm": _record(layers.LayerNorm, "scale bias axis epsilon groups"),
     "local": _record(layers.Local, "weights bias window activation"),
     "local_response_norm": _record(layers.LocalResponseNorm, "size alpha beta k within_channel"),
+    "log_softmax": _record(layers.LogSoftmax, "axis"),
     "mat_mul": _record(layers.MatMul),
     "max_pool": _record(layers.MaxPool, "window"),
     "nonlinear": _record(layers.Nonlinear, "name slope single_precision settings"),
@@ -125,7 +131,7 @@ RECORDS = {
     "standardize": _record(layers.Standardize, "mean variance factor epsilon memory use_batch"),
     "suppression": _record(layers.Suppression, "limit distance_power"),
     "take": _record(layers.Take, "axes indices name"),
-    "take_along": _record(layers.TakeAlong, "axis"),
+    "take_along": _record(layers.TakeAlong, "axis takes_slices"),
     "top_k": _record(layers.TopK, "count axis largest gives_indices"),
     "upsample": _record(layers.Upsample, "stride scale"),
     "xnor": _record(layers.Xnor, "convolution packed fuses_first"),
