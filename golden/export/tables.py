@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..formats import steps
+from ..formats import FixedFormat, steps
 from ..integer import as_integer
 from ..network import Action, Array, Layer, Network, Tensor
 
@@ -13,11 +13,11 @@ Settings = dict[str, int | float | str]
 
 
 class Table(NamedTuple):
-    """``values`` are codes of that many ``bits``, or floats. A kernel has its filters first."""
+    """``values`` are codes of that ``format``, or floats. A kernel has its filters first."""
 
     role: str
     values: Array
-    bits: int | None = None
+    format: FixedFormat | None = None
     is_kernel: bool = False
     is_map: bool = False
 
@@ -29,19 +29,19 @@ def tables(layer: Layer, arguments: Sequence[Array]) -> Iterator[Table]:
         yield Table(
             name,
             values,
-            _bits(table),
+            _format(table),
             is_kernel=name == "weights" and operation.core.action is Action.CONVOLVE,
         )
     for name, table in operation.inner_tensors(*arguments).items():
-        yield Table(name, table.values, _bits(table), is_map=True)
+        yield Table(name, table.values, _format(table), is_map=True)
     if layer.encoding is not None:
         yield Table("scales", np.array(layer.encoding.scales, np.float32))
 
 
-def _bits(table: steps.Table) -> int | None:
+def _format(table: steps.Table) -> FixedFormat | None:
     if table.values.dtype.kind == "f":
         return None
-    return table.format.bits if table.format else max(steps.signed_bits(*table.bounds), 2)
+    return table.format or FixedFormat(max(steps.signed_bits(*table.bounds), 2))
 
 
 def settings(network: Network, layer: Layer) -> Settings:

@@ -14,6 +14,7 @@ from ..dumps.writing.conversion import stored_values
 from ..dumps.writing.folder import Folder, open_folder
 from ..errors import Macc9Error, errors_at
 from ..files import StrPath
+from ..formats import FixedFormat
 from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
 from .headers import c_header, verilog_header
 from .tables import Table, settings, spelled_steps, tables
@@ -105,18 +106,19 @@ class _Exporter:
             self._add(layer, table, self.weight_options if table.is_kernel else options)
         for number, (name, values) in enumerate(zip(layer.inputs, arguments, strict=True)):
             role = "input" if len(arguments) == 1 else f"input{number}"
-            self._add(layer, Table(role, values, code_bits(self.network.tensors[name])), self.options)
-        self._add(layer, Table("output", output, code_bits(layer)), self.options)
+            self._add(layer, Table(role, values, _format(self.network.tensors[name])), self.options)
+        self._add(layer, Table("output", output, _format(layer)), self.options)
 
     def _add(self, layer: Layer, table: Table, options: DumpOptions) -> None:
-        if table.bits is None and self.is_quantized:
+        if table.format is None and self.is_quantized:
             options = replace(options, width=None, pack=None, word_bits=None)  # Those were meant for codes.
-        if table.bits is not None and options.width is not None and options.width < table.bits:
+        if table.format and options.width is not None and options.width < table.format.bits:
             raise Macc9Error(
-                f"expected a width of at least {table.bits} bits for its {table.role}, found {options.width}"
+                f"expected a width of at least {table.format.bits} bits for its {table.role}, "
+                f"found {options.width}"
             )
         for form in self.forms:
-            storage = _storage(form, options, table.bits)
+            storage = _storage(form, options, table.format)
             values = stored_values(table.role, table.values, None, storage)
             self.folder.add(
                 self.stems[layer.name], layer.name, table.role, values, form, options.radix, storage
@@ -146,13 +148,18 @@ class _Exporter:
         }
 
 
-def _storage(form: str, options: DumpOptions, bits: int | None) -> Storage:
+def _format(tensor: Tensor) -> FixedFormat | None:
+    return tensor.encoding.format if tensor.encoding else None
+
+
+def _storage(form: str, options: DumpOptions, format: FixedFormat | None) -> Storage:
+    bits, signed = (format.bits, format.signed) if format else (None, True)
     if form == "bin":
-        return Storage.of(options, bits, binary=True)
-    storage = Storage.of(replace(options, byte_order=None), bits, binary=False)
+        return Storage.of(options, bits, binary=True, signed=signed)
+    storage = Storage.of(replace(options, byte_order=None), bits, binary=False, signed=signed)
     holds_numbers = written_radix(form, options.radix) == 10
     if holds_numbers and storage.word_bits > MAX_WIDTH:
-        return Storage.of(DumpOptions(layout=options.layout), bits, binary=False)
+        return Storage.of(DumpOptions(layout=options.layout), bits, binary=False, signed=signed)
     return storage
 
 
