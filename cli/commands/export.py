@@ -22,8 +22,15 @@ if TYPE_CHECKING:
 
 @click.command("export")
 @model_options()
-@input_option()
-@click.option("-o", "--output", type=OUTPUT, required=True, metavar="FOLDER", help="The folder to write.")
+@input_option(required=False)
+@click.option(
+    "-o",
+    "--output",
+    type=OUTPUT,
+    required=True,
+    metavar="FOLDER",
+    help="The folder to write, or a .toml file for a description.",
+)
 @click.option(
     "--form",
     "forms",
@@ -61,11 +68,19 @@ def command(
     \b
     Example:
       macc9 export net.m9 -i dog.png -o vectors --form hex,c --layout hwc --pack 8
+      macc9 export net.m9 -o design.toml    (a description, to change into your own design's)
     """
     from ...golden.dumps import Layout
     from ...golden.export import EXPORT_FORMS, export_vectors
     from ...hw.driver import write_program
 
+    if output.suffix.lower() == ".toml":
+        _describe(model.for_preset(preset), input_paths, output, as_json)
+        return
+    if not input_paths:
+        raise click.UsageError(
+            "Test vectors need an input: add -i PICTURE. For a description, end -o in .toml."
+        )
     names = [name.strip().lower() for item in forms for name in item.split(",")]
     layout = Layout.parse(weight_layout) if weight_layout else None
     network, inputs = model.for_preset(preset).load(input_paths)
@@ -92,6 +107,18 @@ def command(
     click.echo(f"\nWrote {len(done.files)} files to {output}. manifest.json describes them.")
     if program:
         click.echo(f"{output / 'accelerator'} has the image and driver for {program.config.describe()}.")
+
+
+def _describe(model: ModelChoice, input_paths: tuple[Path, ...], output: Path, as_json: bool) -> None:
+    from ...golden.readers.description import write_description
+
+    files = write_description(
+        model.load(input_paths)[0] if input_paths else model.convert(model.read()), output
+    )
+    if as_json:
+        print_json({"output": output, "files": files})
+    else:
+        click.echo(f"Wrote {', '.join(map(str, files))}. Give {output} as the MODEL of any command.")
 
 
 def _compile(network: Network, preset: str | None, pes: int | None) -> Program | None:

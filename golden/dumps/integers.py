@@ -1,6 +1,8 @@
 """The integers in one of a user's files, such as the weights of a design. No network is needed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from .forms.form import DumpFile
 from .options import FLOAT_BITS, MAX_WIDTH, DumpOptions
 from .storage import Storage
 
-_MAX_WORDS = 1 << 26
+_MAX_WORDS = 1 << 28
 
 
 def read_integers(
@@ -55,11 +57,31 @@ def read_integers(
     )
 
 
+def read_reals(path: StrPath, options: DumpOptions | None = None, *, array: str | None = None) -> Array:
+    """Printed numbers, those of a NumPy file, or raw float32, as float64."""
+    contents = _one_array(Path(path), options or DumpOptions(), array)
+    values, unknown = contents.data, contents.unknown
+    if contents.kind != "numbers":
+        values, unknown = Storage().from_contents(contents)
+    if (unknown is not None and unknown.any()) or not np.isfinite(values).all():
+        raise Macc9Error(f"{contents.source}: expected finite numbers, found X, NaN or infinity")
+    return values.astype(np.float64).reshape(contents.shape or -1)
+
+
+@lru_cache(maxsize=1)
+def _arrays(path: Path, version: tuple[int, ...], options: DumpOptions) -> Sequence[Contents]:
+    """One file often holds the arrays of many layers, which are asked for one at a time."""
+    file = DumpFile(path, options, _MAX_WORDS, lambda done, total: None)
+    return find_form(options.form or form_of(path, options)).read(file)
+
+
 def _one_array(path: Path, options: DumpOptions, name: str | None) -> Contents:
     if not path.is_file():
         raise Macc9Error(f"{path}: expected a file, found {'a folder' if path.is_dir() else 'no such file'}")
-    file = DumpFile(path, options, _MAX_WORDS, lambda done, total: None)
-    arrays = find_form(options.form or form_of(path, options)).read(file)
+    status, is_npz = path.stat(), path.suffix.lower() == ".npz" and not options.form
+    arrays = _arrays(
+        path, (status.st_ino, status.st_mtime_ns, status.st_size), DumpOptions() if is_npz else options
+    )
     wanted = [contents for contents in arrays if name in (None, contents.name)]
     if len(wanted) != 1:
         expected = "one array, or the name of the one to read" if name is None else f"one array named {name}"

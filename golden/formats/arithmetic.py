@@ -15,7 +15,7 @@ INTEGER_GUARD_BITS = 16
 MAX_INTEGER_SUM_BITS = 48
 
 # These round a sum as they would round its last term alone, whatever the running total is.
-_ORDER_FREE_ROUNDINGS = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
+ORDER_FREE_ROUNDINGS = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Arithmetic:
     @property
     def rounds_by_total(self) -> bool:
         """Whether the running total decides how a product is rounded."""
-        return self.product_shift > 0 and self.accumulator.rounding not in _ORDER_FREE_ROUNDINGS
+        return self.product_shift > 0 and self.accumulator.rounding not in ORDER_FREE_ROUNDINGS
 
     @property
     def order_matters(self) -> bool:

@@ -14,7 +14,7 @@ __all__ = ["FLOAT32", "FixedFormat", "Float32", "parse_format"]
 
 MAX_BITS = 64
 MAX_POINT_DISTANCE = 64
-_EXPECTED = "float32, intN, uintN, ap_fixed<W,I> or ap_ufixed<W,I>, as in int8 or ap_fixed<8,3,AP_RND,AP_SAT>"
+_EXPECTED = "float32, or a type such as int8, uint8, Q8.8, ap_fixed<8,3,AP_RND,AP_SAT> or ap_ufixed<8,0>"
 _NAME = re.compile(
     r"(?:u?int(?P<bits>\d{1,4})|ap_u?fixed(?=<))"
     r"(?:<(?P<sizes>(?P<width>\d{1,4}),(?P<integer_bits>[-+]?\d{1,4}))?(?(sizes),?)(?P<modes>[\w,]*)>)?"
@@ -128,7 +128,7 @@ def parse_format(text: str) -> Float32 | FixedFormat:
     name = "".join(text.split()).lower()
     if name in ("float32", "float", "fp32"):
         return FLOAT32
-    found = _NAME.fullmatch(name)
+    found = _NAME.fullmatch(_spelled_out(name))
     if found is None or bool(found["bits"]) == bool(found["sizes"]):
         raise Macc9Error(f"unknown format {shorten(text, 60)}: expected {_EXPECTED}{_hint(name)}")
     modes = found["modes"].upper().split(",") if found["modes"] else []
@@ -138,13 +138,20 @@ def parse_format(text: str) -> Float32 | FixedFormat:
         )
     rounding = _mode(Rounding, modes[0], text) if modes else None
     overflow = _mode(Overflow, modes[1], text) if modes[1:] else None
-    signed = not name.startswith(("u", "ap_u"))
+    signed = not found[0].startswith(("u", "ap_u"))
     if found["bits"]:
         return FixedFormat(
             int(found["bits"]), None, rounding or Rounding.HALF_UP, overflow or Overflow.SATURATE, signed
         )
     width, integer_bits = int(found["width"]), int(found["integer_bits"])
     return FixedFormat(width, integer_bits, rounding or Rounding.FLOOR, overflow or Overflow.WRAP, signed)
+
+
+def _spelled_out(name: str) -> str:
+    """``Q8.8``, whose integer bits include the sign, and ``ap_int<8>`` are short for ``ap_fixed`` types."""
+    if q := re.fullmatch(r"(u?)q(\d\d?)\.(\d\d?)(?:<([\w,]+)>)?", name):
+        return f"ap_{q[1]}fixed<{int(q[2]) + int(q[3])},{q[2]}{',' + q[4] if q[4] else ''}>"
+    return re.sub(r"^ap_(u?)int<(\d+)>$", r"ap_\1fixed<\2,\2>", name).removesuffix("_t")
 
 
 def _mode(kind: type[Mode], word: str, text: str) -> Mode:
@@ -162,7 +169,5 @@ def _hint(name: str) -> str:
         return ". Quote the name, since the shell takes < and > for itself"
     if name.startswith("yolo"):
         return ". yolo2_light-int8 is a --format for a model's golden run alone"
-    if q := re.fullmatch(r"q(\d\d?)\.(\d\d?)", name):
-        return f". With the sign among its integer bits, that is ap_fixed<{int(q[1]) + int(q[2])},{q[1]}>"
     near = get_close_matches(name[:40], ["float32", "int4", "int8", "int16"], n=1)
     return f". Did you mean {near[0]}?" if near else ""

@@ -1,13 +1,18 @@
 """From the files that a user names to a network's input tensors."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 
+from ..dumps import DumpOptions
+from ..dumps.integers import read_integers
 from ..errors import Macc9Error, errors_at
 from ..files import StrPath
+from ..formats import FixedFormat
 from ..network import Array, Input, Network, format_shape
 from ..network.running import fit_input
 from .pictures import read_picture
@@ -60,8 +65,24 @@ def read_tensor(path: StrPath) -> Array:
         ) from None
 
 
+def _read_codes(tensor: Input, format: FixedFormat, path: StrPath) -> Array:
+    """From a file in any form that a dump may have."""
+    given: dict[str, Any] = dict(tensor.file_options)
+    options = DumpOptions.parse(**given).over(
+        DumpOptions(type="int", width=format.bits, signed=format.signed)
+    )
+    codes = read_integers(path, options, count=math.prod(tensor.shape[1:]))
+    return codes if codes.ndim > 1 else codes.reshape(tensor.file_shape[1:])
+
+
 def _read_for(tensor: Input, path: StrPath) -> Array:
-    if not is_picture(path):
+    if (
+        tensor.takes_codes
+        and tensor.encoding
+        and Path(path).suffix.lower() not in {*PICTURE_SUFFIXES, ".npy"}
+    ):
+        values = _read_codes(tensor, tensor.encoding.format, path)
+    elif not is_picture(path):
         values = read_tensor(path)
     elif len(tensor.shape) == 4:
         values = picture_input(read_picture(path, tensor.shape[1]), tensor)

@@ -44,10 +44,14 @@ class Tensor:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Input(Tensor):
-    """With ``takes_codes``, an array of integers holds this input's codes, and not real values."""
+    """With ``takes_codes``, an array of integers holds this input's codes, and not real values.
+
+    ``file_options`` say how a text or binary file of them is read, as the options of a dump do.
+    """
 
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     takes_codes: bool = False
+    file_options: tuple[tuple[str, str | int], ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

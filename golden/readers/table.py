@@ -51,6 +51,12 @@ def _tflite() -> Read:
     return read_tflite
 
 
+def _description() -> Read:
+    from .description import read_description
+
+    return read_description
+
+
 def _quantized() -> Read:
     from .m9 import load_quantized
 
@@ -65,6 +71,7 @@ READERS = (
     CAFFE,
     Reader("ONNX", ".onnx", _onnx, ("dialect", "order", "until", "input_shape")),
     Reader("TFLite", ".tflite", _tflite, ("dialect", "until", "input_shape")),
+    Reader("described", ".toml", _description),
     QUANTIZED,
 )
 FILE_SUFFIXES = {suffix for reader in READERS for suffix in (reader.suffix, reader.weights_suffix) if suffix}

@@ -9,6 +9,7 @@ import pytest
 from macc9.golden import load, run, save_quantized
 from macc9.golden.network import run_layers
 from macc9.golden.network.running import forward, reference
+from macc9.golden.readers.description import write_description
 from support.cases import assert_same_bits
 from support.paths import RELEASE
 
@@ -50,3 +51,13 @@ def test_a_stored_model_keeps_how_pictures_are_prepared(stored):
     steps = load(stored / "small.pictures.m9").inputs[0].preprocessing
     assert (steps.resize, steps.divisor, steps.scale, steps.channel_order) == ("letterbox", 255, 2, "bgr")
     np.testing.assert_array_equal(steps.mean.ravel(), np.float32([0.1, 0.2, 0.3]))
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if not name.endswith(".float")])
+def test_a_stored_model_keeps_its_outputs_as_a_description(stored, tmp_path, name):
+    recorded, network = dict(np.load(stored / f"{name}.npz")), load(stored / f"{name}.m9")
+    write_description(network, tmp_path / "design.toml")
+    inputs = {name: x.astype(np.float32) for name, x in part(recorded, "input/").items()}
+    for layer, codes in run_layers(load(tmp_path / "design.toml"), inputs):
+        np.testing.assert_array_equal(codes, recorded[f"stored/{layer.name}"], layer.name)
+        assert layer.encoding == network.tensors[layer.name].encoding

@@ -31,7 +31,9 @@ RECORDS = {
         "inputs layers source arithmetic batched has_weights class_names input_calibration numerics "
         "output_names",
     ),
-    "input": _record(network.Input, "name shape encoding axes aliases preprocessing takes_codes"),
+    "input": _record(
+        network.Input, "name shape encoding axes aliases preprocessing takes_codes file_options"
+    ),
     "layer": _record(
         network.Layer, "name shape encoding axes aliases index operation inputs hidden parameter_count"
     ),

@@ -1,0 +1,29 @@
+"""Saying so when real values do not fit the type that they are cast to."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import warn
+from .encoding import Encoding
+from .modes import Overflow, round_real
+
+_FATES = {Overflow.WRAP: "wraps to", Overflow.ZERO: "becomes"}
+
+
+def misfit(what: str, values: ArrayLike, encoding: Encoding) -> str | None:
+    """A sentence about the values that overflow, with the worst of them; None if all fit."""
+    reals, format = np.asarray(values, np.float64), encoding.format
+    codes = round_real(reals / encoding.step, format.rounding) + encoding.zero_point
+    excess = np.maximum(format.limits[0] - codes, codes - format.limits[1])
+    if not np.isfinite(reals).all() or not (count := np.count_nonzero(excess > 0)):
+        return None
+    place = int(excess.argmax())
+    held = encoding.decode(encoding.encode(reals)).flat[place]
+    others = f" {count - 1:,} more of its {reals.size:,} values do not fit either." if count > 1 else ""
+    fate = _FATES.get(format.overflow, "saturates to")
+    return f"{what}: the value {reals.flat[place]:g} does not fit {format}, and {fate} {held:g}.{others}"
+
+
+def warn_of_misfits(what: str, values: ArrayLike, encoding: Encoding) -> None:
+    if sentence := misfit(what, values, encoding):
+        warn(sentence)
