@@ -7,7 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -78,7 +78,7 @@ def _invoke(arguments: list[str]) -> None:
     with warnings.catch_warnings(), app.make_context("macc9", list(arguments)) as context:
         warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
         command = app.get_command(context, arguments[0]) if arguments else None
-        with guarding_outputs(command, arguments[1:]) if command else nullcontext():
+        with guarding_outputs(command, arguments):
             app.invoke(context)
 
 

@@ -5,11 +5,12 @@ Importing this file must stay cheap.
 """
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ JUNIT = click.Path(dir_okay=False, path_type=Path)
 
 # No command reads these from a folder of data, or writes them into a folder of dumps.
 _NOT_DATA = (".xml", ".html", ".htm", ".jsonl", ".svg", ".pdf", ".fst", ".m9", ".weights", ".caffemodel")
+_OWN_NAME = re.compile("_(input[0-9]*|output|sum|biased|weights|bias)$")
 _REPORT_HEAD_BYTES = 4096
 
 _files_to_replace: dict[tuple[int, int, int], "NamedPath"] = {}
@@ -54,35 +56,40 @@ class NamedPath(NamedTuple):
             return False
         if self.is_input:
             return other.is_file() and own in (*other.parents, _resolved(path.parent))
-        return other.parent == own and other.name in _written_files(own)
+        return other.parent == own and bool(_OWN_NAME.search(other.stem) or other.name in _written_files(own))
 
 
 @contextmanager
-def guarding_outputs(command: click.Command, arguments: Sequence[str]) -> Iterator[None]:
+def guarding_outputs(command: click.Command | None, arguments: Sequence[str]) -> Iterator[None]:
     """Refuse outputs that collide. Remove earlier reports, and after an error let JUnit show that error."""
-    paths = [] if {"-h", "--help"} & set(arguments) else list(_named_paths(command, arguments))
-    inputs, outputs = [one for one in paths if one.is_input], [one for one in paths if not one.is_input]
-    reports = [
-        report
-        for report in outputs
-        if report.type in (PAGE, JUNIT) and not any(one.includes(report.path) for one in inputs)
-    ]
-    _remove(reports)
-    _refuse_collisions(inputs, outputs)
+    if {"-h", "--help"} & set(arguments):
+        yield
+        return
+    junits, pages = _values_of("--junit", arguments), _values_of("--report", arguments)
+    error_files = _remove([*junits, *pages])
     try:
+        paths = list(_named_paths(command, arguments[1:])) if command else []
+        inputs, outputs = [one for one in paths if one.is_input], [one for one in paths if not one.is_input]
+        _refuse_collisions(inputs, outputs)
+        error_files += [output.path for output in outputs]
         with _refusing_reads([output for output in outputs if output.type is not RECORD]):
             yield
     except click.exceptions.Exit:
         raise
     except BaseException as error:
         with suppress(Exception):  # The first error is the one to tell.
-            _remove(reports)
-            _report_error(reports, f"macc9 {command.name}", error)
+            _remove([*junits, *pages])
+            _report_error([path for path in junits if path in error_files], f"macc9 {arguments[0]}", error)
         raise
 
 
+def _values_of(option: str, arguments: Sequence[str]) -> list[Path]:
+    """Without parsing, since a command line with a mistake still names its reports."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    return [Path(value) for word, value in pairwise(words) if word == option]
+
+
 def _named_paths(command: click.Command, arguments: Sequence[str]) -> Iterator[NamedPath]:
-    """Parsed leniently, since a command line with a mistake still names its reports."""
     given = command.make_context(
         command.name, list(arguments), resilient_parsing=True, ignore_unknown_options=True
     ).params
@@ -168,19 +175,22 @@ def _written_files(folder: Path) -> list[str]:
     return [MANIFEST, *(entry.file for entry in read_manifest(folder) or ())]
 
 
-def _remove(reports: Sequence[NamedPath]) -> None:
-    """Only reports of ours: a mistyped command must not cost the user another file."""
-    for path in (_resolved(report.path) for report in reports if report.path.is_file()):
+def _remove(reports: Sequence[Path]) -> list[Path]:
+    """Gives those removed. Only reports of ours are: a mistyped command must not cost another file."""
+    removed = []
+    for path in filter(Path.is_file, reports):
         with path.open("rb") as file:
             head = file.read(_REPORT_HEAD_BYTES)
         if b'<testsuites name="macc9"' in head or b"<title>macc9" in head:
-            path.unlink()
+            _resolved(path).unlink()
+            removed.append(path)
+    return removed
 
 
-def _report_error(reports: Sequence[NamedPath], name: str, error: BaseException) -> None:
-    from ..golden.checking.reports.junit import write_junit
-
+def _report_error(junits: Sequence[Path], name: str, error: BaseException) -> None:
     message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-    for report in reports:
-        if report.type is JUNIT and not report.path.exists():
-            write_junit({name: message or "interrupted"}, report.path)
+    for path in junits:
+        if not path.exists():
+            from ..golden.checking.reports.junit import write_junit
+
+            write_junit({name: message or "interrupted"}, path)

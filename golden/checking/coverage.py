@@ -50,7 +50,7 @@ def doubts_on_dump(dump: Dump, network: Network | None) -> Iterator[str]:
         yield (
             f"{dump.source} has nothing after layer {found[-1].label}, so the run may have stopped before "
             f"{format_layers([layer.label for layer in missing])}. The values that are there match. "
-            f"If no more were to be dumped, give --layers {_as_list(found)}"
+            f"If the dump is complete, give --layers {_as_list(found)}"
         )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from ..dumps import Dump
-from ..dumps.naming import is_named_like_a_layer, name_key, numbered, some_of
+from ..dumps.naming import is_a_kind, is_named_like_a_layer, name_key, numbered, some_of
 from ..errors import Macc9Error
 from ..network import Network
 from .coverage import doubts_on_dump, gaps
@@ -44,6 +44,11 @@ def _by_number(ours: Collection[str], theirs: Collection[str]) -> dict[str, str]
     if len(left) + len(right) < sum(_number(name) is not None for name in (*ours, *theirs)):
         return {}
     pairs = {name: right[number] for number, name in left.items() if number in right}
+    kinds = (
+        {one.kind for name in pair if (one := numbered(name))} - {None, "layer"} for pair in pairs.items()
+    )
+    if any(len(pair) > 1 for pair in kinds):
+        return {}
     for lone, others in ((ours, theirs), (theirs, ours)):
         # A run_0.bin with the values of the first array may be a joined dump that was cut short.
         is_unnamed = len(lone) == 1 < len(others) and not is_named_like_a_layer(*lone)
@@ -99,18 +104,16 @@ def doubts_on_pairs(
 ) -> Iterator[str]:
     """Why a match of ``pairs`` is no pass: a layer that one dump has, and that the other should have too."""
     ours, theirs = unpaired(first, second, pairs)
+    for name in pairs:
+        if not network and not first.layers[name].found:
+            yield f"{name} is empty in both {first.source} and {second.source}, so nothing of it was checked"
     yield from doubts_on_dump(first, network)
     yield from doubts_on_dump(second, network)
     if network:
         ours, theirs = [], [layer.name for layer in gaps(network, first.layers) if layer.name in theirs]
     elif not first.options.layers:
-        # Beside out0 and out1, out2 is a layer too. So is the last array that macc9 wrote, whatever its name.
-        kinds = {found.kind for name in (*pairs, *pairs.values()) if (found := numbered(name))}
-        last = [name for name in list(first.layers)[-1:] if first.scope.is_whole and "." not in name]
-        layers = {
-            name for name in (*ours, *theirs) if (one := numbered(name)) and (one.kind or None in kinds)
-        }
-        ours = [] if second.scope.is_whole else [name for name in ours if name in layers or name in last]
+        layers = _layers_among(first, second, pairs)
+        ours = [] if second.scope.is_whole else [name for name in ours if name in layers]
         theirs = [name for name in theirs if name in layers]
     if first.scope.is_whole and len(first.layers) == 1 and not first.options.layers:
         theirs = []
@@ -121,6 +124,21 @@ def doubts_on_pairs(
                 "values match. To compare only those, list them with --layers"
                 + ("" if network else ", or give --model")
             )
+
+
+def _layers_among(first: Dump, second: Dump, pairs: Mapping[str, str]) -> set[str]:
+    """Those of the unpaired arrays that seem to be layers, where there is no model to tell."""
+    ours, theirs = unpaired(first, second, pairs)
+    # Beside out0 and out1, out2 is a layer too.
+    kinds = {found.kind for name in (*pairs, *pairs.values()) if (found := numbered(name))}
+    layers = {name for name in (*ours, *theirs) if (one := numbered(name)) and (one.kind or None in kinds)}
+    # Two of one size may be one layer with a mistyped name.
+    sizes = {second.layers[name].found for name in theirs}
+    layers |= {name for name in ours if first.layers[name].found in sizes}
+    # A run that stops loses the last tensor, whatever its name.
+    name, last = list(first.layers.items())[-1]
+    is_tensor = (first.scope.is_whole or len(last.shape) > 1) and "." not in name
+    return layers | set(filter(is_a_kind, (*ours, *theirs))) | ({name} if is_tensor else set())
 
 
 def notes_on_pairs(pairs: Mapping[str, str]) -> list[str]:

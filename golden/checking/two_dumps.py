@@ -145,14 +145,19 @@ def _one_way(
     result = with_length_faults(inquiry.answer(steps, network, known, joined=second.joined), first, second)
     if not network:
         refuse_codes_beside_reals(result, first, second)
+        if first.options.layout and result.first_mismatch and result.first_mismatch.cause == "layout":
+            raise Macc9Error(
+                "the dumps differ in their layout, and --layout can be applied only with --model"
+            )
     ours, others = unpaired(first, second, pairs)
     if network:
         result = with_skipped_layers(result, network)
         alone = [name for name in (*ours, *others) if name not in first.layers and name not in second.layers]
     else:
         # With no model, the names have to tell which of the arrays that were not compared are layers.
-        unused = dict.fromkeys([*ours, *others, *first.scope.left_out])
-        skipped = [name for name in unused if is_named_like_a_layer(name) or name in first.scope.left_out]
+        left_out = first.scope.left_out or second.scope.left_out
+        unused = dict.fromkeys([*ours, *others, *left_out])
+        skipped = [name for name in unused if is_named_like_a_layer(name) or name in left_out]
         result = replace(result, skipped_layers=tuple(map(_label, skipped)))
         alone = [name for name in unused if name not in skipped]
     result = replace(

@@ -55,6 +55,11 @@ def is_named_like_a_layer(name: str) -> bool:
     return bool((found := numbered(name)) and found.kind)
 
 
+def is_a_kind(name: str) -> bool:
+    """Whether ``name`` is just the word for a kind of layer, such as ``fc``."""
+    return bool(re.fullmatch("|".join(_KIND_WORDS.values()), name_key(name)))
+
+
 def _words(name: str) -> str:
     words = re.findall(r"[^\W\d_]+|[0-9]{1,18}", name[:1000].lower())
     return "_".join(word.lstrip("0") or "0" for word in words)
@@ -115,6 +120,8 @@ def pick(text: str, names: Sequence[str], layers: Mapping[str, Numbered | None])
 
     They keep the list's order, unless it has a kind. Only ``layers`` can be picked by more than their name.
     """
+    if not isinstance(text, str):
+        raise Macc9Error(f"layers: expected a list as text, such as '0,2,4-8', found {text!r:.40}")
     items = [item.strip() for item in text.split(",") if item.strip()]
     if not items:
         raise Macc9Error(f"--layers: expected a list with at least one layer, found {text!r}")
@@ -140,11 +147,10 @@ def _pick(item: str, names: Sequence[str], layers: Mapping[str, Numbered | None]
             return [name for name, number in numbers.items() if number in span]
     elif same := [name for name in names if name_key(name) == name_key(item)]:
         return same
-    known = (
-        f"from {min(numbers.values())} to {max(numbers.values())}, a range or a name"
-        if numbers
-        else "'s name"
-    )
     near = get_close_matches(item, names, n=1)
     hint = f"Did you mean {near[0]}?" if near else f"There are {some_of(layers)}"
-    raise Macc9Error(f"--layers: expected a layer{' ' * bool(numbers)}{known}, found {item!r:.80}. {hint}")
+    has_no_gap = numbers and sorted(numbers.values()) == list(range(len(numbers)))
+    known = (
+        f"from 0 to {len(numbers) - 1}, a range, a name or a known kind" if has_no_gap else "that is there"
+    )
+    raise Macc9Error(f"--layers: expected a layer {known}, found {item!r:.80}. {hint}")

@@ -24,6 +24,7 @@ def files(tmp_path, monkeypatch):
     Path("ims").mkdir()
     shutil.copy("x.png", "ims/a.png")
     np.save("ims/b.npy", np.ones((3, 8, 8), np.float32))
+    shutil.copy("ims/b.npy", "ims/layer_00_input.npy")
     np.save("mean.npy", np.zeros(3, np.float32))
     Path("link.png").symlink_to("x.png")
     Path("hard.png").hardlink_to("x.png")
@@ -52,6 +53,7 @@ def snapshot():
         f"golden {MODEL} -i x.png --mean mean.npy -o mean.npy",
         f"golden {MODEL} -i x.png --format int8 --calibrate ims -o ims/b.npy",
         f"golden {MODEL} -i dut/layer_00_output.npy -o dut/",
+        f"export {MODEL} -i ims/layer_00_input.npy -o ims --form npy",
         f"export {MODEL} -i dut/layer_00_output.npy -o dut",
         f"{CHECK} dut --junit dut/layer_01_output.npy",
         f"{CHECK} g.npz --report link.png",
@@ -91,6 +93,13 @@ def test_after_an_error_no_report_says_that_all_is_well(rest):
     assert run(f"{CHECK} {rest} {reports}").status == 2
     root = ElementTree.parse("j.xml").getroot()
     assert (root.get("tests"), root.get("errors"), Path("r.html").exists()) == ("1", "1", False)
+
+
+@pytest.mark.parametrize("line", [CHECK, "chekc", f"{CHECK} g.npz --report g.npz"])
+def test_a_broken_command_line_leaves_no_passing_report(line):
+    run(f"{CHECK} g.npz --junit j.xml")
+    assert run(f"{line} --junit=j.xml").status == 2
+    assert ElementTree.parse("j.xml").getroot().get("errors") == "1"
 
 
 def test_help_and_errors_leave_other_files_alone():

@@ -131,11 +131,12 @@ def test_form_does_not_drop_the_files_of_another_form():
     assert command(f"{CHECK} dut --form bin").status == 1
 
 
-def test_a_dump_beside_our_own_files_is_not_taken_to_be_checked():
+@pytest.mark.parametrize("name", ["layer2_rtl.bin", "layer_02_output.mem"])
+def test_a_dump_beside_our_own_files_is_not_taken_to_be_checked(name):
     command(f"golden {MODEL} -o dut/")
-    L2.tofile("dut/layer2_rtl.bin")
+    L2.tofile(f"dut/{name}")
     outcome = command(f"{CHECK} dut")
-    assert outcome.status == 2 and "layer2_rtl.bin is named like a layer" in outcome.stderr
+    assert outcome.status == 2 and f"{name} is named like a layer" in outcome.stderr
 
 
 @pytest.mark.parametrize(
@@ -314,3 +315,51 @@ def test_bare_numbers_name_layers_too():
         "b.npz a.npz": 2,
     }
     assert {pair: command(f"compare {pair}").status for pair in statuses} == statuses
+
+
+@pytest.mark.parametrize("stem", ["layer", "layer_0", "out"])
+@pytest.mark.parametrize(("name", "data"), [("run1.log", b"Started\n"), ("tb1.txt", b""), ("image0.bin", L2)])
+def test_a_stray_file_with_a_number_is_no_layer(stem, name, data):
+    folder({f"{stem}0.bin": L0, f"{stem}2.bin": L2, f"{stem}3.bin": L3, name: data})
+    assert verdict(f"{CHECK} dut").endswith(f"Not read: {name}.")
+
+
+def test_an_oddly_named_file_that_fills_a_gap_is_compared():
+    folder({"layer0.bin": L0, "dut_1.bin": L1 + 1, "layer2.bin": L2, "layer3.bin": L3})
+    assert command(f"{CHECK} dut").status == 1
+
+
+@pytest.mark.parametrize("twin", ["layer3.a.bin", "layer3_v2.bin"])
+@pytest.mark.parametrize("data", [b"", L3[:1]])
+def test_two_files_of_different_lengths_for_one_layer_blame_no_design(twin, data):
+    folder({"layer3.bin": L3, twin: data})
+    assert command(f"{CHECK} dut").status == 2
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({"conv1": L0, "fc": L3.ravel()}, {"conv1": L0}),
+        ({"stem": L0, "head": L3}, {"stem": L0}),
+        ({"head": L3.ravel(), "stem": L0}, {"haed": L3 * 0, "stem": L0}),
+        ({"conv0": L0, "conv1": L1}, {"pool0": L0, "pool1": L1}),
+        ({"layer0": L0, "layer1": L1[:0]}, {"layer0": L0, "layer1": L1[:0]}),
+    ],
+)
+def test_a_lost_misnamed_or_empty_layer_does_not_pass_with_no_model(ours, theirs):
+    np.savez("a.npz", **ours)
+    np.savez("b.npz", **theirs)
+    assert command("compare a.npz b.npz").status == 2
+
+
+def test_a_deep_memory_does_not_hide_a_run_that_stopped():
+    command(f"golden {MODEL} --format int8 --codes --layers 0 -o mem.hex")
+    Path("mem.hex").write_text(Path("mem.hex").read_text() + "xx\n" * 20)
+    assert command(f"{CHECK} mem.hex --format int8 --deep").status == 1
+    assert command(f"{CHECK} mem.hex --format int8 --deep --layers 0").status == 0
+
+
+def test_a_text_that_loses_the_sign_of_zero_is_not_exact():
+    np.save("a.npy", np.float32([-0.0, 1 / 3]))
+    Path("b.txt").write_text("0\n0.333333343\n")
+    assert verdict("compare a.npy b.txt").endswith("except the sign of zero.")

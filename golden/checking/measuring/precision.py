@@ -38,7 +38,11 @@ def precision_of(reading: Reading, expected: Array, *, is_reference_exact: bool)
         # A format that tells the bits of all other values also prints a zero only for a zero.
         hides_bits = (rounding >= np.spacing(np.abs(said).astype(np.float32))) & ((said != 0) | ~said.any())
     if not hides_bits.any():
-        return Held(None)
+        is_zero = given == 0
+        has_signs = (
+            reading.encoding or (np.signbit(given[is_zero]) == np.signbit(expected.ravel()[is_zero])).all()
+        )
+        return Held(None if has_signs else "every bit, except the sign of zero")
     size = max(np.square(right).sum(), np.square(said, dtype=np.float64).sum())
     was_rounded = not is_reference_exact or bool((said != right).any())
     return Held(_words(coarsest, said), was_rounded and bool(0 < size < np.square(rounding).sum()))

@@ -54,7 +54,12 @@ class Observed:
     @classmethod
     def given(cls, values: ArrayLike, tensor: Tensor) -> "Observed":
         """An array from a test bench. Its masked values are X."""
-        array = np.asanyarray(values)
+        try:
+            array = np.asanyarray(values)
+        except ValueError:
+            raise Macc9Error(
+                f"expected an array for {tensor.name}, found rows of different lengths"
+            ) from None
         unknown = in_our_order(np.ma.getmaskarray(array), tensor) if np.ma.is_masked(array) else None
         return cls(in_our_order(np.asarray(array), tensor), unknown)
 

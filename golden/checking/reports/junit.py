@@ -34,11 +34,13 @@ def _count(element: ElementTree.Element) -> None:
 
 def _not_verified(result: Mapping[str, Any]) -> dict[str, str]:
     """The reason, for each layer that was not compared and each step that a simulation left to the host."""
-    reasons = dict.fromkeys(result.get("not_compared", {}).get("layers", ()), "It was not compared.")
+    left_out = result.get("not_compared", {})
+    reasons = dict.fromkeys(left_out.get("layers", ()), "It was not compared.")
     reasons |= dict.fromkeys(result.get("host_layers", ()), _ON_HOST)
     reasons |= dict.fromkeys(result.get("unchosen_layers", ()), "--layers left it out.")
     steps = {f"the {part} of {name}": _ON_HOST for name, part in result.get("host_steps", {}).items()}
-    return {f"layer {label}": reason for label, reason in reasons.items()} | steps
+    unpaired = {f"array {name}": "It has no partner." for name in left_out.get("unpaired", ())}
+    return {f"layer {label}": reason for label, reason in reasons.items()} | steps | unpaired
 
 
 def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:

@@ -25,6 +25,7 @@ class Collector:
     notes: list[str] = field(default_factory=list)
     faults: list[LengthFault] = field(default_factory=list)
     joined: bool = False
+    _seen: dict[str, DumpLayer] = field(default_factory=dict)
 
     def add(self, fit: Fit) -> None:
         fit.contents.check_lengths(list(map(fit.length, fit.selection.slots)), is_exact=fit.is_exact)
@@ -32,10 +33,9 @@ class Collector:
         self.joined |= len(fit.selection.slots) > 1
         layers = fit.layers()
         for slot, layer in zip(fit.selection.slots, layers, strict=True):
+            _check_same(self._seen.setdefault(slot.name, layer), layer)
             if len(layer.contents) or not prod(layer.shape) or slot.is_extra:
-                _check_same(
-                    (self.extras if slot.is_extra else self.layers).setdefault(slot.name, layer), layer
-                )
+                (self.extras if slot.is_extra else self.layers).setdefault(slot.name, layer)
                 self.notes += _how_read(layer)
             elif slot.name not in self.absent:
                 self.absent.append(slot.name)
@@ -74,17 +74,17 @@ class Collector:
 
 def _check_same(first: DumpLayer, twin: DumpLayer) -> None:
     """Only the first of two arrays for one layer is compared, so the other must not say anything else."""
-    if twin is first or first.length_fault:
+    if twin is first:
         return
     has_same_x = (first.unwritten is None) == (twin.unwritten is None)
     ours, theirs = first.values.ravel(), twin.values.ravel()
-    if not twin.length_fault and ours.size == theirs.size and has_same_x:
+    if not (first.length_fault or twin.length_fault) and ours.size == theirs.size and has_same_x:
         allowance = sum(one.precision.allowance(ours) for one in (first, twin) if one.precision)
         if np.isclose(ours, theirs, rtol=0, atol=allowance, equal_nan=True).all():
             return
     raise Macc9Error(
         f"expected the same values of {first.name} in {first.contents.source} and {twin.contents.source}, "
-        "found that they differ. Give one of them, or choose with --form"
+        "found that they differ. Keep only one of them. --form chooses between kinds of file"
     )
 
 

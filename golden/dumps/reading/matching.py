@@ -1,6 +1,9 @@
 """Which layer a name such as ``layer10_out`` or ``conv3`` stands for."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 
 from ...errors import Macc9Error
@@ -13,27 +16,50 @@ Matches = dict[Source, str]
 
 def match_sources(sources: Sequence[Source], model: Model) -> Matches:
     """By the model's own names, by the numbers in the names, or else by order."""
-    network = model.network
     named = {source: name for source in sources if (name := model.find(source.name))}
     named |= _under_other_names(named, model)
     blobs = [source for source, name in named.items() if name in model.blobs]
     rest = [source for source in sources if source not in named]
     # Beside the names of a model's file, "conv7" is some other tensor rather than a count.
-    if blobs and (isinstance(network.layers[0].label, str) or not _numbers(rest, model)):
+    if blobs and isinstance(model.network.layers[0].label, str):
         return named
+    odd = [] if not blobs and len(model.picked) == len(rest) else _odd_ones(blobs, rest)
+    rest = [source for source in rest if source not in odd]
+    if recounted := _match(blobs, rest, model) if rest else {}:
+        named = {source: name for source, name in named.items() if source not in blobs}
+    matches = named | recounted
+    # A run1.log beside layer1.bin is no layer. It is one only where it fills a gap, with the right length.
+    for source, name in _counting(_numbers(odd, model), model, by_kind=False, first=0).items():
+        with suppress(Macc9Error):
+            if name not in matches.values() and model.fit(source, name).is_exact:
+                matches[source] = name
+    return matches
+
+
+def _odd_ones(blobs: Sequence[Source], rest: Sequence[Source]) -> list[Source]:
+    """Those whose names have a number and no kind, and are unlike the names of the dump's layers."""
+    kinds = {source: one.kind for source in rest if (one := numbered(source.name))}
+    starts = {source: re.split("[0-9]", source.name)[0] for source, kind in kinds.items() if kind is None}
+    counts, has_layers = Counter(starts.values()), bool(blobs) or any(kinds.values())
+    return [source for source, start in starts.items() if has_layers or counts[start] < max(counts.values())]
+
+
+def _match(blobs: Sequence[Source], rest: Sequence[Source], model: Model) -> Matches:
+    network = model.network
+    if blobs and not _numbers(rest, model):
+        return {}
     # layer_10 is a name of ours, but beside layer_9 it counts the way that file does.
-    extras = {source: name for source, name in named.items() if source not in blobs}
     has_listed_count = not blobs and len(model.picked) == len(rest)
     in_listed_order = dict(zip(rest, model.picked, strict=False))
     counted = match_numbers([*blobs, *rest], model, has_fallback=has_listed_count)
     is_list_covered = set(model.picked) <= set(counted.values())
     if has_listed_count and not is_list_covered and _score(in_listed_order, model) >= _score(counted, model):
-        return extras | in_listed_order
+        return in_listed_order
     for layers in () if counted else (convolutions(network), network.layers):
         in_order = {source: layer.name for source, layer in zip(rest, layers, strict=False)}
         if len(layers) == len(rest) == _score(in_order, model)[0]:
-            return extras | in_order
-    return extras | counted
+            return in_order
+    return counted
 
 
 def _under_other_names(named: Matches, model: Model) -> Matches:

@@ -32,7 +32,9 @@ def pick_sources(sources: Sources, file: DumpFile) -> Sources:
     try:
         places = {name: place for place, name in enumerate(pick(file.options.layers, names, layers))}
     except Macc9Error as error:
-        raise Macc9Error(f"{file.path}: {error} (--model tells the kinds and numbers of layers)") from None
+        raise Macc9Error(
+            f"{file.path}: {error}\nWith no --model, only the names of arrays tell their kinds and numbers"
+        ) from None
     arrays = sorted((one for one in sources.arrays if one.name in places), key=lambda one: places[one.name])
     left_out = tuple(name for name in layers if name not in places)
     return sources._replace(arrays=arrays, scope=sources.scope._replace(left_out=left_out))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...errors import Macc9Error
 from ...network import Input, Layer, Tensor
-from ..naming import is_named_like_a_layer, some_of
+from ..naming import numbered, some_of
 from .collector import Collector
 from .fitting import Fit
 from .matching import Matches, match_sources
@@ -23,10 +23,16 @@ def read_named(found: Sources, model: Model, dump: Collector) -> None:
         model.adopt_batch(first, first.name)
     matched = match_sources(sources, model)
     rest = [source for source in sources if source not in matched]
-    if not model.picked and (strays := [one.label for one in rest if is_named_like_a_layer(one.name)]):
+    # Caffe's ReLU and batch norm work in place, so a dump of every layer may have their names too.
+    is_complete = {layer.name for layer in model.network.layers} <= set(matched.values())
+    spare = (None, "relu", "bn") if is_complete else (None,)
+    strays = [one.label for one in rest if (number := numbered(one.name)) and number.kind not in spare]
+    if strays and not model.picked:
+        layers = [layer.name for layer in model.network.layers]
         raise Macc9Error(
-            f"{dump.path}: expected outputs of the model's {len(model.network.layers)} layers, found "
-            f"{some_of(strays)}. If that is meant, list the layers to check with --layers"
+            f"{dump.path}: expected only outputs of the model's {len(layers)} layers, found "
+            f"{some_of(strays)}. The layers are {some_of(layers)}. Fix the name, or list the layers to check "
+            "with --layers"
         )
     taken = _take(matched, model, dump)
     if not rest or any(name in model.blobs for name in matched.values()):

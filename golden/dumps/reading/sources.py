@@ -14,7 +14,7 @@ from ..forms import SUFFIXES, find_form, form_of
 from ..forms.form import DumpFile
 from ..forms.numpy_files import is_own_npz
 from ..manifest import MANIFEST, Entry, read_manifest
-from ..naming import is_named_like_a_layer
+from ..naming import is_named_like_a_layer, name_key
 from ..options import DumpOptions
 from ..result import Scope
 
@@ -133,13 +133,12 @@ def _listed(folder: DumpFile, entries: list[Entry]) -> Sources:
     unread = tuple(other.label for other in others)
     if unread:
         warn(f"{folder.path}: read only the files that manifest.json lists, and not such as {unread[0]}")
-    # Files that end in our own words are left from an earlier export.
-    roles = tuple({f"_{entry.role}" for entry in entries})
+    keys = {name_key(entry.layer) for entry in entries if entry.role == "output"}
     doubts = tuple(
         f"{folder.path / other.label} is named like a layer, but was not read, since {MANIFEST} does not "
-        "list it. Put your design's dump into a folder of its own"
+        "list it. Put your design's dump into a folder of its own, and remove the files of earlier runs"
         for other in others
-        if is_named_like_a_layer(other.name) and not other.name.endswith(roles)
+        if is_named_like_a_layer(other.name) or name_key(other.name) in keys
     )
     arrays = [_from_entry(folder, entry) for entry in wanted if entry.role in ("output", *STAGES)]
     return Sources(arrays, named=True, scope=Scope(is_whole=True, unread=unread, doubts=doubts))

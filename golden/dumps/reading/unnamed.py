@@ -123,6 +123,12 @@ def _unusual_fit(default: Fit, others: Sequence[Sequence[Fit]], model: Model) ->
     The beginning of ``default`` is a dump cut short, never a dump of fewer layers.
     """
     rivals = list(filter(None, map(exact_fit, others)))
+    if default.reading.deep:
+        rivals = [
+            fit
+            for fit in rivals
+            if fit.selection.slots != default.selection.slots[: len(fit.selection.slots)]
+        ]
     first, length = default.selection.slots[0], len(default.contents)
     rivals = [fit for fit in rivals if fit.is_likeliest] or rivals
     if rivals and length not in accumulate(map(default.length, default.selection.slots)):
