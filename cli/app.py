@@ -21,6 +21,7 @@ COMMANDS = {
     "golden": "Run the golden model and dump its layers.",
     "verilog": "Write the Verilog of the PE, the engine or the accelerator.",
     "sim": "Run a network on the RTL and check it layer by layer.",
+    "verify": "Verify your own Verilog against a model, with no bench to write.",
     "check": "Check a dump against the golden model, and name the fault.",
     "compare": "Compare two dumps.",
     "detect": "Find objects in a picture, or classify it.",

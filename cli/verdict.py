@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Columns = Mapping[str, Mapping[str, str]]
 """More columns for the table: by heading, then by layer name."""
 
-_CHANNELS_SHOWN = 3
+CHANNELS_SHOWN = 3
 _COLOURS = {"right": "green", "mild": "yellow", "wrong": "red"}
 
 
@@ -80,7 +80,7 @@ def _parse_place(context: click.Context, option: click.Parameter, text: str | No
     return found[1], tuple(map(int, found[2].split(",")))
 
 
-def _passed_as(
+def passed_as(
     name: str, choice: Any, *options: Callable[[Command], Command]
 ) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
@@ -96,7 +96,7 @@ def _passed_as(
     return decorate
 
 
-comparison_options = _passed_as(
+comparison_options = passed_as(
     "comparison",
     ComparisonChoice,
     click.option(
@@ -112,7 +112,7 @@ comparison_options = _passed_as(
         help="Show this value's windows, weights and sums.",
     ),
 )
-report_options = _passed_as(
+report_options = passed_as(
     "reporting",
     ReportChoice,
     click.option(
@@ -155,7 +155,7 @@ def print_result(
     _print_layers(result, columns or {})
     paragraphs = [row.sentences() for row in result.headline_rows]
     if result.trace and (explain or result.first_fault):
-        paragraphs.insert(0, result.trace.lines(None if explain else _CHANNELS_SHOWN))
+        paragraphs.insert(0, result.trace.lines(None if explain else CHANNELS_SHOWN))
     for lines in [*paragraphs, *([[footer]] if footer else [])]:
         click.echo("\n" + "\n".join(lines))
     click.secho("\n" + result.verdict(), fg="green" if result.match else "red", bold=True)

@@ -43,6 +43,19 @@ def _not_verified(result: Mapping[str, Any]) -> dict[str, str]:
     return {f"layer {label}": reason for label, reason in reasons.items()} | steps | unpaired
 
 
+def _add_test(
+    suite: ElementTree.Element, name: str, test: Mapping[str, Any], outcome: Mapping[str, Any]
+) -> None:
+    """A verification has tests in place of layers."""
+    case = _add(suite, "testcase", classname=name, name=test["name"])
+    if test["status"] == "failed":
+        is_reduced = test["name"] == outcome["failure"]["test"]
+        text = "\n".join(outcome["diagnosis"]) if is_reduced else test["reason"]
+        _add(case, "failure", text, type=test["kind"], message=test["reason"])
+    elif test["status"] != "passed":
+        _add(case, "skipped", message=test["reason"])
+
+
 def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:
     """Write one suite for each of ``outcomes``, under its name."""
     root = ElementTree.Element("testsuites", name="macc9")
@@ -51,7 +64,9 @@ def write_junit(outcomes: Mapping[str, Outcome], path: StrPath) -> None:
         if isinstance(outcome, str):
             _add(_add(suite, "testcase", classname=name, name="run"), "error", outcome, message=outcome)
         else:
-            for row in outcome["layers"]:
+            for test in outcome.get("tests", ()):
+                _add_test(suite, name, test, outcome)
+            for row in () if "tests" in outcome else outcome["layers"]:
                 case = _add(suite, "testcase", classname=name, name=f"layer {row['layer']}")
                 if not row["match"]:
                     cause = "inherited" if row["origin"] == "inherited" else row["cause"] or "differs"

@@ -1,6 +1,6 @@
 """A result as one HTML page that needs no network and no script."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
@@ -15,11 +15,16 @@ _CHANNELS_IN_TRACE = 32
 
 
 def write_report(
-    result: Result, path: StrPath, columns: Mapping[str, Mapping[str, str]] | None = None, scope: str = ""
+    result: Result,
+    path: StrPath,
+    columns: Mapping[str, Mapping[str, str]] | None = None,
+    scope: str = "",
+    sections: Mapping[str, Sequence[Sequence[str]]] | None = None,
 ) -> None:
     """``columns`` adds to the table of layers: by heading, then by layer name.
 
-    The lines of ``scope`` stand under the verdict, and say what it covers.
+    The lines of ``scope`` stand under the verdict, and say what it covers. ``sections`` are more tables,
+    by title, each with its headings first.
     """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -33,6 +38,7 @@ def write_report(
         result=result,
         columns=columns or {},
         scope=scope.splitlines(),
+        sections=sections or {},
         pictures=pictures,
         unequal=[row for row in result.rows if not row.difference.is_identical],
         trace=result.trace and "\n".join(result.trace.lines(_CHANNELS_IN_TRACE)),

@@ -1,0 +1,1 @@
+"""Verifying a design that has streams, with no bench to write. See docs/verify.md."""

@@ -1,0 +1,74 @@
+"""The layers of a model that a design computes, as a network of their own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from ...golden.dumps import pick_layers
+from ...golden.errors import Macc9Error
+from ...golden.network import Array, Inputs, Layer, Network, Tensor, run_layers
+from ...golden.network.running import blank_inputs, encode_inputs, with_batch
+from .design import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """``network`` has a batch of one frame."""
+
+    network: Network
+    layers: tuple[Layer, ...]
+
+    @classmethod
+    def of(cls, network: Network, layers: str | None) -> "Part":
+        if not network.has_weights:
+            raise Macc9Error(f"{network.source} has no weights. Give its weights file too")
+        network = with_batch(network, blank_inputs(network, 1))
+        chosen = set(network.layers if layers is None else pick_layers(network, layers))
+        return cls(network, tuple(layer for layer in network.layers if layer in chosen))
+
+    @cached_property
+    def inputs(self) -> list[Tensor]:
+        own = {layer.name for layer in self.layers}
+        read = {name for layer in self.layers for name in layer.inputs} - own
+        return [tensor for name, tensor in self.network.tensors.items() if name in read]
+
+    @cached_property
+    def outputs(self) -> list[Layer]:
+        if self.layers == self.network.layers:
+            return list(self.network.outputs)
+        read = {name for layer in self.layers for name in layer.inputs}
+        return [layer for layer in self.layers if layer.name not in read]
+
+    @property
+    def macs(self) -> int:
+        return sum(map(self.network.macs, self.layers))
+
+    def tensors(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """The inputs and every layer's output, as codes where the model has them."""
+        values = {tensor.name: inputs[tensor.name] for tensor in self.inputs}
+        with np.errstate(all="ignore"):
+            for layer in self.layers:
+                values[layer.name] = layer.operation.forward(*(values[name] for name in layer.inputs))
+        return values
+
+    def frame(self, name: str, inputs: Mapping[str, Array]) -> Frame:
+        values = self.tensors(inputs)
+        return Frame(name, {tensor.name: values[tensor.name] for tensor in (*self.inputs, *self.outputs)})
+
+    def frames_from(self, name: str, inputs: Inputs) -> list[Frame]:
+        """A frame for each image in ``inputs``, which are those of the whole network."""
+        values = encode_inputs(self.network, inputs)
+        needed = max((tensor.index + 1 for tensor in self.inputs if isinstance(tensor, Layer)), default=0)
+        wanted = {tensor.name for tensor in self.inputs}
+        earlier = islice(run_layers(self.network, inputs), needed)
+        values |= {layer.name: output for layer, output in earlier if layer.name in wanted}
+        count = len(values[self.inputs[0].name])
+        return [
+            self.frame(
+                name if count == 1 else f"{name}[{n}]", {key: values[key][n : n + 1] for key in wanted}
+            )
+            for n in range(count)
+        ]
