@@ -77,21 +77,42 @@ _OPTIONS = {
     "where": click.option(
         "--where", metavar="NAME=VALUE", help="Read only such rows of a table, as in valid=1,ready=1."
     ),
+    "signal": click.option(
+        "--signal", metavar="NAME", help="The data in a VCD or FST file, or several: a,b,c."
+    ),
+    "clock": click.option("--clock", metavar="NAME", help="Its clock.  [default: by its name]"),
+    "valid": click.option(
+        "--valid", metavar="NAME", help="Its valid, '!NAME' or none.  [default: by its name]"
+    ),
+    "ready": click.option("--ready", metavar="NAME", help="Its ready, likewise."),
+    "reset": click.option("--reset", metavar="NAME", help="Read a waveform only after the last reset."),
+    "time": click.option("--time", metavar="FROM:TO", help="Read only this part of it, such as 200ns:1.5us."),
     "deep": click.option(
         "--deep",
         is_flag=True,
         help="The memory is deeper than its contents: ignore zeros and X after the last layer.",
     ),
 }
-_TEXT_FIELDS = ("line", "column", "index_column", "where")
+_FOR_READING = (
+    "line",
+    "column",
+    "index_column",
+    "where",
+    "signal",
+    "clock",
+    "valid",
+    "ready",
+    "reset",
+    "time",
+)
 
 
 def dump_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
     """The flags, passed as one ``dump_options: DumpOptions``. ``without`` names those to leave out.
 
-    The other flags that choose fields of a text file are left out with ``column``.
+    The other flags that choose what to read from a file are left out with ``column``.
     """
-    left_out = {*without, *(_TEXT_FIELDS if "column" in without else ())}
+    left_out = {*without, *(_FOR_READING if "column" in without else ())}
     names = [name for name in _OPTIONS if name not in left_out]
 
     def decorate(command: Command) -> Command:

@@ -25,6 +25,7 @@ from .measuring.reading import ABSENT, Observed, observe
 from .measuring.tolerance import Tolerance
 from .one_layout import read_in_one_layout
 from .result import Label, Result
+from .transfer_times import has_times, with_times
 from .wording import notes_on
 
 Outputs = Mapping[Any, ArrayLike] | StrPath
@@ -72,6 +73,8 @@ def check_outputs(network: Network, inputs: Inputs, outputs: Mapping[str, Array]
 
 def check_dump(network: Network, inputs: Inputs, dump: Dump, inquiry: Inquiry) -> Result:
     inquiry = replace(inquiry, more_faults=[*inquiry.more_faults, *dumped_inputs(network, dump)])
+    if dump.options.signal and dump.layers and not has_times(dump):
+        raise Macc9Error(f"{dump.source} is not a VCD or FST file, so --signal cannot be used")
     result = Result((), inquiry.tolerance)
     if not dump.layers and not dump.absent and dump.extras.keys() - network.tensors.keys():
         result = with_inner_values(result, network, inputs, dump)
@@ -80,6 +83,11 @@ def check_dump(network: Network, inputs: Inputs, dump: Dump, inquiry: Inquiry) -
         result = with_length_faults(with_inner_values(result, network, inputs, dump), dump)
     if not result.match:
         _refuse_reals_as_codes(network, inputs, dump)
+    if not result.match and has_times(dump):
+        outputs = {
+            layer.name: output for layer, output in run_layers(network, inputs) if layer.name in dump.layers
+        }
+        result = with_times(result, dump, outputs)
     result = replace(
         result, actual=dump.source, notes=(*notes_on(dump), *result.notes), unread=dump.scope.unread
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..dumps.contents import Transfer
 from ..dumps.naming import some_of
 from ..network import Shape
 from .figures import Figure
@@ -46,6 +47,7 @@ class Row:
     ``inherited`` if it follows from the dump's earlier layers, whose ``finding`` it then shares.
     ``own_difference`` is from the layer recomputed on those, and ``symptom`` describes it.
     A layer that matches has a ``precision``, in words, unless the dump told every bit of it.
+    In a waveform, ``transfer`` is where it first goes wrong.
     """
 
     name: str
@@ -59,6 +61,7 @@ class Row:
     symptom: str = ""
     precision: str | None = None
     is_too_coarse: bool = False
+    transfer: Transfer | None = None
 
     @property
     def match(self) -> bool:
@@ -104,7 +107,7 @@ class Row:
             lines.append(
                 f"First wrong value: {format_position(first.position, self.shape)}: {format_values(first)}."
             )
-        return lines
+        return [*lines, self.transfer.sentence] if self.transfer else lines
 
     def to_json(self) -> dict[str, Any]:
         finding = self.finding
@@ -116,6 +119,8 @@ class Row:
             "match": self.match,
             **_difference_json(self.difference),
             "precision": self.precision,
+            "time": self.transfer and self.transfer.time,
+            "clock": self.transfer and self.transfer.clock,
             "origin": self.origin,
             "cause": self.cause,
             "confidence": self.confidence,

@@ -23,6 +23,7 @@ from .measuring.tolerance import Tolerance
 from .one_layout import read_in_one_layout
 from .pairing import doubts_on_pairs, notes_on_pairs, pair_layers, refuse_codes_beside_reals, unpaired
 from .result import Label, Result
+from .transfer_times import has_times, with_times
 from .wording import notes_on
 
 
@@ -70,7 +71,8 @@ def compare_files(
             network, {one.name: placeholder((batch, *one.shape[1:])) for one in network.inputs}
         )
         dumps = read(network)
-    return _either_way(*dumps, inquiry, network, inputs)
+    result = _either_way(*dumps, inquiry, network, inputs)
+    return with_times(result, next(filter(has_times, reversed(dumps)), dumps[1]), {})
 
 
 def _other_batch(network: Network, dumps: Sequence[Dump]) -> int | None:

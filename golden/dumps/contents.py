@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -58,6 +60,43 @@ class Precision:
         return f"{self.digits} significant bits" if self.digits < 64 else f"{self.places} fraction bits"
 
 
+class Transfer(NamedTuple):
+    """One transfer of a waveform. ``clock`` counts rising edges from 1."""
+
+    sentence: str
+    time: str
+    clock: int
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """When each word of a waveform moved. A tick is ``factor * 10**exponent`` seconds, if the file says."""
+
+    ticks: Array
+    clocks: Array
+    factor: int = 1
+    exponent: int | None = None
+
+    def rearranged(self, arrange: Callable[[Array], Array]) -> "Times":
+        return replace(self, ticks=arrange(self.ticks), clocks=arrange(self.clocks))
+
+    def ticks_in(self, number: str, exponent: int) -> float:
+        scale = 1 if self.exponent is None else Fraction(10) ** (exponent - self.exponent)
+        return float(Fraction(number) * scale / self.factor)
+
+    def describe(self, word: int) -> str:
+        time = Decimal(int(self.ticks[word]) * self.factor)
+        return (
+            f"time {time:,}"
+            if self.exponent is None
+            else f"{time.scaleb(self.exponent + 9).normalize():,f} ns"
+        )
+
+    def transfer(self, word: int, what: str) -> Transfer:
+        time, clock = self.describe(word), int(self.clocks[word])
+        return Transfer(f"{what} is number {word:,} (from 0), at {time}, on clock {clock:,}.", time, clock)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Contents:
     """One array from a file: ``name`` is what the file calls it, and ``source`` is its place in messages.
@@ -92,6 +131,7 @@ class Contents:
     doubt: str | None = None
     notes: tuple[str, ...] = ()
     last_line: int | None = None
+    times: Times | None = None
 
     def __len__(self) -> int:
         return len(self.data)
@@ -119,7 +159,8 @@ class Contents:
 
     def rearranged(self, arrange: Callable[[Array], Array]) -> "Contents":
         unknown, places = (None if rows is None else arrange(rows) for rows in (self.unknown, self.places))
-        return replace(self, data=arrange(self.data), unknown=unknown, places=places)
+        times = self.times and self.times.rearranged(arrange)
+        return replace(self, data=arrange(self.data), unknown=unknown, places=places, times=times)
 
     def check_lengths(self, lengths: Sequence[int], *, is_exact: bool) -> None:
         """Refuse to be cut into layers of ``lengths`` if that leaves the reading in doubt."""

@@ -47,6 +47,9 @@ class DumpOptions:
     ``line`` is the shape of a log's lines that hold values, such as ``t={} got={value}``. Of a table,
     ``column`` holds the values and ``index_column`` their places. Each is a header's name or a number from 1,
     and ``column`` may be ``all``. ``where`` keeps only the rows that meet conditions such as ``valid=1``.
+
+    Of a waveform, ``signal`` is the data. It is taken on the edges of ``clock`` when ``valid`` and ``ready``
+    are high, after the last ``reset`` and within ``time``, such as ``200ns:1.5us``.
     """
 
     form: str | None = None
@@ -64,6 +67,12 @@ class DumpOptions:
     index_column: int | str | None = None
     where: str | None = None
     line: str | None = None
+    signal: str | None = None
+    clock: str | None = None
+    valid: str | None = None
+    ready: str | None = None
+    reset: str | None = None
+    time: str | None = None
     layers: str | None = None
     deep: bool = False
 

@@ -19,7 +19,7 @@ from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
 from .headers import c_header, verilog_header
 from .tables import Table, settings, spelled_steps, tables
 
-EXPORT_FORMS = tuple(name for name in FORMS if name != "npz")
+EXPORT_FORMS = tuple(name for name, form in FORMS.items() if form.write and name != "npz")
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ...golden.signal_names import Name
 from ..streams import Access, Port
 from ..streams.wiring import Kind, Ports
-from .names import Name
 from .port_pool import PortPool, name_of
 from .settings import StreamSettings
 

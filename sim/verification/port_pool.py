@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ...golden.errors import Macc9Error
+from ...golden.signal_names import Name, parse_name
 from ..streams import Module, Port
 from ..streams.rtl import nearest
-from .names import Name, parse_name
 
 NONE = ("", "none")
 

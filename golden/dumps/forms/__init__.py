@@ -2,20 +2,23 @@
 
 import codecs
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from ...errors import Macc9Error, shorten
 from ..options import DumpOptions
 from .c_arrays import OPENING, read_c_arrays, write_c_array
 from .coe import read_coe, write_coe
-from .form import Form
+from .form import Form, StoredArray
 from .listing import HEXDUMP_LINE, TEXT_LINE
 from .mif import read_mif, write_mif
 from .numpy_files import read_npy, read_npz, write_npy
 from .plain import write_plain
 from .raw import read_raw, write_raw
 from .text_file import read_text
+from .waveform import is_waveform, read_waveform
 
 _read_words = partial(read_text, expects_words=True)
 
@@ -28,6 +31,7 @@ FORMS = {
     "c": Form((".h", ".hpp", ".c", ".cpp"), read_c_arrays, write_c_array),
     "npy": Form((".npy",), read_npy, write_npy),
     "npz": Form((".npz",), read_npz, write_npy),
+    "waveform": Form((), read_waveform),
 }
 SUFFIXES = {suffix: name for name, form in FORMS.items() for suffix in form.suffixes}
 
@@ -41,8 +45,15 @@ def find_form(name: str) -> Form:
     return FORMS[name]
 
 
+def find_writer(name: str) -> Callable[[IO[bytes], StoredArray], None]:
+    if write := find_form(name).write:
+        return write
+    raise Macc9Error(f"the form {name} can be read, but not written")
+
+
 def written_radix(form: str, asked: int | None) -> int:
     """Decimal for a form that has no choice."""
+    find_writer(form)
     radixes = find_form(form).radixes
     if len(radixes) < 2:
         return 10
@@ -60,6 +71,8 @@ def form_of(path: Path, options: DumpOptions | None = None) -> str:
         return "npy"
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) or (head and named == "npz"):
         return "npz"
+    if is_waveform(head) or path.suffix.lower() in (".vcd", ".fst"):
+        return "waveform"
     if named != "bin" and re.match(rb"%b(?:[\t-~]\0){2}" % codecs.BOM_UTF16_LE, head):
         raise Macc9Error(f"{path}: expected UTF-8 or ASCII text, found UTF-16. Save it again as UTF-8")
     if not _is_text(head, named):

@@ -47,5 +47,5 @@ class Form(NamedTuple):
 
     suffixes: tuple[str, ...]
     read: Callable[[DumpFile], list[Contents]]
-    write: Callable[[IO[bytes], StoredArray], None]
+    write: Callable[[IO[bytes], StoredArray], None] | None = None
     radixes: tuple[int, ...] = ()

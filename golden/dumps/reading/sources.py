@@ -13,6 +13,7 @@ from ..contents import Contents, printable
 from ..forms import SUFFIXES, find_form, form_of
 from ..forms.form import DumpFile
 from ..forms.numpy_files import is_own_npz
+from ..layout import Layout
 from ..manifest import MANIFEST, Entry, read_manifest
 from ..naming import is_named_like_a_layer, name_key
 from ..options import DumpOptions
@@ -81,6 +82,8 @@ def find_sources(dump: DumpFile) -> Sources:
         if entry.file == path.name:
             return Sources([_from_entry(replace(dump, path=path.parent), entry)], named=True, scope=Scope())
     form = options.form or form_of(path, options)
+    if form == "waveform":
+        options = options.over(DumpOptions(layout=Layout("hwc")))
     arrays = [_loaded(contents, options) for contents in find_form(form).read(dump)]
     named = len(arrays) != 1 or (form == "npz" and arrays[0].name != "arr_0")
     return Sources(arrays, named, Scope(is_whole=not named or (form == "npz" and is_own_npz(path))))

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import Macc9Error, warn
 from ...network import Array
-from ..forms import find_form, written_radix
+from ..forms import find_form, find_writer, written_radix
 from ..forms.form import StoredArray
 from ..manifest import MANIFEST, describe_file, read_manifest, write_manifest
 from ..storage import Storage
@@ -34,7 +34,7 @@ class Folder:
                 f"expected a file name for each array, found two that want {file}. Rename a layer"
             )
         with (self.scratch / file).open("wb") as opened:
-            find_form(form).write(opened, StoredArray(name, storage.layout.store(tensor), storage, radix))
+            find_writer(form)(opened, StoredArray(name, storage.layout.store(tensor), storage, radix))
         self.files.append(describe_file(file, layer, role, tensor.shape, form, radix, storage))
 
 

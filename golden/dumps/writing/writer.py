@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import Macc9Error
 from ...files import StrPath, atomic_path
 from ...network import Array, Layer, Network
-from ..forms import SUFFIXES, find_form, written_radix
+from ..forms import SUFFIXES, find_writer, written_radix
 from ..forms.form import StoredArray
 from ..forms.numpy_files import add_to_npz, open_npz
 from ..forms.raw import write_raw
@@ -207,7 +207,7 @@ def _joining_sink(path: Path, network: Network, form: str, radix: int, storage: 
         joined = np.memmap(spool, storage.dtype, "r") if spool.tell() else np.empty(0, storage.dtype)
         values = joined.reshape(shapes[0]) if len(shapes) == 1 and storage.pack == 1 else joined
         with scratch.open("wb") as file:
-            find_form(form).write(file, StoredArray(identifier(path.stem), values, storage, radix))
+            find_writer(form)(file, StoredArray(identifier(path.stem), values, storage, radix))
 
 
 def _without_batch(stored: Array, network: Network) -> Array:

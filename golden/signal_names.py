@@ -1,4 +1,4 @@
-"""What the name of a port says about it."""
+"""What the name of a port or a signal says about it."""
 
 import re
 from dataclasses import dataclass
@@ -77,6 +77,11 @@ class Name:
     @property
     def place_in_family(self) -> tuple[int, ...]:
         return tuple(int(word) if word.isdigit() else _COLOURS.get(word, 0) for word in self.words)
+
+    def belongs_with(self, other: "Name", *, from_the_start: bool) -> bool:
+        """Whether only their roles and numbers differ."""
+        is_same = all(word.isdigit() for word in self.stem - other.stem) and other.stem <= self.stem
+        return is_same and (not from_the_start or self.words[:1] == other.words[:1])
 
     def likeness(self, other: "Name") -> float:
         """``in`` and ``out`` count little: ``ready_out`` often belongs with ``valid_in``."""
