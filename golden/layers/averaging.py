@@ -1,6 +1,6 @@
 """Average pooling over a window."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -17,18 +17,25 @@ def window_sums(x: Array, window: Window) -> Array:
     return total
 
 
+def _one_axis(window: Window, axis: int) -> Window:
+    pairs = zip(astuple(window), astuple(Window()), strict=True)
+    return Window(*((plain[0], own[1]) if axis else (own[0], plain[1]) for own, plain in pairs))
+
+
 @dataclass(frozen=True, eq=False)
 class AveragePool(Operation):
     """A window's sum, divided by the number of its taps that lie in the padded image.
 
     That padding is ``counted``: (above, left, below, right). By default it is Caffe's, ``pad_before`` on
-    both sides. What rounding the size up adds does not count.
+    both sides. What rounding the size up adds does not count. With ``by_columns``, each of the window's
+    columns is summed first.
     """
 
     action = Action.AVERAGE
 
     window: Window
     counted: tuple[int, int, int, int] | None = None
+    by_columns: bool = False
 
     @property
     def kind(self) -> str:
@@ -49,7 +56,12 @@ class AveragePool(Operation):
 
     def reference(self, *inputs: Array) -> Array:
         (x,) = inputs
-        return window_sums(x, self.window) / self.divisors(x.shape)
+        sums = x
+        for window in (
+            (_one_axis(self.window, 0), _one_axis(self.window, 1)) if self.by_columns else (self.window,)
+        ):
+            sums = window_sums(sums, window)
+        return sums / self.divisors(x.shape)
 
     def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
         (x,) = inputs

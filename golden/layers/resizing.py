@@ -7,7 +7,11 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..network import Array, Operation, Shape, format_shape
+from .activation import wide
 from .rearranging import Upsample
+
+# A position this near to the middle of two inputs is a tie that float32 has missed.
+TIE_TOLERANCE = 1e-6
 
 Mode = Literal["nearest", "linear", "cubic"]
 Grid = Literal[
@@ -71,13 +75,13 @@ class Resize(Operation):
             case "pytorch_half_pixel" if size == 1:
                 return outputs
             case "half_pixel_symmetric":
-                return length / 2 * (1 - size / (scale * length)) + (outputs + 0.5) / scale - 0.5
+                return length / 2 * (1 - size / (scale * length)) + (wide(outputs) + 0.5) / scale - 0.5
         return (outputs + 0.5) / scale - 0.5
 
     def sources(self, number: int, length: int) -> Array:
         """For nearest neighbour: the input of each output, along ``axes[number]`` of that ``length``."""
-        positions = self._positions(number, length).astype(np.float64)
-        offset = 0.5 if self.nearest.startswith("round") else 0
+        positions = wide(self._positions(number, length).astype(np.float32))
+        offset = 0.5 + TIE_TOLERANCE if self.nearest.startswith("round") else 0
         goes_up = self.nearest in ("ceil", "round_prefer_floor")
         whole = np.ceil(positions - offset) if goes_up else np.floor(positions + offset)
         return np.clip(whole, 0, length - 1).astype(np.intp)

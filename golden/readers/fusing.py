@@ -79,7 +79,7 @@ def _take_in_padding(draft: Draft, layer: Layer) -> None:
 
 
 def _name_activation(draft: Draft, source: Tensor) -> None:
-    for group in groups_after(draft, source, Reach.NOTHING):
+    for group in groups_after(draft, source):
         in_float = not any(layer.encoding for layer in group)
         if len(group) > 1 and in_float and (activation := recognize(group, source)):
             draft.merge(group, activation, (source.name,))
@@ -106,15 +106,13 @@ def _make_table(draft: Draft, source: Tensor) -> None:
     format = source.encoding.format
     if format.bits > TABLE_BITS:
         return
-    for group in groups_after(draft, source, Reach.CHANNEL if len(source.shape) in (2, 4) else Reach.NOTHING):
+    for group in groups_after(draft, source):
         target = group[-1].encoding
         if target is None or all(layer.operation.moves_values for layer in group):
             continue
         low, high = format.limits
-        rows = evaluate(group, source, np.arange(low, high + 1).astype(format.dtype))
-        lookup = Lookup(
-            Table("activation_table", rows[0] if (rows == rows[0]).all() else rows, target.format), low
-        )
+        entries = evaluate(group, source, np.arange(low, high + 1).astype(format.dtype))
+        lookup = Lookup(Table("activation_table", entries, target.format), low)
         activation, members = _table_name(group), {layer.name for layer in group}
         is_private = draft.reader_names(source.name) <= members and source.name not in draft.outputs
         match source:

@@ -24,7 +24,7 @@ KNOWN = (
     Nonlinear("gelu_tanh"),
 )
 _MAGNITUDES = np.concatenate([np.linspace(0, 8, 257), np.geomspace(8, 1e12, 127)])
-PROBES = np.concatenate([-_MAGNITUDES, _MAGNITUDES]).astype(np.float32).reshape(1, 1, 1, -1)
+PROBES = np.concatenate([-_MAGNITUDES, _MAGNITUDES]).astype(np.float32)
 ROUNDING_NOISE = 1e-6
 
 
@@ -70,7 +70,7 @@ def reach(operation: Operation, shape: Shape) -> Reach:
     return Reach.MORE
 
 
-def groups_after(draft: Draft, source: Tensor, most: Reach) -> Iterator[list[Layer]]:
+def groups_after(draft: Draft, source: Tensor) -> Iterator[list[Layer]]:
     """Groups that read only ``source``, and of which only the last layer is needed outside. Largest first."""
     found: dict[str, Layer] = {}
     waiting = [source.name]
@@ -83,7 +83,7 @@ def groups_after(draft: Draft, source: Tensor, most: Reach) -> Iterator[list[Lay
                 name not in found
                 and is_inside
                 and layer.shape == source.shape
-                and reach(layer.operation, layer.shape) <= most
+                and reach(layer.operation, layer.shape) is Reach.NOTHING
             ):
                 found[name] = layer
                 waiting.append(name)
@@ -101,23 +101,20 @@ def groups_after(draft: Draft, source: Tensor, most: Reach) -> Iterator[list[Lay
 
 
 def evaluate(group: Sequence[Layer], source: Tensor, row: Array) -> Array:
-    """The group's result for each value in ``row``: one row, or one for each channel if they may differ."""
-    by_channel = any(reach(layer.operation, layer.shape) for layer in group)
-    channels = source.shape[1] if by_channel else 1
-    shape = (1, channels, *[1] * (len(source.shape) - 2))
-    values = {source.name: np.broadcast_to(row.reshape(-1, *[1] * (len(shape) - 1)), (row.size, *shape[1:]))}
+    """The group's result for each value in ``row``."""
+    values = {source.name: row.reshape(-1, *[1] * (len(source.shape) - 1))}
     with np.errstate(all="ignore"):
         for layer in group:
             values[layer.name] = layer.operation.reference(*(values[name] for name in layer.inputs))
-    return values[group[-1].name].reshape(row.size, channels).T
+    return values[group[-1].name].ravel()
 
 
 def recognize(group: Sequence[Layer], source: Tensor) -> Activation | None:
     """The activation whose values a group of float layers gives, but for rounding."""
-    found, x = evaluate(group, source, PROBES).ravel(), PROBES.ravel()
-    slope = -float(found[x == -1][0])
+    found = evaluate(group, source, PROBES)
+    slope = -float(found[PROBES == -1][0])
     with np.errstate(all="ignore"):
         for known in (*KNOWN, Activation("leaky", slope) if slope else Activation("relu", -0.0)):
-            if np.allclose(found, known.reference(PROBES).ravel(), ROUNDING_NOISE, ROUNDING_NOISE):
+            if np.allclose(found, known.reference(PROBES), ROUNDING_NOISE, ROUNDING_NOISE):
                 return known
     return None

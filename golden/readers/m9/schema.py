@@ -84,7 +84,7 @@ RECORDS = {
     "accuracy": _record(layers.Accuracy, "axis ignore_label top_k"),
     "activation": _record(layers.Activation, "name slope single_precision"),
     "affine": _record(layers.Affine, "scale bias axis second_input"),
-    "average_pool": _record(layers.AveragePool, "window counted"),
+    "average_pool": _record(layers.AveragePool, "window counted by_columns"),
     "batch_norm": _record(layers.BatchNorm, "scale mean variance epsilon inside_root"),
     "blocked_convolution": _record(layers.BlockedConvolution, "convolution is_transposed codes"),
     "constant": _record(layers.Constant, "values for_each_image"),

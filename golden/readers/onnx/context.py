@@ -74,6 +74,7 @@ class Context:
         self.formats: dict[str, FixedFormat] = {}
         self.operands: dict[str, dict[str, Coded]] = {}
         self.input_encodings: dict[str, Encoding] = {}
+        self.integer_origins: set[str] = set()
         self.transposed: set[str] = set()
         self.aliases: dict[str, list[str]] = {}
         self.constant_parts: dict[str, tuple[Layer, ...]] = {}

@@ -37,10 +37,14 @@ class Target:
 
 @dataclass(frozen=True)
 class Operand:
-    """An input of a sum or a product: a layer's codes or, with ``codes``, a constant's."""
+    """An input of a sum or a product: a layer's codes or, with ``codes``, a constant's.
+
+    One that ``is_repeated`` along the innermost axis goes second in the runtime's kernel.
+    """
 
     encoding: Encoding
     codes: Array | None = None
+    is_repeated: bool = False
 
 
 def scale_of(encoding: Encoding) -> np.float32:
@@ -143,7 +147,9 @@ def _fma(a: Array | np.float32, b: np.float32, c: Array | np.float32) -> Array:
 
 def addition(first: Operand, second: Operand, target: Target) -> Stepped:
     """The rule is in float32, so it becomes a table of all 256 x 256 pairs of codes."""
-    a, b, y = first.encoding, second.encoding, target.encoding
+    weights = (1, 256) if first.is_repeated else (256, 1)
+    a, b = (second.encoding, first.encoding) if first.is_repeated else (first.encoding, second.encoding)
+    y = target.encoding
     ratio_a, ratio_b = scale_of(a) / scale_of(y), scale_of(b) / scale_of(y)
     zero_a, zero_b, zero_y = (F32(encoding.zero_point + _lift(encoding)) for encoding in (a, b, y))
     codes, offset = np.arange(256), zero_y - _fma(zero_a, ratio_a, ratio_b * zero_b)
@@ -152,7 +158,7 @@ def addition(first: Operand, second: Operand, target: Target) -> Stepped:
     lookup = Lookup(Table("sum_table", entries, y.format), -256 * _lift(a) - _lift(b))
     inputs: list[tuple[FixedFormat, Steps]] = []
     before: Steps = ()
-    for operand, weight in ((first, 256), (second, 1)):
+    for operand, weight in zip((first, second), weights, strict=True):
         if operand.codes is None:
             inputs.append((operand.encoding.format, (Multiply(weight),) if weight > 1 else ()))
         else:

@@ -87,6 +87,7 @@ class _Lowering:
             sources,
             dialect,
         )
+        self.in_float = dialect in IN_FLOAT and layer.origin not in context.integer_origins
         self.core = layer.operation.core
         self.constants = context.operands.get(layer.name, {})
         self.shapes = [draft.tensor(name).shape for name in layer.inputs]
@@ -109,8 +110,7 @@ class _Lowering:
             self.tail.append(reader)
 
     def run(self) -> None:
-        is_stated = (self.reshape or self.layer).name in self.context.helpers
-        target = self._target() if is_stated or self.dialect not in IN_FLOAT else None
+        target = None if self.in_float else self._target()
         operation = self._integer_rule(target) if target else None
         if operation is None:
             self._without_rule()
@@ -157,7 +157,7 @@ class _Lowering:
             case layers.AveragePool(window=window):
                 if window.size == shape[2:] and not any((*window.pad_before, *window.pad_after)):
                     return rules.global_average(source, math.prod(shape[2:]), target)
-                return rules.average(self.core, source, target)
+                return rules.average(replace(self.core, by_columns=False), source, target)
             case layers.Softmax(axis=int(axis)) if len(self.tail) == 1:
                 return rules.softmax(axis, shape[axis], source, target)
             case layers.Route():
@@ -165,7 +165,7 @@ class _Lowering:
         return None
 
     def _operands(self) -> tuple[rules.Operand, rules.Operand] | None:
-        """The two of a sum or product, in the order in which the runtime's kernel takes them."""
+        """The two of a sum or a product, if both are codes with one scale."""
         operands, shapes = [rules.Operand(source) for source in self.sources], list(self.shapes)
         if isinstance(self.core, layers.Eltwise) and self.core.constant is not None:
             coded = self.constants.get("constant")
@@ -182,18 +182,25 @@ class _Lowering:
             shapes.insert(place, codes.shape)
         if len(operands) != 2:
             return None
-        return (operands[1], operands[0]) if _repeats_last(*shapes) else (operands[0], operands[1])
+        return replace(operands[0], is_repeated=_repeats_last(*shapes)), operands[1]
 
     def _weights(self) -> Coded | None:
         weights = self.constants.get("weights")
         is_whole = weights is not None and not (weights.zero_points % 1).any()
         return weights if weights and is_whole and rules.filter_scales(weights) is not None else None
 
-    def _bias_codes(self, real: Convolution, weights: Coded) -> Array | None:
-        """The file's own, or else its real bias rounded to the sum's units, as the runtime does."""
-        units, bias = rules.scale_of(self.sources[0]) * weights.scales[:, 0, 0, 0], self.constants.get("bias")
+    def _stored_bias(self, real: Convolution, units: Array) -> Array | None:
+        """The file's codes, if they are in the sum's units."""
+        bias = self.constants.get("bias")
         if bias and not bias.zero_points.any() and np.allclose(bias.scales, units, BIAS_SCALE_TOLERANCE, 0):
             return np.broadcast_to(bias.codes, real.filters)
+        return None
+
+    def _bias_codes(self, real: Convolution, weights: Coded) -> Array | None:
+        """A real bias is rounded to the sum's units, as the runtime does."""
+        units = rules.scale_of(self.sources[0]) * weights.scales[:, 0, 0, 0]
+        if (stored := self._stored_bias(real, units)) is not None:
+            return stored
         codes = np.rint(real.bias / units)
         return codes if (np.abs(codes) < 2**31).all() else None
 
@@ -209,8 +216,13 @@ class _Lowering:
             return
         weights = self._weights()
         sums = weights and rules.exact_sums(real, weights, self.sources[0], None)
-        if sums and (self.dialect not in IN_FLOAT or _is_exact_in_float(sums, self.sources[0], real)):
-            operation = rules.scaled_in_float(sums, real.bias)
+        if weights and sums and (not self.in_float or _is_exact_in_float(sums, self.sources[0], real)):
+            if not self.in_float and (bias := self._stored_bias(real, sums.sum_scales)) is not None:
+                operation = rules.scaled_in_float(
+                    rules.exact_sums(real, weights, self.sources[0], bias), np.zeros(1)
+                )
+            else:
+                operation = rules.scaled_in_float(sums, real.bias)
         else:
             codes = (
                 (sums.tables()["weights"], Table("weight_scales", weights.scales[:, 0, 0, 0]))

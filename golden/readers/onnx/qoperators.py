@@ -35,6 +35,7 @@ def _compute(
         raise Macc9Error(
             "channels_last=1 is not supported. Use the model from before the runtime optimised it"
         )
+    context.integer_origins.add(context.origin)
     real = context.helper_name(node.output, "real") if node.input(output_scale) else node.output
     translate(context, replace(node, operator=operator, inputs=tuple(operands), outputs=(real,)))
     if real != node.output:

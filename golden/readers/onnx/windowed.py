@@ -213,7 +213,9 @@ def pool(context: Context, node: Node) -> None:
         counted = (
             (*stated.pad_before, *stated.pad_after) if node.get("count_include_pad", 0) else (0, 0, 0, 0)
         )
-        _on_image(context, node, layers.AveragePool(window, counted))
+        # The order of ONNX Runtime's vector kernel, where it has one. A quantiser after it meets many ties.
+        by_columns = context.opset < 19 and window.stride[1] <= 2
+        _on_image(context, node, layers.AveragePool(window, counted, by_columns))
 
 
 def global_pool(context: Context, node: Node) -> None:
