@@ -101,7 +101,10 @@ def place_exactly(layer: Layer, input_shape: Shape, config: EngineConfig) -> tup
     except Macc9Error as error:
         origin = f"{layer.origin}: " if layer.origin else ""
         raise Macc9Error(f"{origin}layer {layer.label} is too large for the engine: {error}") from None
-    parts = dict.fromkeys([task.host_part, *map(_name, layer.operation.around)])
+    around = layer.operation.around
+    # A wrapper around a float layer stands for all that the host does with the sums.
+    own = "" if around and config.is_float else task.host_part
+    parts = dict.fromkeys([own, *map(_name, around)])
     return Placement(True, _method(task), ", ".join(filter(None, parts))), task
 
 

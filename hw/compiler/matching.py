@@ -152,8 +152,6 @@ def set_requantizer(
     """For a requantiser that takes sums of ``sum_bits`` bits and gives ``output``."""
     if signed_bits(rescaling.offset[0]) > signed_bits(*output.limits):
         rescaling = rescaling.without_offset()
-    if rescaling.roundings - {output.rounding}:
-        raise Declined.step(rescaling.causes[Shift], f"is not this build's rounding, {output.rounding.word}")
     if lost := _lost_in_sum(rescaling, sum_bits):
         if not _needs_only_low_bits(rescaling, output, sum_bits):
             raise lost
@@ -161,6 +159,8 @@ def set_requantizer(
         host_steps: Steps = () if fit_steps(output) == (rescaling.limit,) else (rescaling.limit,)
     else:
         rescaling, host_steps = _limited(rescaling, output)
+    if rescaling.roundings - {output.rounding}:
+        raise Declined.step(rescaling.causes[Shift], f"is not this build's rounding, {output.rounding.word}")
 
     (positive, negative), shift = rescaling.multipliers, rescaling.shift
 

@@ -263,6 +263,11 @@ class Rescaling:
             yield self, rounding
         if rounding is Rounding.FLOOR and (dropped == 1 << shift - 1).all():
             yield self, Rounding.HALF_UP
+        if rounding is Rounding.FLOOR:
+            with suppress(_NoRule):
+                yield self._folded(), rounding
+            with suppress(_NoRule):
+                yield replace(self, offset=self.offset - (1 << shift - 1))._folded(), Rounding.HALF_UP
 
     def _branched(self, step: IfNegative) -> Self:
         start, (low, high) = self._folded(), self.bounds
