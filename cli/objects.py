@@ -1,20 +1,18 @@
 """Presenting what a detector or a classifier found."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ..golden.detection import Detection
-from ..golden.evaluation.classes import class_count, with_class_names
+from ..golden.evaluation.classes import class_count
 from ..golden.network import Network
 
 
-def class_names(network: Network, names: Path | None = None) -> Sequence[str]:
-    """From ``names``, else from the model or a file beside it, else numbers."""
-    known = with_class_names(network, names).class_names
-    return known or [f"class {number}" for number in range(class_count(network))]
+def class_names(network: Network) -> Sequence[str]:
+    """The network's own, else numbers."""
+    return network.class_names or [f"class {number}" for number in range(class_count(network))]
 
 
 def object_json(found: Detection, names: Sequence[str], size: Sequence[int]) -> dict[str, Any]:

@@ -101,18 +101,31 @@ MODEL = [
         help="Use seeded random weights in place of WEIGHTS.",
     ),
     click.option(
-        "--resize", type=_choice("stretch", "letterbox"), help="How a picture is fitted to the input."
+        "--head",
+        type=_choice("yolox", "yolov5", "yolov8", "pose", "end2end"),
+        help="How an imported detector's output holds its boxes.  [default: by its shape]",
     ),
+    click.option(
+        "--preprocess",
+        type=_choice("bytes", "ultralytics", "yolox", "imagenet", "inception"),
+        help="Prepare a picture as these models expect. The next options change single steps.",
+    ),
+    click.option(
+        "--resize",
+        type=_choice("stretch", "letterbox", "corner", "crop"),
+        help="How a picture is fitted to the input.",
+    ),
+    click.option("--pad-value", type=float, metavar="BYTE", help="What fills the rest of a letterbox."),
+    click.option("--divisor", type=float, help="Divide a picture's bytes by this, before the mean."),
     click.option(
         "--mean",
         type=TEXT_OR_FILE,
         metavar="V,V,V|FILE",
         help="Subtract these channel means, or a .binaryproto or .npy.",
     ),
+    click.option("--std", metavar="V,V,V", help="Divide each channel by this, after the mean."),
     click.option("--scale", type=float, help="Multiply a picture's values by this, after the mean."),
-    click.option(
-        "--channel-order", type=_choice("rgb", "bgr"), help="[default: rgb for Darknet, bgr for Caffe]"
-    ),
+    click.option("--channel-order", type=_choice("rgb", "bgr"), help="[default: bgr for Caffe, else rgb]"),
 ]
 FORMAT_FIELDS = ("data_format", "weight_format", "acc_format", "leaky_slope", "calibrate")
 FORMATS = [

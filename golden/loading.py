@@ -1,13 +1,15 @@
 """Opening a model of any kind."""
 
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, get_args
 
 from .errors import Macc9Error
 from .files import StrPath
-from .images.preprocessing import Mean, with_preprocessing
+from .images.preprocessing import Mean, Numbers, with_preprocessing
 from .layers import Order
 from .network import Network
+from .network.preprocessing import Fit
 from .readers.table import find_reader, reader_of_weights
 
 
@@ -17,12 +19,17 @@ def load(
     *,
     dialect: str | None = None,
     order: Order | None = None,
-    resize: Literal["stretch", "letterbox"] | None = None,
+    resize: Fit | None = None,
     mean: Mean | None = None,
     scale: float | None = None,
     channel_order: Literal["rgb", "bgr"] | None = None,
     input_shape: Sequence[int] | None = None,
     until: str | None = None,
+    preprocess: str | None = None,
+    divisor: float | None = None,
+    std: Numbers | None = None,
+    pad_value: float | None = None,
+    head: str | None = None,
 ) -> Network:
     """Read a Darknet ``.cfg``, a Caffe ``.prototxt`` or a quantised ``.m9``.
 
@@ -37,14 +44,25 @@ def load(
     For an imported model, ``input_shape`` gives the sizes that its file leaves open, in the file's layout.
     ``until`` names the tensors, with commas between them, at which the network ends.
 
-    The other options change how a picture becomes the input: ``(resized - mean) * scale``. ``mean`` is
-    one value, one for each channel, or a ``.binaryproto`` or ``.npy`` file.
+    The other options make a picture the input: ``(resized / divisor - mean) / std * scale``.
+    ``mean`` is one value, one for each channel, or a ``.binaryproto`` or ``.npy`` file. ``preprocess`` names
+    a whole set of these steps, and ``head`` the layout of a detector's output; see docs/detection.md.
     """
-    _choose("resize", resize, ("stretch", "letterbox"))
+    _choose("resize", resize, get_args(Fit))
     _choose("channel_order", channel_order, ("rgb", "bgr"))
     shape = None if input_shape is None else tuple(map(int, input_shape))
     network = _read(model, weights=weights, dialect=dialect, order=order, input_shape=shape, until=until)
-    return with_preprocessing(network, resize=resize, mean=mean, scale=scale, channel_order=channel_order)
+    return with_preprocessing(
+        replace(network, output_layout=head) if head else network,
+        resize=resize,
+        mean=mean,
+        scale=scale,
+        channel_order=channel_order,
+        preprocess=preprocess,
+        divisor=divisor,
+        std=std,
+        pad_value=pad_value,
+    )
 
 
 def _choose(name: str, given: str | None, choices: tuple[str, ...]) -> None:

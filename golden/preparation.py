@@ -15,6 +15,7 @@ from .files import StrPath
 if TYPE_CHECKING:
     from .layers import Order
     from .network import Array, Inputs, Network
+    from .network.preprocessing import Fit
     from .quantization import Settings
 
 Item = TypeVar("Item")
@@ -35,7 +36,7 @@ class ModelChoice:
     dialect: str | None = None
     order: Order | None = None
     weights_seed: int | None = None
-    resize: Literal["stretch", "letterbox"] | None = None
+    resize: Fit | None = None
     mean: str | None = None
     scale: float | None = None
     channel_order: Literal["rgb", "bgr"] | None = None
@@ -46,6 +47,11 @@ class ModelChoice:
     calibrate: StrPath | None = None
     input_shape: tuple[int, ...] | None = None
     until: str | None = None
+    preprocess: str | None = None
+    divisor: float | None = None
+    std: str | None = None
+    pad_value: float | None = None
+    head: str | None = None
 
     def announce(self, line: str) -> None:
         """Told what was chosen and assumed. Override it to show that."""
@@ -69,6 +75,7 @@ class ModelChoice:
             order=self.order,
             input_shape=self.input_shape,
             until=self.until,
+            head=self.head,
         )
         if self.weights_seed is not None:
             stored = self.weights or any(layer.parameter_count for layer in network.layers)
@@ -78,7 +85,15 @@ class ModelChoice:
         if needs_weights and not network.has_weights:
             raise Macc9Error(f"{self.path}: expected a WEIGHTS file after it, or --random-weights SEED")
         return with_preprocessing(
-            network, resize=self.resize, mean=self.mean, scale=self.scale, channel_order=self.channel_order
+            network,
+            resize=self.resize,
+            mean=self.mean,
+            scale=self.scale,
+            channel_order=self.channel_order,
+            preprocess=self.preprocess,
+            divisor=self.divisor,
+            std=self.std,
+            pad_value=self.pad_value,
         )
 
     def for_preset(self, preset: str | None) -> Self:

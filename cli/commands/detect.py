@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -46,26 +46,51 @@ def _outputs(
     return network, outputs_from_dump(network, dump)
 
 
-def _print_classes(scores: Array, names: Sequence[str], top: int, as_json: bool) -> None:
+def _say_what_is_assumed(network: Network, model: ModelChoice, prepares_picture: bool) -> None:
+    """An imported model's file says neither how its output is read nor how it takes pictures."""
+    from ...golden.detection.layouts import find_layout
+    from ...golden.network.preprocessing import PRESETS
+
+    steps, found = network.inputs[0].preprocessing, find_layout(network)
+    if found:
+        say(f"Reading {found[0].name} in the layout {found[1].name}. --head chooses another.")
+    if prepares_picture:
+        say(f"Preparing the picture: {steps}.")
+        usual = ("yolox" if found[1].name == "yolox" else "ultralytics") if found else "imagenet or inception"
+        is_stated = model.preprocess or model.divisor or model.mean or model.std or model.scale
+        if not is_stated and str(steps) == str(PRESETS["bytes"]):
+            say(f"warning: the model's file does not say how. Such models usually need --preprocess {usual}")
+
+
+def _print_classes(
+    scores: Array, names: Sequence[str], top: int, as_json: bool, *, is_imported: bool
+) -> None:
     from ...golden import Macc9Error
     from ...golden.detection import classify
+    from ...golden.layers.softmax import softmax
     from ...golden.network import format_shape
 
     if scores[0].size != max(scores.shape[1:], default=1):
         found = format_shape(scores.shape[1:])
         raise Macc9Error(
             f"expected a network that ends in a head or one score a class, found a map of {found}"
+            + ". For a detector, name the layout of its output with --head" * is_imported
         )
-    ranked = [
+    ranked: list[list[dict[str, Any]]] = [
         [{"class": number, "name": names[number], "score": score} for number, score in classify(image, top)]
         for image in scores
     ]
+    # Imported classifiers often end before their softmax.
+    shown = "probability" if is_imported and not 0 <= scores.min() <= scores.max() <= 1 else "score"
+    if shown == "probability":
+        say("The outputs are logits, so a softmax gives these shares.")
+        for best, shares in zip(ranked, softmax(scores.reshape(len(scores), -1)), strict=True):
+            for one in best:
+                one[shown] = float(shares[one["class"]])
     if as_json:
         print_json({"top": ranked[0]} if len(ranked) == 1 else {"batch": ranked})
         return
-    click.echo(
-        "\n\n".join("\n".join(f"{one['score']:7.2%}: {one['name']}" for one in best) for best in ranked)
-    )
+    click.echo("\n\n".join("\n".join(f"{one[shown]:7.2%}: {one['name']}" for one in best) for best in ranked))
 
 
 @click.command("detect")
@@ -114,6 +139,7 @@ def command(
     """Find objects in a picture, or classify it."""
     from ...golden.detection import find_objects, heads
     from ...golden.detection.drawing import draw_objects, save_picture
+    from ...golden.evaluation.classes import with_class_names
     from ...golden.images import is_picture, read_picture
     from ..objects import class_names, object_json, print_objects
 
@@ -121,9 +147,14 @@ def command(
     if output and not has_picture:
         raise click.UsageError("expected a picture after -i for -o to draw on, found none")
     network, outputs = _outputs(model, input_paths, dump_path, dump_options)
-    names = class_names(network, names_path)
+    network = with_class_names(network, names_path)
+    names = class_names(network)
+    if network.output_names:
+        _say_what_is_assumed(network, model, has_picture and dump_path is None)
     if not heads(network):
-        _print_classes(outputs[network.layers[-1].name], names, top, as_json)
+        _print_classes(
+            outputs[network.layers[-1].name], names, top, as_json, is_imported=bool(network.output_names)
+        )
         if output:
             say(f"warning: a classifier has no boxes to draw, so {output} was not written")
         return

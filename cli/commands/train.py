@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ...golden.quantization import Settings
 
 PREPROCESSING = ("resize", "mean", "scale", "channel_order")
+NOT_FOR_TRAINING = ("input_shape", "until", "head", "preprocess", "divisor", "std", "pad_value")
 
 
 @click.command("train")
@@ -68,6 +69,10 @@ def command(model: ModelChoice, quiet: bool, as_json: bool, **given: Any) -> Non
     from ..training_monitor import watching
 
     own = {field.name: given.pop(field.name) for field in fields(TrainingOptions) if field.name in given}
+    unused = [name for name in NOT_FOR_TRAINING if getattr(model, name) is not None]
+    if unused or model.resize in ("corner", "crop"):
+        option = unused[0].replace("_", "-") if unused else f"resize {model.resize}"
+        raise Macc9Error(f"--{option} is for imported models, and cannot be used in training")
     if model.weights_seed is not None:
         if model.weights is not None or own["seed"] is not None:
             raise Macc9Error(f"{model.path}: expected --random-weights without WEIGHTS or --seed, found both")

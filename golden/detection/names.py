@@ -26,7 +26,7 @@ def data_entry(data: Path, key: str) -> Path:
     raise Macc9Error(f"{data}: expected the {key} file {named} here or beside the .data file, found none")
 
 
-def read_names(path: StrPath, classes: int) -> tuple[str, ...]:
+def read_names(path: StrPath, classes: int, *, any_count: bool = False) -> tuple[str, ...]:
     """One name for each of ``classes``, from a list, a .data file that points to one, or SSD's label map."""
     if Path(path).suffix.lower() == ".prototxt":
         from ..readers.caffe import read_label_map
@@ -38,7 +38,7 @@ def read_names(path: StrPath, classes: int) -> tuple[str, ...]:
     # Darknet's imagenet1k.data takes the start of a far longer list. One name too many is rather a title.
     if is_data and len(names) > classes + 1 and _data_value(Path(path), "classes") == str(classes):
         return names[:classes]
-    if len(names) != classes:
+    if len(names) != classes and not (any_count and names):
         raise Macc9Error(f"{file}: expected {classes} names, one a line with no title, found {len(names)}")
     return names
 

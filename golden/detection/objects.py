@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error
+from ..images.fitting import frame
 from ..images.resize import letterbox_size
 from ..layers import Head
 from ..layers.boxes import ranked_above, suppress, to_corners
 from ..layers.heads import as_head
 from ..network import Array, Layer, Network
+from .layouts import OutputLayout, find_layout
 
 DEFAULT_THRESHOLD = 0.25
 
@@ -25,9 +27,12 @@ class Detection:
     box: tuple[float, float, float, float]
 
 
-def heads(network: Network) -> list[tuple[Layer, Head]]:
+def heads(network: Network) -> list[tuple[Layer, Head | OutputLayout]]:
+    """The layers that describe objects, each with the way in which it does that."""
     operations = ((layer, as_head(layer.operation)) for layer in network.layers)
-    return [(layer, operation) for layer, operation in operations if operation]
+    found: list[tuple[Layer, Head | OutputLayout]] = [(layer, head) for layer, head in operations if head]
+    layout = None if found and not network.output_layout else find_layout(network)
+    return [layout] if layout else found
 
 
 def _one_image(layer: Layer, output: Array) -> Array:
@@ -36,10 +41,15 @@ def _one_image(layer: Layer, output: Array) -> Array:
     return output[0] if output.ndim == len(layer.shape) else output
 
 
-def _undo_letterbox(boxes: Array, network: Network, picture_size: tuple[int, ...]) -> Array:
-    rows, columns = network.inputs[0].shape[2:]
-    share = np.array(letterbox_size(picture_size, rows, columns)[::-1]) / (columns, rows)
-    centres = (boxes[:, :2] - (1 - share) / 2) / share
+def _on_picture(boxes: Array, network: Network, picture_size: tuple[int, ...]) -> Array:
+    (rows, columns), steps = network.inputs[0].shape[2:], network.inputs[0].preprocessing
+    if steps.filter == "darknet":
+        share = np.array(letterbox_size(picture_size, rows, columns)[::-1]) / (columns, rows)
+        corner = (1 - share) / 2
+    else:
+        top, left, height, width = frame(steps, picture_size, rows, columns)
+        corner, share = np.divide([(left, top), (width, height)], (columns, rows))
+    centres = (boxes[:, :2] - corner) / share
     return np.concatenate([centres, boxes[:, 2:] / share], axis=1).astype(np.float32)
 
 
@@ -67,13 +77,14 @@ def find_objects(
     rule = found[-1][1].suppression
     if rule is None and nms is not None:
         raise Macc9Error(
-            f"{network.source}: expected no NMS limit, since DetectionOutput has its nms_threshold"
+            f"{network.source}: expected no NMS limit, since the model removes overlaps itself "
+            "(SSD by its nms_threshold)"
         )
     with np.errstate(all="ignore"):
         parts = [head.candidates(_one_image(layer, outputs[layer.name])) for layer, head in found]
         boxes, scores = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        if picture_size is not None and network.inputs[0].preprocessing.resize == "letterbox":
-            boxes = _undo_letterbox(boxes, network, picture_size)
+        if picture_size is not None and network.inputs[0].preprocessing.resize != "stretch":
+            boxes = _on_picture(boxes, network, picture_size)
         corners = to_corners(boxes)
     detections = []
     for class_id in np.flatnonzero((scores > threshold).any(axis=0)):

@@ -22,6 +22,16 @@ def final_outputs(network: Network, inputs: Inputs, compute: Compute = forward) 
     return {layer.name: layer.decode(output) for layer, output in results if layer in wanted}
 
 
+def _decodes_boxes(network: Network, layer: Layer) -> bool:
+    """Whether it weighs the shares of a softmax, as in the DFL head of YOLOv8. The host usually does that."""
+    source = network.tensors[layer.inputs[0]]
+    while isinstance(source, Layer) and source.operation.moves_values:
+        source = network.tensors[source.inputs[0]]
+    return (
+        network.has_weights and isinstance(source, Layer) and source.kind == "softmax" and layer.shape[1] == 1
+    )
+
+
 def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:
     """The final outputs, from the latest layers in ``dump``. Only layers without weights are computed."""
     if dump.length_fault:
@@ -30,7 +40,7 @@ def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:
     needed = {layer.name for layer in wanted}
     for layer in reversed(network.layers):
         if layer.name in needed and layer.name not in dump.layers:
-            if network.macs(layer):
+            if network.macs(layer) and not _decodes_boxes(network, layer):
                 raise Macc9Error(f"{dump.source}: expected the output of {layer.name} in it, found none")
             needed.update(layer.inputs if layer.operation.reads_values else ())
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from ..detection.layouts import OutputLayout
 from ..detection.names import names_beside, read_names
 from ..detection.objects import heads
 from ..errors import Macc9Error, warn
@@ -21,7 +22,10 @@ def class_count(network: Network) -> int:
 def with_class_names(network: Network, path: StrPath | None = None) -> Network:
     """``network`` with the names in ``path``; by default its own, or else those that lie beside it."""
     if path is not None:
-        return replace(network, class_names=read_names(path, class_count(network)))
+        is_open = any(
+            isinstance(head, OutputLayout) and head.name in ("end2end", "pose") for _, head in heads(network)
+        )
+        return replace(network, class_names=read_names(path, class_count(network), any_count=is_open))
     if not network.class_names and (beside := names_beside(network.source)):
         try:
             return with_class_names(network, beside)

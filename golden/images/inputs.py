@@ -15,6 +15,7 @@ from ..files import StrPath
 from ..formats import FixedFormat
 from ..network import Array, Input, Network, format_shape
 from ..network.running import fit_input
+from .fitting import fitted
 from .pictures import read_picture
 from .resize import letterbox, stretch
 
@@ -42,11 +43,16 @@ def prepare_picture(pixels: Array, tensor: Input) -> Array:
     steps = tensor.preprocessing
     if steps.channel_order == "bgr" and len(pixels) >= 3:
         pixels = pixels[[2, 1, 0, *range(3, len(pixels))]]
-    levels = (np.arange(256) / steps.divisor).astype(np.float32)
-    resize = letterbox if steps.resize == "letterbox" else stretch
-    values = resize(levels[pixels], *tensor.shape[2:])
+    if steps.filter == "darknet":
+        levels = (np.arange(256) / steps.divisor).astype(np.float32)
+        resize = letterbox if steps.resize == "letterbox" else stretch
+        values = resize(levels[pixels], *tensor.shape[2:])
+    else:
+        values = (fitted(pixels, steps, *tensor.shape[2:]) / steps.divisor).astype(np.float32)
     if steps.mean is not None:
         values = values - steps.mean.astype(np.float32)
+    if steps.std is not None:
+        values = values / steps.std
     return values * np.float32(steps.scale)
 
 

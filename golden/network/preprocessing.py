@@ -9,19 +9,61 @@ import numpy as np
 from ..errors import Macc9Error
 from .operation import Array, Shape, format_shape
 
+Fit = Literal["stretch", "letterbox", "corner", "crop"]
+
 
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
-    """How a picture becomes an input: ``(resize(byte / divisor) - mean) * scale``.
+    """How a picture becomes an input: ``(resize(byte / divisor) - mean) / std * scale``.
 
-    ``mean`` broadcasts against (C, H, W), in the network's channel order.
+    ``mean`` and ``std`` broadcast against (C, H, W), in the network's channel order. ``filter`` is whose
+    bilinear resizing is followed. Darknet's can only stretch, or letterbox on grey. With the others, the
+    byte ``pad_value`` fills the rest of a ``letterbox`` or ``corner``, and a ``crop`` keeps ``crop_share``
+    of the shorter side.
     """
 
-    resize: Literal["stretch", "letterbox"] = "stretch"
+    resize: Fit = "stretch"
     divisor: float = 255.0
     mean: Array | None = None
     scale: float = 1.0
     channel_order: Literal["rgb", "bgr"] = "rgb"
+    std: Array | None = None
+    filter: Literal["darknet", "opencv", "pillow"] = "darknet"
+    pad_value: float = 114.0
+    crop_share: float = 1.0
+
+    @property
+    def gain(self) -> Array:
+        """What multiplies a value after the mean has been subtracted."""
+        return np.asarray(np.float32(self.scale) / (1 if self.std is None else self.std))
+
+    def __str__(self) -> str:
+        def numbers(values: Array) -> str:
+            return ",".join(f"{value:g}" for value in values.flat) if values.size <= 4 else "a picture"
+
+        words = [self.resize, self.channel_order.upper(), f"0 to {255 / self.divisor:g}"]
+        words += [f"minus {numbers(self.mean)}"] if self.mean is not None else []
+        words += [f"divided by {numbers(self.std)}"] if self.std is not None else []
+        return ", ".join(words + [f"times {self.scale:g}"] * (self.scale != 1))
+
+
+def _by_channel(*values: float) -> Array:
+    return np.array(values, np.float32).reshape(-1, 1, 1)
+
+
+PRESETS = {
+    "bytes": Preprocessing(divisor=1.0, filter="opencv"),
+    "ultralytics": Preprocessing("letterbox", filter="opencv"),
+    "yolox": Preprocessing("corner", divisor=1.0, channel_order="bgr", filter="opencv"),
+    "imagenet": Preprocessing(
+        "crop",
+        mean=_by_channel(0.485, 0.456, 0.406),
+        std=_by_channel(0.229, 0.224, 0.225),
+        filter="pillow",
+        crop_share=0.875,
+    ),
+    "inception": Preprocessing(divisor=127.5, mean=_by_channel(1), filter="opencv"),
+}
 
 
 def fit_mean(values: Array, shape: Shape) -> Array:

@@ -61,7 +61,8 @@ def picture_range(tensor: Tensor, seen: Observed) -> Range | None:
         return None
     steps = tensor.preprocessing
     mean = np.zeros(1) if steps.mean is None else steps.mean
-    ends = np.array([-mean.max(), 255 / steps.divisor - mean.min()]) * steps.scale
+    std = 1 if steps.std is None else steps.std
+    ends = np.array([-mean / std, (255 / steps.divisor - mean) / std]) * steps.scale
     low, high = min(ends.min(), 0), max(ends.max(), 0)
     slack = (high - low) / 1000
     inside = low - slack <= seen.low.min() and seen.high.max() <= high + slack

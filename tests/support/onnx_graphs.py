@@ -1,15 +1,21 @@
 """Small ONNX graphs, and ONNX Runtime as their oracle."""
 
+import platform
 from functools import partial
 
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from macc9.golden import load, run
 
 onnxruntime.set_default_logger_severity(4)
+
+on_x86 = pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64"), reason="the rules are those of x86"
+)
 
 DOMAINS = {"microsoft": "com.microsoft", "qonnx": "qonnx.custom_op.general"}
 
@@ -161,6 +167,7 @@ def assert_exact(network, feeds, expected):
             as_stored(network, name, ours[name], values.dtype), values, err_msg=name
         )
         assert ours[name].shape == values.shape, name
+    return ours
 
 
 def _convolution(g, x, channels, size):

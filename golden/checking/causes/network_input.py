@@ -72,10 +72,10 @@ def other_preprocessing(site: Site, fault: str) -> Array | None:
         return None
     steps = site.tensor.preprocessing
     if fault == "scale":
-        return site.operation.forward(x / np.float32(steps.scale)) if steps.scale != 1 else None
+        return site.operation.forward(x / steps.gain) if (steps.gain != 1).any() else None
     if steps.mean is None:
         return None
-    mean = np.float32(steps.scale) * steps.mean.astype(np.float32)
+    mean = steps.gain * steps.mean.astype(np.float32)
     return site.operation.forward(x + mean if fault == "mean" else (x + mean)[:, ::-1] - mean)
 
 

@@ -73,6 +73,8 @@ def _check_encoding(tensor: Tensor) -> None:
 
 def _check_preprocessing(tensor: Input) -> None:
     steps, shape = tensor.preprocessing, tensor.shape[1:]
+    _require(steps.std is None or steps.std.shape in ((1, 1, 1), (*shape[:1], 1, 1)), "a std of another size")
+    _require(0.1 <= steps.crop_share <= 1, "an unusable crop")
     _require(
         bool(tensor.shape) and 0 < steps.divisor < np.inf and abs(steps.scale) < np.inf, "an unusable input"
     )

@@ -29,7 +29,7 @@ RECORDS = {
     "network": _record(
         network.Network,
         "inputs layers source arithmetic batched has_weights class_names input_calibration numerics "
-        "output_names",
+        "output_names output_layout",
     ),
     "input": _record(
         network.Input, "name shape encoding axes aliases preprocessing takes_codes file_options"
@@ -40,7 +40,9 @@ RECORDS = {
     "numerics": _record(
         network.Numerics, "format weight_format acc_format notes framework dialect dialect_reason order"
     ),
-    "preprocessing": _record(network.Preprocessing, "resize divisor mean scale channel_order"),
+    "preprocessing": _record(
+        network.Preprocessing, "resize divisor mean scale channel_order std filter pad_value crop_share"
+    ),
     "encoding": _record(Encoding, "format scales zero_point"),
     "window": _record(layers.Window, "size stride pad_before pad_after dilation"),
     # Steps

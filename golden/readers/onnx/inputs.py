@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ...errors import Macc9Error, errors_at, shorten
 from ...formats import Encoding
-from ...network import Input, Preprocessing, Shape, format_shape
+from ...network import Input, Shape, format_shape
+from ...network.preprocessing import PRESETS
 from .file import CODE_FORMATS, MAX_AXES, REAL_TYPES, Port, numpy_type
 
 CHANNELS_LAST = (0, 2, 3, 1)
@@ -13,7 +16,7 @@ PICTURE_CHANNELS = (1, 3, 4)
 
 
 def _stated(port: Port) -> str:
-    return "x".join(str(size or "?") for size in port.sizes) if port.sizes else "no shape"
+    return ", ".join(str(size or "?") for size in port.sizes) if port.sizes else "no shape"
 
 
 def _is_open(port: Port) -> bool:
@@ -40,10 +43,8 @@ def _shape(port: Port, named_sizes: dict[str, int]) -> Shape:
 
 
 def _input(port: Port, shape: Shape) -> Input:
-    if not 2 <= len(shape) <= MAX_AXES:
-        raise Macc9Error(
-            f"it must have a batch axis and 1 to {MAX_AXES - 1} more, but has {len(shape)} in all"
-        )
+    if not 1 <= len(shape) <= MAX_AXES:
+        raise Macc9Error(f"it must have 1 to {MAX_AXES} axes, but has {len(shape)}")
     if port.type not in (*REAL_TYPES, *CODE_FORMATS):
         raise Macc9Error(f"inputs of type {numpy_type(port.type)} are not supported")
     encoding = Encoding(CODE_FORMATS[port.type], (1.0,)) if port.type in CODE_FORMATS else None
@@ -53,6 +54,7 @@ def _input(port: Port, shape: Shape) -> Input:
         shape=(shape[0], shape[3], shape[1], shape[2]) if is_nhwc else shape,
         axes=CHANNELS_LAST if is_nhwc else (),
         encoding=encoding,
+        preprocessing=PRESETS["bytes"],
         takes_codes=encoding is not None,
     )
 
@@ -80,11 +82,9 @@ def network_inputs(ports: Sequence[Port], given: Shape | None) -> list[Input]:
 
 
 def with_encoding(tensor: Input, stated: Encoding | None) -> Input:
-    """An integer input with the encoding that its readers state. Whole steps mean that it takes bytes."""
-    if (encoding := stated or tensor.encoding) is None:
-        return tensor
-    return replace(
-        tensor,
-        encoding=encoding,
-        preprocessing=Preprocessing(divisor=1.0 if min(encoding.scales) >= 1 else 255.0),
-    )
+    """An integer input with the encoding that its readers state. A picture's bytes then span its codes."""
+    if (encoding := stated or tensor.encoding) is None or len(encoding.scales) > 1:
+        return replace(tensor, encoding=encoding)
+    mean = np.full((1, 1, 1), encoding.zero_point - encoding.format.lowest, np.float32)
+    steps = replace(tensor.preprocessing, mean=mean, scale=encoding.scales[0])
+    return replace(tensor, encoding=encoding, preprocessing=steps)

@@ -87,7 +87,8 @@ class _Lowering:
             sources,
             dialect,
         )
-        self.in_float = dialect in IN_FLOAT and layer.origin not in context.integer_origins
+        self.is_stated = layer.origin in context.integer_origins
+        self.in_float = dialect in IN_FLOAT and not self.is_stated
         self.core = layer.operation.core
         self.constants = context.operands.get(layer.name, {})
         self.shapes = [draft.tensor(name).shape for name in layer.inputs]
@@ -112,6 +113,8 @@ class _Lowering:
     def run(self) -> None:
         target = None if self.in_float else self._target()
         operation = self._integer_rule(target) if target else None
+        if operation is None and self.quantize and self.is_stated and len(self.tail) == 1:
+            operation = Wrapped(self.layer.operation, (None,) * len(self.sources), (self.quantize,))
         if operation is None:
             self._without_rule()
         elif self.reshape is None:
@@ -169,7 +172,7 @@ class _Lowering:
         operands, shapes = [rules.Operand(source) for source in self.sources], list(self.shapes)
         if isinstance(self.core, layers.Eltwise) and self.core.constant is not None:
             coded = self.constants.get("constant")
-            if not coded or coded.format.bits != 8 or shapes[0] != self.layer.shape or len(shapes[0]) < 2:
+            if not coded or coded.format.bits != 8 or shapes[0] != self.layer.shape:
                 return None
             if np.ptp(coded.scales) or np.ptp(coded.zero_points):
                 return None

@@ -19,7 +19,7 @@ from .context import Context, Value
 from .file import HALF_TYPES, Model, Node, read_model
 from .inputs import network_inputs, with_encoding
 from .lowering import DIALECTS, QONNX_DIALECTS, lower
-from .metadata import class_names
+from .metadata import with_metadata
 from .selection import final_tensors, needed_nodes, refuse_unsupported
 
 OPERATORS = {
@@ -47,7 +47,9 @@ def read_onnx(
             dialects = _dialects(model)
             numerics = _numerics(dialects, dialect, order)
             context = _translate(model, nodes, outputs, input_shape, Path(path).name)
-            network = _network(context, str(path), numerics, is_whole=until is None)
+            network = with_metadata(
+                _network(context, str(path), numerics), model.metadata, is_whole=until is None
+            )
             if numerics.dialect:
                 network = lower(network, context, numerics.dialect)
             network = _kept_apart(network) if order == "gemm" else fuse(network, context.helpers)
@@ -115,7 +117,7 @@ def _enter(context: Context, tensor: Input) -> None:
         context.values[tensor.name] = context.values[name]
 
 
-def _network(context: Context, source: str, numerics: Numerics, *, is_whole: bool) -> Network:
+def _network(context: Context, source: str, numerics: Numerics) -> Network:
     built = context.builder
     outputs = tuple(name for name in context.outputs if name in built.tensors and name in context.values)
     layers = [replace(layer, aliases=tuple(context.aliases.get(layer.name, ()))) for layer in built.layers]
@@ -132,7 +134,6 @@ def _network(context: Context, source: str, numerics: Numerics, *, is_whole: boo
         batched=True,
         numerics=numerics,
         output_names=outputs,
-        class_names=class_names(context.model.metadata) if is_whole else (),
     )
 
 

@@ -279,6 +279,6 @@ class _Reader:
 def _pictures_for(tensor: FileTensor) -> Preprocessing:
     """A float input takes a picture's bytes as they are. For an integer one, they span its codes."""
     if (encoding := encoding_of(tensor)) is None:
-        return Preprocessing(divisor=1.0)
+        return Preprocessing(divisor=1.0, filter="opencv")
     mean = np.full((1, 1, 1), encoding.zero_point - encoding.format.lowest, np.float32)
-    return Preprocessing(divisor=1.0, mean=mean, scale=encoding.scales[0])
+    return Preprocessing(divisor=1.0, mean=mean, scale=encoding.scales[0], filter="opencv")

@@ -1,21 +1,17 @@
 """QDQ and QOperator models, to the bit against ONNX Runtime's integer kernels."""
 
 import logging
-import platform
 
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
 from onnxruntime import quantization
 
 from macc9.golden import load, run
 from macc9.golden.network.running import reference, run_layers
-from support.onnx_graphs import Graph, assert_exact, exact_oracle, node_outputs, random_cnn, runtime
+from support.onnx_cases import OTHER_QDQ, QOPERATORS, both, terms
+from support.onnx_graphs import Graph, assert_exact, exact_oracle, node_outputs, on_x86, random_cnn, runtime
 
-on_x86 = pytest.mark.skipif(
-    platform.machine() not in ("x86_64", "AMD64"), reason="the rules are those of x86"
-)
 pytestmark = on_x86
 
 
@@ -68,16 +64,6 @@ def test_the_unfused_dialect_is_the_runtime_without_optimisation(seed, tmp_path)
     assert [layer.name for layer in network.layers] == [layer.name for layer in load(path).layers]
 
 
-def terms(g, dtype, size=1.0):
-    return np.float32(size * g.random.uniform(0.02, 0.04)), g.codes(dtype)[()] // dtype(4) + dtype(
-        96 * (dtype is np.uint8)
-    )
-
-
-def coded(g, dtype, *shape):
-    return g.codes(dtype, *shape), *terms(g, dtype)
-
-
 def assert_runtime_codes(g, folder):
     assert_exact(g.load(folder), g.feeds, exact_oracle(g.model(), g.feeds))
 
@@ -105,56 +91,6 @@ def test_sums_and_products_round_as_the_runtime_does_at_ties(operator, dtype, tm
     assert_runtime_codes(g, tmp_path)
 
 
-def _pool(g, x, t, **window):
-    return g.microsoft_QLinearAveragePool(*x, *terms(g, t, 0.5), **window)
-
-
-QOPERATORS = {
-    "weights with zero points": lambda g, x, t: g.QLinearConv(
-        *x, g.codes(t, 4, 6, 3, 3), g.positive(4) / 50, np.full(4, 9, t), *terms(g, t, 30), pads=[1, 0, 2, 1]
-    ),
-    "1-D convolution": lambda g, x, t: g.QLinearConv(
-        g.Reshape(x[0], [2, 6, 64]),
-        *x[1:],
-        *coded(g, t, 4, 6, 3),
-        *terms(g, t, 30),
-        np.int32([5, -900, 0, 77]),
-    ),
-    "matmul": lambda g, x, t: g.QLinearMatMul(*x, *coded(g, t, 8, 5), *terms(g, t, 20)),
-    "matmul of two": lambda g, x, t: g.QLinearMatMul(*x, *x, *terms(g, t, 20)),
-    "gemm": lambda g, x, t: g.microsoft_QGemm(
-        g.Flatten(x[0]),
-        *x[1:],
-        g.codes(t, 5, 384),
-        g.positive(5) / 50,
-        np.zeros(5, t),
-        np.int32([1, 2, 3, 4, 5000]),
-        *terms(g, t, 400),
-        transB=1,
-    ),
-    "gemm to floats": lambda g, x, t: g.microsoft_QGemm(
-        g.Flatten(x[0]), *x[1:], *coded(g, t, 384, 5), np.int32([1, 2, 3, 4, 5000])
-    ),
-    "average": lambda g, x, t: _pool(g, x, t, kernel_shape=[2, 2], strides=[2, 2]),
-    "average with ties": lambda g, x, t: g.microsoft_QLinearAveragePool(*x, x[1], t(3), kernel_shape=[2, 2]),
-    "average of all": lambda g, x, t: _pool(g, x, t, kernel_shape=[8, 8]),
-    "average with padding": lambda g, x, t: _pool(g, x, t, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2]),
-    "softmax": lambda g, x, t: g.microsoft_QLinearSoftmax(
-        *x, np.float32(1 / 255), t(np.iinfo(t).min), axis=1, opset=13
-    ),
-    "old softmax": lambda g, x, t: g.microsoft_QLinearSoftmax(
-        *x, np.float32(1 / 256), t(np.iinfo(t).min), axis=2, opset=11
-    ),
-    "concat with a constant": lambda g, x, t: g.microsoft_QLinearConcat(
-        *terms(g, t), *x, *coded(g, t, 2, 1, 8, 8), axis=1
-    ),
-    "clip": lambda g, x, t: g.Identity(g.MaxPool(g.Clip(x[0], t(3), t(90)), kernel_shape=[2, 2])),
-    "pad": lambda g, x, t: g.QLinearConv(
-        g.Pad(x[0], [0, 0, 1, 1] * 2, t(7)), *x[1:], *coded(g, t, 4, 6, 3, 3), *terms(g, t, 30)
-    ),
-}
-
-
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 @pytest.mark.parametrize("name", QOPERATORS)
 def test_operator(name, dtype, tmp_path):
@@ -169,36 +105,6 @@ def test_the_quantiser_divides_in_float32(tmp_path):
     g.feeds["x"][0] = np.stack([np.nextafter(ties, -9), ties, np.nextafter(ties, 9)], 1)
     g.QuantizeLinear(g.x, 0.013, np.int8(1))
     assert_runtime_codes(g, tmp_path)
-
-
-def four_bits(values, kind=TensorProto.INT4):
-    return helper.make_tensor("", kind, np.shape(values), np.ravel(values).tolist())
-
-
-def both(g, x, *terms, **axis):
-    return g.DequantizeLinear(g.QuantizeLinear(x, *terms, **axis), *terms, **axis)
-
-
-OTHER_QDQ = {
-    "16 bits": lambda g: both(g, g.Relu(both(g, g.x, 0.001, np.int16(5))), 0.002, np.uint16(0)),
-    "4 bits": lambda g: both(g, g.x, 0.5, four_bits(3, TensorProto.UINT4)),
-    "no zero point": lambda g: both(g, g.x, 0.05),
-    "scales by channel": lambda g: g.Relu(both(g, g.x, g.positive(6) / 30, np.zeros(6, np.int8))),
-    "scales by row": lambda g: both(g, g.x, g.positive(8) / 30, g.codes(np.int8, 8), axis=2),
-    "blocks of weights": lambda g: g.Mul(
-        g.x,
-        g.DequantizeLinear(
-            four_bits(g.random.integers(-8, 8, (8, 8))), g.positive(8, 2), axis=1, block_size=4
-        ),
-    ),
-    "clipped codes": lambda g: g.DequantizeLinear(
-        g.Clip(g.QuantizeLinear(g.x, 0.2, np.int8(0)), np.int8(-7), np.int8(7)), 0.2, np.int8(0)
-    ),
-    "two quantisers": lambda g: both(g, both(g, g.x, 0.05, np.int8(0)), 0.08, np.uint8(9)),
-    "a move between quantisers": lambda g: both(
-        g, g.Transpose(both(g, g.x, 0.05, np.int8(0))), 0.08, np.int8(9)
-    ),
-}
 
 
 @pytest.mark.parametrize("name", OTHER_QDQ)
