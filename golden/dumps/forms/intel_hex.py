@@ -30,7 +30,7 @@ def read_intel_hex(file: DumpFile) -> list[Contents]:
             raise Macc9Error(
                 f"{file.path}, line {lines[broken.argmax()]}: expected words of {word_bytes} bytes"
             )
-        addresses.add([starts], offsets // word_bytes, lines)
+        addresses.add([starts], offsets // word_bytes, lines.take)
         batch.clear()
         return word_bytes
 

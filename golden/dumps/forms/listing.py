@@ -14,12 +14,13 @@ from .log import Log
 from .text.chunks import Chunk
 from .text.grammar import Grammar, Rows
 from .text.lines import NUMBER, Line, Text
+from .text.matching import Matches
 from .text.patterns import Field, Pattern
 from .text.tokens import Tokens
 
 _ADDRESS = rb"[ \t]*+((?i:(?:0x)?[0-9a-f]++))(?: <[^\n]*?>)?[ \t]*+:"
 _FIELDS = [Field("index", None), Field("values", None)]
-_WORDS = _ADDRESS + rb"[ \t]*+((?i:(?>%b)(?:[ \t,]++(?>%b))*+))?[ \t,;]*+" % (NUMBER, NUMBER)
+_WORDS = _ADDRESS + rb"[ \t]*+((?i:(?>%b)(?:[ \t,]++(?>%b))*+)?)[ \t,;]*+" % (NUMBER, NUMBER)
 WORDS_LINE = re.compile(_WORDS)
 TEXT_LINE = re.compile(rb"^[0-9a-f]{7,16}:((?: (?:[0-9a-f]{2})++)++)( {2,}+)([ -~]*)$", re.I | re.M)
 _HEXDUMP = rb"([0-9a-f]{8,16}) ((?: {1,2}[0-9a-f]{2}){1,16}+) ++\|[ -~]{1,16}\|"
@@ -40,12 +41,10 @@ class Listing(Log):
 
     holds_bytes: bool = False
 
-    def meet(self, others: list[Line]) -> None:
-        if others[0].text.strip() == b"*":
-            raise self.text.error(
-                others[0], "every line", "Print it again with hexdump -v, or xxd without -a"
-            )
-        super().meet(others)
+    def meet(self, found: Matches) -> None:
+        if (line := found.line(found.others[0])).text.strip() == b"*":
+            raise self.text.error(line, "every line", "Print it again with hexdump -v, or xxd without -a")
+        super().meet(found)
 
     def finish(self, contents: Contents) -> Contents:
         if not (self.holds_bytes and contents.bits == 8):
@@ -71,9 +70,9 @@ class ByteGroups(Listing):
 class Hexdump(Listing):
     """``hexdump -C`` ends with the address after the last byte."""
 
-    def meet(self, others: list[Line]) -> None:
-        if strays := [line for line in others if not re.fullmatch(rb"[0-9a-f]{8,16}\s*", line.text)]:
-            super().meet(strays)
+    def meet(self, found: Matches) -> None:
+        if len(found.others) > 1 or not re.fullmatch(rb"[0-9a-f]{8,16}\s*", found.line(found.others[0]).text):
+            super().meet(found)
 
 
 def word_listing(text: Text, first: Line) -> Grammar:

@@ -3,22 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 
 from ...errors import Macc9Error, shorten
+from ...network import Array
 from ..contents import Contents
 from ..layout import Layout
 from .text.chunks import Chunk, read_chunks
 from .text.grammar import Grammar, Rows
 from .text.lines import Line, lines
+from .text.matching import Matcher, Matches
 from .text.patterns import ADDRESS_NAMES, Field, Pattern, as_flag
 from .text.proposals import propose
-from .text.tokens import Tokens
 
-MAX_INTERLEAVED = 64
-
-Columns = Sequence[Sequence[bytes]]
+MAX_NAMES = 1000
 
 _AXES = {"c": "c", "y": "h", "x": "w"}
 
@@ -31,10 +31,10 @@ class Log(Grammar):
 
     def __post_init__(self) -> None:
         fields = self.pattern.fields
-        self.text.value_line = re.compile(self.pattern.expression)
-        # The first group tells a line that matches from a blank one, and the last is a line that does not.
-        self._lines = re.compile(rb"^(?:(?=(.))%b|[ \t\x1a]*+(.*))$" % self._prefixed(), re.M)
+        self._matcher = Matcher(self.pattern, allows_prompt=isinstance(self, ChosenLines))
+        self.text.value_line = self._matcher.expression
         self._values = [n for n, one in enumerate(fields) if one.role in ("value", "values")]
+        self._has_lists = len(self._values) > 1 or fields[self._values[0]].role == "values"
         order = (self.text.file.options.layout or Layout()).order
         named = sorted((order.index(_AXES[one.role]), n) for n, one in enumerate(fields) if one.role in _AXES)
         self._indices = [n for n, one in enumerate(fields) if one.role == "index"] + [n for _, n in named]
@@ -46,53 +46,38 @@ class Log(Grammar):
             unplaced = re.sub(r"\{(?:index|c|y|x)(?::\w)?\}", "{}", self.pattern.text)
             self.index_advice = f"To read the values in the order of the file, give {as_flag(unplaced)}"
 
-    def _prefixed(self) -> bytes:
-        return self.pattern.expression
-
     def split(self, chunk: Chunk) -> Iterator[Rows]:
-        matched, *columns, others = zip(*self._lines.findall(chunk.text), strict=True)
-        if any(others):
-            self.meet([Line(chunk.line + number, text) for number, text in enumerate(others) if text])
+        found = self._matcher.match(chunk)
+        if len(found.others):
+            self.meet(found)
         for number in (*self._values, *self._indices):
-            if columns[number].count(b"") != matched.count(b""):
-                row = next(n for n, text in enumerate(columns[number]) if matched[n] and not text)
-                line = Line(chunk.line + row, chunk.text.split(b"\n")[row])
+            if (is_empty := found.ends[number] == found.starts[number]).any():
+                line = found.line(found.rows[is_empty.argmax()])
                 raise self.text.error(line, f"a number as the {self.pattern.fields[number].role}")
-        values = columns[self._values[0]]
-        if len(self._values) > 1:
-            values = tuple(map(b" ".join, zip(*(columns[number] for number in self._values), strict=True)))
-        fields = [values, *(columns[number] for number in self._indices)]
-        for name, start, own in self._arrays(chunk, columns, fields):
-            tokens, *indices = (
-                Tokens.of(Chunk(chunk.path, chunk.line + start, b"\n".join(one))) for one in own
-            )
-            firsts = np.arange(len(tokens)) if indices else None
-            if indices and len(indices[0]) != len(tokens):
-                firsts = np.searchsorted(tokens.lines(), indices[0].lines())
-            yield Rows(tokens, indices, firsts, name)
+        for name, own in self._arrays(found):
+            values = own.numbers(self._values) if self._has_lists else own.field(self._values[0])
+            indices = [own.field(number) for number in self._indices]
+            firsts = np.searchsorted(values.starts, own.starts[self._values[0]]) if indices else None
+            yield Rows(values, indices, firsts, name)
 
-    def _arrays(self, chunk: Chunk, columns: Columns, fields: Columns) -> Iterator[tuple[str, int, Columns]]:
-        """The name of each array, its first line, and its own part of ``fields``."""
-        names = () if self._layer is None else columns[self._layer]
-        distinct = [name for name in dict.fromkeys(names) if name]
-        if len(distinct) < 2:
-            yield _array_name(distinct[0] if distinct else b""), 0, fields
+    def _arrays(self, found: Matches) -> Iterator[tuple[str, Matches]]:
+        """The name of each array, and its own lines."""
+        if self._layer is None:
+            yield "", found
             return
-        stops = {name: number for number, name in enumerate(names, 1)}
-        starts = {name: number for number, name in reversed(list(enumerate(names)))}
-        if sum(stops[name] - starts[name] for name in distinct) > MAX_INTERLEAVED * len(names):
-            raise chunk.error(0, f"the lines of at most {MAX_INTERLEAVED} arrays in turn", "more")
-        for name in distinct:
-            own = range(starts[name], stops[name])
-            yield (
-                _array_name(name),
-                own.start,
-                [[one[n] if names[n] == name else b"" for n in own] for one in fields],
-            )
+        groups: list[tuple[int, bytes, Array]] = []
+        for rows, characters in found.field(self._layer).by_length():
+            names = characters.view(f"S{characters.shape[1]}").reshape(-1)
+            distinct = names[:1] if (names == names[0]).all() else np.unique(names)
+            if len(groups) + len(distinct) > MAX_NAMES:
+                raise self.text.error(found.line(found.rows[0]), f"lines of at most {MAX_NAMES:,} arrays")
+            groups += [(own[0], name, own) for name in distinct for own in [rows[names == name]]]
+        for _, name, own in sorted(groups, key=itemgetter(0)):
+            yield "layer_" * name.isdigit() + name[:200].decode(errors="replace"), found.of(own)
 
-    def meet(self, others: list[Line]) -> None:
+    def meet(self, found: Matches) -> None:
         advice = f"To read only the lines of one shape, give {self.pattern.flag}" * bool(self.pattern.text)
-        raise self.text.error(others[0], "a line like the others", advice)
+        raise self.text.error(found.line(found.others[0]), "a line like the others", advice)
 
     def read(self) -> list[Contents]:
         arrays = super().read()
@@ -104,9 +89,6 @@ class Log(Grammar):
 @dataclass(kw_only=True)
 class ChosenLines(Log):
     """Only the lines that have the shape which the user gave. Others are counted."""
-
-    def _prefixed(self) -> bytes:
-        return rb"(?:#(?= ))??" + self.pattern.expression  # As Questa prints them
 
     def rows(self) -> Iterator[Rows]:
         self._ignored, self._examples, found = 0, list[Line](), False
@@ -125,9 +107,9 @@ class ChosenLines(Log):
             )
         self.notes = [self._note()] if self._ignored else []
 
-    def meet(self, others: list[Line]) -> None:
-        self._ignored += len(others)
-        self._examples = self._examples or others[:200]
+    def meet(self, found: Matches) -> None:
+        self._ignored += len(found.others)
+        self._examples = self._examples or list(map(found.line, found.others[:200]))
 
     def _note(self) -> str:
         number, text = self._examples[0]
@@ -137,7 +119,3 @@ class ChosenLines(Log):
 
 def _stated(fields: Sequence[Field], which: Sequence[int]) -> int | None:
     return next(filter(None, (fields[number].radix for number in which)), None)
-
-
-def _array_name(name: bytes) -> str:
-    return "layer_" * name.isdigit() + name[:200].decode(errors="replace")

@@ -130,7 +130,7 @@ class _Entries:
         labels = tokens[is_address]
         offsets = self.memory.length + np.flatnonzero(is_address) - np.arange(len(labels))
         self.addresses.add(
-            [parse_addresses(labels, self.header.address_radix, self.limit)], offsets, labels.lines()
+            [parse_addresses(labels, self.header.address_radix, self.limit)], offsets, labels.lines
         )
         self.memory.append(self._words(tokens[~is_address]))
 

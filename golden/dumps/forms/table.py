@@ -26,6 +26,9 @@ class Table(Grammar):
     conditions: dict[int, bytes] = field(default_factory=dict)
     bits: int | None = None
 
+    def __post_init__(self) -> None:
+        self._is_value = np.isin(np.arange(self.width), self.values)
+
     def rows(self) -> Iterator[Rows]:
         self._first_empty: int | None = None
         return super().rows()
@@ -40,7 +43,7 @@ class Table(Grammar):
             cells = self._cells(tokens, lines, columns == column, rows)
             rows = rows[np.array([bare(text) == wanted for text in cells.texts()], bool)]
         is_kept = np.isin(lines, rows) if self.conditions else True
-        is_value = np.isin(columns, self.values) & is_kept
+        is_value = self._is_value[columns] & is_kept
         value_lines = lines[is_value]
         if len(self.values) == 1:
             rows = self._filled_rows(tokens, rows, value_lines)
@@ -63,10 +66,8 @@ class Table(Grammar):
             widths = np.diff(before)[rows - tokens.chunk.line] + 1
         else:
             columns, widths = np.arange(len(lines)) - np.repeat(firsts, counts), counts
-        is_odd = (widths < self.width) & (len(self.values) == 1) | (
-            columns[firsts + counts - 1] >= self.width
-        )
-        if is_odd.any():
+        is_short = (widths < self.width) & (len(self.values) == 1)
+        if (is_odd := is_short | (columns[firsts + counts - 1] >= self.width)).any():
             advice = "To skip other lines, give --line"
             raise self._error(tokens, rows[is_odd.argmax()], f"a row of {self.width} cells", advice)
         return columns, rows
@@ -110,11 +111,8 @@ class Table(Grammar):
         """A probe may be narrower than its digits."""
         if self.bits is None or contents.kind != "words" or not 0 < (contents.bits or 0) - self.bits < 4:
             return contents
-        if (contents.data[:, -1] >> (self.bits - 1) % 8 + 1).any() or contents.data.shape[1] > -(
-            -self.bits // 8
-        ):
-            return contents
-        return replace(contents, bits=self.bits)
+        above = np.packbits(np.arange(8 * contents.data.shape[1]) >= self.bits, bitorder="little")
+        return contents if (contents.data & above).any() else replace(contents, bits=self.bits)
 
 
 def bare(text: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """Indices and addresses, which place values in any order and from any base."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
@@ -13,6 +13,9 @@ from ..form import DumpFile
 from .memory import check_filled_size
 
 MAX_RESTARTS = 1000
+
+# Gives the line of each of some indices.
+Lines = Callable[[Array], Array]
 
 _KEY_BITS = 62
 _FEW_GAPS = 2
@@ -43,28 +46,32 @@ class Addresses:
         self._origin: int | None = None
         self._runs: list[Array] = []
 
-    def add(self, indices: Sequence[Array], offsets: Array, lines: Array) -> None:
+    def add(self, indices: Sequence[Array], offsets: Array, lines: Lines) -> None:
         """``indices`` has an array for each axis, and ``offsets`` counts the file's values before each."""
         if not len(offsets):
             return
         if self._origin is None and offsets[0] > 0:
-            self.add([np.zeros(1, np.int64)] * self.axes, np.zeros(1, np.int64), np.ones(1, np.int64))
+            self.add([np.zeros(1, np.int64)] * self.axes, np.zeros(1, np.int64), np.ones_like)
         keys = self._keys(indices, lines)
-        begins_run = np.append(True, np.diff(keys - offsets) != 0)
-        self._runs.append(np.stack([keys[begins_run], offsets[begins_run], lines[begins_run]]))
+        begins_run = np.flatnonzero(np.append(True, np.diff(keys - offsets) != 0))
+        self._runs.append(np.stack([keys[begins_run], offsets[begins_run], lines(begins_run)]))
 
-    def _keys(self, indices: Sequence[Array], lines: Array) -> Array:
+    def _keys(self, indices: Sequence[Array], lines: Lines) -> Array:
         if self.axes > 1:
             self._origin = 0
             if (large := np.any([index >> self._axis_bits - 1 != 0 for index in indices], axis=0)).any():
-                raise self._error(lines[large.argmax()], f"an index is above {1 << self._axis_bits - 1:,}")
+                raise self._error(
+                    lines(np.flatnonzero(large))[0], f"an index is above {1 << self._axis_bits - 1:,}"
+                )
             keys: Array = sum(index << self._axis_bits * n for n, index in enumerate(reversed(indices)))  # type: ignore[assignment]
             return keys
         self._origin = int(indices[0][0]) if self._origin is None else self._origin
+        if self.unit == 1:
+            return self._sign * (indices[0] - self._origin)
         keys, rest = np.divmod(indices[0] - self._origin, self.unit)
         if rest.any():
             raise self._error(
-                lines[rest.argmax()], f"the address is not at the start of a {self.unit}-byte word"
+                lines(np.flatnonzero(rest))[0], f"the address is not at the start of a {self.unit}-byte word"
             )
         return self._sign * keys
 

@@ -91,9 +91,12 @@ def split_header(
 
 
 def _blocks(file: DumpFile) -> Iterator[tuple[bytes, bool]]:
-    """Each block, and whether it is the last. Latin-1 keeps every byte, while line ends are translated."""
+    """Each block, and whether it is the last. Latin-1 keeps every byte, while line ends are translated.
+
+    The first is short, since it is read again to choose the grammar and the radix.
+    """
     with file.path.open(encoding="latin-1") as text:
-        block = text.read(max(CHUNK_BYTES, 3)).encode("latin-1").removeprefix(codecs.BOM_UTF8)
+        block = text.read(max(CHUNK_BYTES // 8, 3)).encode("latin-1").removeprefix(codecs.BOM_UTF8)
         done = 0
         while following := text.read(CHUNK_BYTES):
             yield block, False

@@ -18,6 +18,9 @@ from .tokens import RADIX_NAMES, Piece, Tokens, check_aligned, parse, parse_addr
 
 MAX_ARRAYS = 10_000
 
+_MANY_STEPS = 1000
+_MAX_WAITING = 16
+
 
 class Rows(NamedTuple):
     """Values, and for each axis the indices that go with them. ``firsts`` counts the values before each.
@@ -36,8 +39,10 @@ class Grammar:
     """Splits lines into :class:`Rows`, and refuses a line that it cannot account for.
 
     ``radix`` and ``index_radix`` are what the file states, and ``usual_radix`` is for digits that any radix
-    has. ``counts_words`` tells that an address is never that of a byte or a row. ``advice`` ends an error
-    about a value, ``index_advice`` one about an index, and ``doubt`` is the error if the length is wrong.
+    has. ``counts_words`` tells that an address is never that of a byte or a row, and ``may_count_bytes`` that
+    a decimal one may be. ``may_fall`` tells that the words on a line fall if the addresses do. ``advice``
+    ends an error about a value, ``index_advice`` one about an index, and ``doubt`` is the error if the length
+    is wrong.
     """
 
     text: Text
@@ -112,52 +117,47 @@ class _Array:
         self.grammar, self.memory = grammar, Memory(grammar.text.file)
         self.addresses: Addresses | None = None
         self.radix = Radix(10)
+        self._waiting: list[tuple[Rows, Array]] = []
 
     def add(self, rows: Rows, piece: Piece) -> None:
         if rows.firsts is not None and len(rows.firsts):
-            self.addresses = self.addresses or self._addresses(rows, piece)
-            indices = [self._parse(axis, self.radix) for axis in rows.indices]
-            indices += [np.zeros_like(indices[0])] * (self.addresses.axes - len(indices))
-            self.addresses.add(indices, self.memory.length + rows.firsts, rows.indices[0].lines())
+            self._waiting.append((rows, self.memory.length + rows.firsts))
         self.memory.append(piece)
+        count = sum(len(offsets) for _, offsets in self._waiting)
+        if self.addresses or count > _MANY_STEPS or len(self._waiting) == _MAX_WAITING:
+            self._add_addresses()
 
     def contents(self, name: str, notes: tuple[str, ...]) -> Contents:
+        self._add_addresses()
         contents = replace(self.memory.contents(name, notes), doubt=self.grammar.doubt)
         return contents if self.addresses is None else self.addresses.place(contents)
 
-    def _parse(self, tokens: Tokens, radix: Radix) -> Array:
-        return parse_addresses(radix.digits(tokens), radix.base)
+    def _add_addresses(self) -> None:
+        for rows, offsets in self._waiting:
+            self.addresses = self.addresses or self._addresses()
+            indices = [_indices(axis, self.radix) for axis in rows.indices]
+            indices += [np.zeros_like(indices[0])] * (self.addresses.axes - len(indices))
+            self.addresses.add(indices, offsets, rows.indices[0].lines)
+        self._waiting.clear()
 
-    def _addresses(self, rows: Rows, piece: Piece) -> Addresses:
-        assert rows.firsts is not None
-        grammar, last = self.grammar, rows.indices[-1]
-        per_line = int(np.diff(rows.firsts, append=len(rows.values)).max())
-        words = set(last[:: len(last) // 4096 | 1].texts())
-        has_letters = any(word.strip(b"0123456789") and b"." not in word for word in words)
-        prefixed = find_radix(words, grammar.index_radix, 10)
-        choices = [
-            Radix(base) for base in ([grammar.index_radix] if grammar.index_radix else [10, 16][has_letters:])
-        ]
-        if prefixed and prefixed.is_prefixed:
-            choices = [prefixed]
-        elif not all(map(bytes.isdigit, words)):
-            choices = choices[:1]
-        scored = []
-        for radix in choices:
-            indices = self._parse(last, radix)
-            steps = np.diff(np.unique(indices))
-            units = [1] if grammar.counts_words or len(rows.indices) > 1 else self._units(radix, piece)
-            for unit in units:
-                fitting = np.count_nonzero((steps == per_line * unit) | ((steps == 1) & (unit == 1)))
-                scored.append(
-                    (fitting * (unit == 1 or not (steps % unit).any()), radix, unit, indices, steps)
-                )
-        _, self.radix, unit, indices, steps = max(scored, key=lambda choice: choice[0])
+    def _addresses(self) -> Addresses:
+        grammar, rank = self.grammar, len(self._waiting[0][0].indices)
+        lasts = [rows.indices[-1] for rows, _ in self._waiting]
+        offsets = np.concatenate([offsets for _, offsets in self._waiting])
+        per_line = max(1, int(np.diff(offsets, append=self.memory.length).max()))
+        readings = {
+            radix: np.concatenate([_indices(last, radix) for last in lasts])
+            for radix in _index_radixes(lasts, grammar.index_radix)
+        }
+        ways = [(radix, unit) for radix in readings for unit in (self._units(radix) if rank == 1 else [1])]
+        self.radix, unit = max(ways, key=lambda way: _fitting_steps(readings[way[0]], per_line, way[1]))
+        indices = readings[self.radix]
+        steps = _steps(indices)
         counts_rows = not grammar.counts_words and per_line > 1 and len(steps) > 0 and np.median(steps) == 1
-        is_from_top = ((indices + 1) % max(per_line, 1) == 0).all()
+        axes = rank + int(counts_rows)
+        is_from_top = ((indices + 1) % per_line == 0).all()
         may_fall = grammar.may_fall or (is_from_top and len(indices) > 1 and not grammar.counts_words)
         falls = may_fall and (np.diff(indices) < 0).all() and (len(indices) > 1 or is_from_top)
-        axes = len(rows.indices) + int(counts_rows)
         return Addresses(
             grammar.text.file,
             radix=self.radix.base,
@@ -167,9 +167,39 @@ class _Array:
             advice=grammar.index_advice,
         )
 
-    def _units(self, radix: Radix, piece: Piece) -> list[int]:
+    def _units(self, radix: Radix) -> list[int]:
         """How far the address may rise from one word to the next: by one, or by the bytes of a word."""
-        bits = self.grammar.text.file.options.word_bits or piece.bits
-        if bits is None:
-            return [1, 2, 4, 8] if radix.base == 16 or self.grammar.may_count_bytes else [1]
-        return [1, max(1, bits // 8)]
+        grammar = self.grammar
+        is_address = radix.base == 16 or grammar.may_count_bytes
+        if not is_address or grammar.counts_words:
+            return [1]
+        bits = grammar.text.file.options.word_bits or self.memory.bits
+        return [1, 2, 4, 8] if bits is None else [1, max(1, bits // 8)]
+
+
+def _indices(tokens: Tokens, radix: Radix) -> Array:
+    return parse_addresses(radix.digits(tokens), radix.base)
+
+
+def _index_radixes(indices: Sequence[Tokens], stated: int | None) -> list[Radix]:
+    """Digits alone may be decimal or hexadecimal. The steps between them then tell."""
+    words = {word for tokens in indices for word in tokens[:: len(tokens) // 4096 | 1].texts()}
+    if (found := find_radix(words, stated, 10)) and (found.is_prefixed or stated):
+        return [found]
+    if all(map(bytes.isdigit, words)):
+        return [Radix(10), Radix(16)]
+    return [Radix(10 if any(b"." in word or b"-" in word for word in words) else 16)]
+
+
+def _steps(indices: Array) -> Array:
+    steps = np.diff(np.sort(indices))
+    return steps[steps > 0]
+
+
+def _fitting_steps(indices: Array, per_line: int, unit: int) -> tuple[int, int]:
+    """How many lines follow each other without a gap. If they are shuffled and none does, the widest unit."""
+    steps = _steps(indices)
+    if (steps % unit).any():
+        return -1, 0
+    fitting = np.count_nonzero((steps == per_line * unit) | (steps == 1))
+    return int(fitting), unit * (len(steps) > _MANY_STEPS and not (steps % (per_line * unit)).any())

@@ -35,11 +35,11 @@ _TOOL_LINES = (
     rb"(?:VCD|FST|LXT2?) (?:info|warning):",  # Icarus
     rb"WARNING: [^\n]*\$readmem|\*\* (?:VVP Stop|Flushing output|Current simulation time|Continue)",
     rb"- (?:S i m u l a t i o n|Verilator:)|-Info: ",  # Verilator
-    rb"Time resolution is |INFO: \[[\w ]+-[0-9]+\]|\w+: Time \(s\): |source \S+\.tcl",  # XSim
+    rb"Time resolution is |INFO: \[[\w ]+-[0-9]+\]|\w++: Time \(s\): |source \S+\.tcl",  # XSim
     rb"\*\* Warning|Time: [0-9.]+ [a-z]+ +Iteration:|Loading [\w./]+|Break (?:in|at) ",  # Questa
     rb"(?:Start|End) time: |Errors: [0-9]+, Warnings: ",
     rb"(?:vsim|vlog|vcom|vopt|run|quit|exit)(?: -| [0-9]+ ?\w?s$|$)",
-    rb"(?:xsct%|xsdb%|\(gdb\)|\$|[\w-]*=?>|\w+@[\w.-]+:\S*[#$])(?: +[a-z.][^\n]*)? *$",  # Prompts
+    rb"(?:xsct%|xsdb%|\(gdb\)|\$|[\w-]*+=?>|\w++@[\w.-]+:\S*[#$])(?: +[a-z.][^\n]*)? *$",  # Prompts
 )
 _TOOL_LINE = re.compile(rb"\n[ \t]*+(?:%b)[^\n]*" % b"|".join(_TOOL_LINES), re.M)
 _FINISH = re.compile(rb"\$(?:finish|stop)\b")

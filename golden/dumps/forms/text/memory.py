@@ -34,7 +34,7 @@ class Memory:
         self._data: Array | None = None
         self._unknown: Array | None = None
         self._places: Array | None = None
-        self._bits: int | None = None
+        self.bits: int | None = None
 
     def append(self, piece: Piece) -> None:
         if not len(piece.data):
@@ -60,8 +60,8 @@ class Memory:
             types = (data.dtype, piece.data.dtype)
             both_integers = np.uint64 in types and all(type.kind != "f" for type in types)
             return data.astype(np.uint64 if both_integers else np.result_type(*types), copy=False)
-        self._bits = max(self._bits or 0, piece.bits)
-        check_filled_size(self.file, piece.last_line, end, self._bits)
+        self.bits = max(self.bits or 0, piece.bits)
+        check_filled_size(self.file, piece.last_line, end, self.bits)
         if self._unknown is not None:
             self._unknown = _padded(self._unknown, piece.data, "edge")
         return _padded(data, piece.data, "constant")
@@ -77,10 +77,10 @@ class Memory:
         return Contents(
             name=name,
             source=str(self.file.path),
-            kind="numbers" if self._bits is None else "words",
+            kind="numbers" if self.bits is None else "words",
             data=data,
             unknown=self._unknown,
-            bits=self._bits,
+            bits=self.bits,
             precision=None if places is None else printed_precision(data, places),
             places=None if places is None or places.min() == places.max() else places,
             notes=notes,

@@ -77,8 +77,9 @@ class Tokens:
     def error(self, index: int, expected: str, advice: str = "") -> Macc9Error:
         return self.chunk.error(int(self.starts[index]), expected, self.text(index), advice)
 
-    def lines(self) -> Array:
-        return self.chunk.line + np.searchsorted(np.flatnonzero(self.characters == ord("\n")), self.starts)
+    def lines(self, which: Array | slice = slice(None)) -> Array:
+        line_ends = np.flatnonzero(self.characters == ord("\n"))
+        return self.chunk.line + np.searchsorted(line_ends, self.starts[which])
 
     def by_length(self) -> Iterator[tuple[Array, Array]]:
         """The indices of the tokens of each length, and their characters."""
