@@ -9,6 +9,7 @@ import numpy as np
 
 from ..dumps import Dump, DumpLayer, DumpOptions, read_pair
 from ..dumps.naming import is_named_like_a_layer
+from ..dumps.reading.reader import options_beside
 from ..errors import Macc9Error
 from ..files import StrPath
 from ..network import Array, Inputs, Network, Tensor, placeholder
@@ -60,7 +61,7 @@ def compare_files(
         if network is None:
             return read_pair(expected, actual, options=options, on_progress=inquiry.on_progress)
         first, second = (
-            read_in_one_layout(path, network, options, inputs, inquiry.on_progress)
+            read_in_one_layout(path, network, options_beside(path, options), inputs, inquiry.on_progress)
             for path in (expected, actual)
         )
         return first, second

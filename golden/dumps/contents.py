@@ -115,6 +115,7 @@ class Contents:
 
     Text can leave a question that only the layers' lengths answer. ``restarts`` are where its index began
     again, and ``doubt`` is the error to give if those are not the starts of layers, or the length is wrong.
+    ``first_address`` is that of the first word, which is a base, or shows that earlier words are lost.
     """
 
     name: str
@@ -127,6 +128,7 @@ class Contents:
     typed: bool = False
     precision: Precision | None = None
     places: Array | None = None
+    first_address: int = 0
     restarts: tuple[int, ...] = ()
     doubt: str | None = None
     notes: tuple[str, ...] = ()
@@ -161,6 +163,20 @@ class Contents:
         unknown, places = (None if rows is None else arrange(rows) for rows in (self.unknown, self.places))
         times = self.times and self.times.rearranged(arrange)
         return replace(self, data=arrange(self.data), unknown=unknown, places=places, times=times)
+
+    def from_address_zero(self) -> "Contents":
+        """With unknown words before the first."""
+
+        def pad(rows: Array, fill: int = 0) -> Array:
+            return np.concatenate([np.full((self.first_address, *rows.shape[1:]), fill, rows.dtype), rows])
+
+        unknown = pad(self.unknown_bits(), 255)
+        return replace(self.rearranged(pad), unknown=unknown, first_address=0)
+
+    def unknown_bits(self) -> Array:
+        if self.unknown is not None:
+            return self.unknown
+        return np.zeros(self.data.shape, bool if self.kind == "numbers" else np.uint8)
 
     def check_lengths(self, lengths: Sequence[int], *, is_exact: bool) -> None:
         """Refuse to be cut into layers of ``lengths`` if that leaves the reading in doubt."""

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -59,3 +60,12 @@ def test_the_advice_of_an_error_reads_the_file():
     assert outcome.status == 2
     advice = re.search("--line '.*'", " ".join(outcome.stderr.split()))[0]
     assert check(f"time.txt --layers 0 {advice}").status == 0
+
+
+@pytest.mark.parametrize("model", [[], ["--model", "t.cfg"]])
+def test_a_log_is_compared_with_bare_numbers(model):
+    assert macc9(*shlex.split("golden t.cfg --random-weights 1 -i x.png -o g.dat")).status == 0
+    values = Path("g.dat").read_text().split()
+    Path("hw.log").write_text("".join(f"got={value} want=0\n" for value in values))
+    for pattern, status in (("got={value} want={}", 0), ("got={} want={value}", 1)):
+        assert macc9("compare", "g.dat", "hw.log", "--line", pattern, *model).status == status

@@ -43,6 +43,13 @@ def read_text(file: DumpFile, *, expects_words: bool = False) -> list[Contents]:
     return (_table(text, sample, cells) or _usual_shape(text, sample, cells)).read()
 
 
+def holds_bare_numbers(file: DumpFile) -> bool:
+    """Whether the file starts with one number on each line, and ``--line`` asks for something else."""
+    pattern = re.compile(parse_pattern(file.options.line).expression) if file.options.line else None
+    sample = [line.text.strip() for line in Text(file).sample()]
+    return all(is_number(line) and not (pattern and pattern.fullmatch(line)) for line in sample)
+
+
 def _usual_shape(text: Text, sample: Sequence[Line], cells: Cells) -> Grammar:
     """The shape that most lines have. Lines of words before the first of them are titles."""
     shapes = [_shape(line.text) for line in sample]
@@ -117,6 +124,9 @@ def _table(text: Text, sample: Sequence[Line], cells: Cells) -> Grammar | None:
     above = [n for n in range(first) if any(cell.strip(b"-=+: ") for cell in rows[n])]
     radixes = rows[above.pop()] if len(above) > 1 and rows[above[-1]][0].lower().startswith(b"radix") else []
     has_header = bool(above) and len(rows[above[-1]]) in (width, width - (rows[first][-1] == b""))
+    has_header = has_header and (
+        width > 1 or is_title(sample[above[-1]].text) or rows[above[-1]][0].isalpha()
+    )
     names = rows[above.pop()] if has_header else [b""] * width
     stray = next((sample[n] for n in above if not is_title(sample[n].text)), None)
     if not is_asked and (stray or not has_header or not _is_mostly_numbers(later[-1])):

@@ -150,10 +150,17 @@ def possible_fits(
     bits = max(filter(None, map(code_bits, tensors)), default=None)
     contents = settle_numbers(contents, options, bits, modelled=any(tensors))
     likely = readings(contents, options, bits, modelled=any(tensors))
-    return [
+    fits = [
         [Fit(contents, selection, reading, reading is likely[0]) for reading in likely]
         for selection in selections
     ]
+    # An index that starts at 1 may just count from there.
+    lacks_its_start = contents.first_address > 1 and any(
+        fit.total_length == contents.first_address + len(contents) for fit in fits[0]
+    )
+    if lacks_its_start and not any(map(exact_fit, fits)):
+        return possible_fits(contents.from_address_zero(), selections, options)
+    return fits
 
 
 def fit_one(contents: Contents, slot: Slot, options: DumpOptions) -> Fit:

@@ -1,11 +1,14 @@
 """Reading a dump in any form into layers."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from ...files import StrPath
 from ...network import Inputs, Network
+from ..forms import form_of
 from ..forms.form import DumpFile, Progress
+from ..forms.text_file import holds_bare_numbers
 from ..options import DumpOptions
 from ..result import Dump
 from .collector import Collector
@@ -58,11 +61,27 @@ def read_pair(
     """Read two dumps to compare. With no ``network``, each tells what the other does not record."""
     if network is not None:
         one, other = (
-            read_dump(path, network, options, inputs=inputs, on_progress=on_progress)
+            read_dump(path, network, options_beside(path, options), inputs=inputs, on_progress=on_progress)
             for path in (first, second)
         )
         return one, other
-    return read_both(*(_dump_file(path, None, options, on_progress) for path in (first, second)))
+    return read_both(
+        *(_dump_file(one, None, options_beside(one, options), on_progress) for one in (first, second))
+    )
+
+
+def options_beside(path: StrPath, options: DumpOptions | None) -> DumpOptions:
+    """For one of two dumps. Flags that choose a log's fields are not meant for bare numbers beside it."""
+    file = _dump_file(path, None, options, lambda done, total: None)
+    has_fields = file.options.line is not None or file.options.names_columns
+    if (
+        has_fields
+        and file.path.is_file()
+        and form_of(file.path) in ("text", "hex")
+        and holds_bare_numbers(file)
+    ):
+        return replace(file.options, line=None, column=None, index_column=None, where=None)
+    return file.options
 
 
 def _dump_file(

@@ -183,7 +183,7 @@ def test_a_pattern_counts_the_lines_that_it_ignores(tmp_path):
         ("1,,5\n2,a,x\n", {"line": "{},{},{value}"}, [5, X]),
         ("a,b\n1,-5\n2,\n", {"column": "b"}, [-5]),
         ("a\tb\tc\n1\t\t-5\n", {"column": "c"}, [-5]),
-        ('n,note,v\n0,"two\nlines",-5\n1,"a ""b"", c",6\n', {"column": "v"}, [-5, 6]),
+        ('n,note,v\n0,"a ""b"", c",-5\n1,"two\nlines",6\n2,,7\n3,,8\n', {"column": "v"}, [-5, 6, 7, 8]),
         ("Results,,\n,,\nw,v,ok\n7,-5,PASS\n6,4,FAIL\n", {"column": "v", "index_column": 1}, [4, -5]),
         ("v,r,d\n1,1,-5\n1,0,\n0,1,9\n1,1,7\n", {"where": "v=1,r=1"}, [-5, 7]),
         (

@@ -96,11 +96,13 @@ class Addresses:
             check_filled_size(self.file, int(lines[places.argmax()]), length, 8 * contents.data[:1].nbytes)
             contents = _moved(contents, places - offsets, offsets, length)
         gap = next(filter(None, (gap for _, gap in spans)), None)
+        is_simple = not restarts and self.axes == self._sign == 1
         is_shaped = not restarts and len(shapes[0]) > 2 and np.prod(shapes[0]) == length
         return replace(
             contents.rearranged(np.flipud) if self._sign < 0 else contents,
             shape=shapes[0] if is_shaped else None,
             notes=(*contents.notes, *self._notes(keys, gap)),
+            first_address=self._address(keys.min()) // self.unit if is_simple else 0,
             restarts=tuple(bases[1:]),
             doubt=str(repeat) if repeat else gap or contents.doubt,
         )
@@ -175,10 +177,7 @@ def _moved(contents: Contents, distances: Array, offsets: Array, length: int) ->
             ]
         return moved
 
-    unknown = contents.unknown
-    if unknown is None:
-        unknown = np.zeros(contents.data.shape, bool if contents.kind == "numbers" else np.uint8)
-    unknown = move(unknown, 255)
+    unknown = move(contents.unknown_bits(), 255)
     return replace(
         replace(contents, unknown=None).rearranged(move), unknown=unknown if unknown.any() else None
     )

@@ -19,6 +19,7 @@ from .tokens import RADIX_NAMES, Piece, Tokens, check_aligned, parse, parse_addr
 MAX_ARRAYS = 10_000
 
 _MANY_STEPS = 1000
+_ADDRESS_DIGITS = 4
 _MAX_WAITING = 16
 
 
@@ -147,7 +148,7 @@ class _Array:
         per_line = max(1, int(np.diff(offsets, append=self.memory.length).max()))
         readings = {
             radix: np.concatenate([_indices(last, radix) for last in lasts])
-            for radix in _index_radixes(lasts, grammar.index_radix)
+            for radix in _index_radixes(lasts, grammar.index_radix, beside_words=self.memory.bits is not None)
         }
         ways = [(radix, unit) for radix in readings for unit in (self._units(radix) if rank == 1 else [1])]
         self.radix, unit = max(ways, key=lambda way: _fitting_steps(readings[way[0]], per_line, way[1]))
@@ -181,13 +182,13 @@ def _indices(tokens: Tokens, radix: Radix) -> Array:
     return parse_addresses(radix.digits(tokens), radix.base)
 
 
-def _index_radixes(indices: Sequence[Tokens], stated: int | None) -> list[Radix]:
-    """Digits alone may be decimal or hexadecimal. The steps between them then tell."""
+def _index_radixes(indices: Sequence[Tokens], stated: int | None, *, beside_words: bool) -> list[Radix]:
+    """Padded digits, or those beside hexadecimal words, may be hexadecimal. Their steps then tell."""
     words = {word for tokens in indices for word in tokens[:: len(tokens) // 4096 | 1].texts()}
     if (found := find_radix(words, stated, 10)) and (found.is_prefixed or stated):
         return [found]
     if all(map(bytes.isdigit, words)):
-        return [Radix(10), Radix(16)]
+        return [Radix(10), Radix(16)][: 1 + (beside_words or min(map(len, words)) >= _ADDRESS_DIGITS)]
     return [Radix(10 if any(b"." in word or b"-" in word for word in words) else 16)]
 
 
