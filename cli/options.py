@@ -127,16 +127,18 @@ MODEL = [
     click.option("--scale", type=float, help="Multiply a picture's values by this, after the mean."),
     click.option("--channel-order", type=_choice("rgb", "bgr"), help="[default: bgr for Caffe, else rgb]"),
 ]
-FORMAT_FIELDS = ("data_format", "weight_format", "acc_format", "leaky_slope", "calibrate")
+FORMAT_FIELDS = ("data_format", "weight_format", "acc_format", "bias_format", "leaky_slope", "calibrate")
 FORMATS = [
     click.option(
         "--format",
         "data_format",
         metavar="FORMAT",
-        help="float32, int4 to int16, 'ap_fixed<W,I,Q,O>' or yolo2_light-int8.  [default: float32]",
+        help="float32, int4 to int16, uintN, 'ap_fixed<W,I,Q,O>', ap_ufixed, Q8.8 or "
+        " yolo2_light-int8.  [default: float32]",
     ),
     click.option("--weight-format", metavar="FORMAT", help="The weights' format.  [default: as --format]"),
     click.option("--acc-format", metavar="FORMAT", help="The accumulator's format."),
+    click.option("--bias-format", metavar="FORMAT", help="An ap_fixed bias's format.  [default: as the weights]"),
     click.option("--leaky-slope", metavar="N/D", help="Leaky's fixed-point slope, such as 26/256 or 1/8."),
     click.option(
         "--calibrate",

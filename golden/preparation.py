@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
-FORMAT_DETAILS = ("weight_format", "acc_format", "leaky_slope")
+FORMAT_DETAILS = ("weight_format", "acc_format", "bias_format", "leaky_slope")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class ModelChoice:
     std: str | None = None
     pad_value: float | None = None
     head: str | None = None
+    bias_format: str | None = None
 
     def announce(self, line: str) -> None:
         """Told what was chosen and assumed. Override it to show that."""
@@ -131,6 +132,7 @@ class ModelChoice:
             format=self._format,
             weight_format=self.weight_format,
             acc_format=self.acc_format,
+            bias_format=self.bias_format,
             leaky_slope=None if self.leaky_slope is None else parse_slope(self.leaky_slope),
             **choices,
         )
@@ -140,7 +142,7 @@ class ModelChoice:
         if network.is_quantized:
             self._check_against(network)
         elif not self.names_a_format:
-            unused = ["leaky_slope"] if self.data_format else ["leaky_slope", "calibrate"]
+            unused = ["leaky_slope", "bias_format"] + ["calibrate"] * (not self.data_format)
             self._refuse(unused, "in float32; add --format, such as --format int8")
         elif not network.has_weights and (self.is_light_int8 or self.settings().needs_calibration):
             self.announce(f"{self.path}: with no weights there are no scales, so this is the float model")

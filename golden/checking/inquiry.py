@@ -14,6 +14,7 @@ from .diagnosis.surroundings import Surroundings
 from .diagnosis.tracing import Step, Tracer
 from .measuring.difference import Position
 from .measuring.tolerance import EXACT, Tolerance
+from .misfits import with_misfits
 from .replay.fault import Fault
 from .replay.value_trace import trace_value
 from .result import Label, Result
@@ -54,7 +55,8 @@ class Inquiry:
             joined,
         )
         with np.errstate(all="ignore"):
-            return self._follow(steps, tracer)
+            result = self._follow(steps, tracer)
+        return with_misfits(result, network, inputs) if network and inputs else result
 
     def _follow(self, steps: Sequence[Step], tracer: Tracer) -> Result:
         asked = self.explain and _place_to_explain(steps, *self.explain)

@@ -1,6 +1,6 @@
 """The three formats of a datapath, and the widths that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import Macc9Error
 from .modes import Overflow, Rounding
@@ -29,8 +29,8 @@ class Arithmetic:
     def __post_init__(self) -> None:
         if not self.data.is_ap_fixed == self.weights.is_ap_fixed == self.accumulator.is_ap_fixed:
             raise Macc9Error(f"expected formats that are all intN or all ap_fixed, found {self}")
-        if not (self.data.signed and self.weights.signed and self.accumulator.signed):
-            raise Macc9Error(f"expected signed formats, found {self}")
+        if not (self.accumulator.signed and (self.weights.signed or self.is_ap_fixed)):
+            raise Macc9Error(f"expected signed weights and a signed accumulator, found {self}")
         if min(self.data.bits, self.weights.bits, self.accumulator.bits) < 2:
             raise Macc9Error(f"expected formats of at least 2 bits, found {self}")
         for role, operand in (("data", self.data), ("weights", self.weights)):
@@ -60,8 +60,12 @@ class Arithmetic:
         return self.data.is_ap_fixed
 
     @property
+    def is_signed(self) -> bool:
+        return self.data.signed and self.weights.signed
+
+    @property
     def product_bits(self) -> int:
-        return self.data.bits + self.weights.bits
+        return self.data.bits + self.weights.bits + (not (self.data.signed or self.weights.signed))
 
     @property
     def product_shift(self) -> int:
@@ -93,7 +97,7 @@ class Arithmetic:
         """Width of the signed multipliers that requantise."""
         if not self.is_ap_fixed:
             return INTEGER_MULTIPLIER_BITS
-        return self.unit_shift + max(2, self.weights.bits - self.weights.fraction_bits)
+        return self.unit_shift + max(2, self.weights.bits - self.weights.fraction_bits + (not self.weights.signed))
 
     @property
     def max_shift(self) -> int:
@@ -103,15 +107,25 @@ class Arithmetic:
         return self.accumulator.bits + self.multiplier_bits - self.data.bits
 
 
+def with_sign(name: str) -> str:
+    """The signed format that goes with an unsigned one: ``int8`` for ``uint8``, and one more bit for ``ap_ufixed``."""
+    format = parse_format(name)
+    if not isinstance(format, FixedFormat) or format.signed:
+        return name
+    if format.integer_bits is None:
+        return str(replace(format, signed=True))
+    return str(replace(format, bits=format.bits + 1, integer_bits=format.integer_bits + 1, signed=True))
+
+
 def parse_arithmetic(
     data: str, weights: str | None = None, accumulator: str | None = None
 ) -> Float32 | Arithmetic:
     """Read ``--format``, ``--weight-format`` and ``--acc-format``.
 
-    Weights default to the format of the data, and so does an ``ap_fixed`` accumulator. An ``intN``
+    Weights default to the format of the data, with a sign, and so does an ``ap_fixed`` accumulator. An ``intN``
     accumulator is 16 bits wider than a product, and wraps unless its name gives other modes.
     """
-    formats = [parse_format(data if name is None else name) for name in (data, weights, accumulator)]
+    formats = [parse_format(data), *(parse_format(with_sign(data) if name is None else name) for name in (weights, accumulator))]
     fixed = [format for format in formats if isinstance(format, FixedFormat)]
     if not fixed:
         return FLOAT32

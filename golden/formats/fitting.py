@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import warn
 from .encoding import Encoding
 from .modes import Overflow, round_real
 
@@ -12,8 +11,11 @@ _FATES = {Overflow.WRAP: "wraps to", Overflow.ZERO: "becomes"}
 
 def misfit(what: str, values: ArrayLike, encoding: Encoding) -> str | None:
     """A sentence about the values that overflow, with the worst of them; None if all fit."""
-    reals, format = np.asarray(values, np.float64), encoding.format
-    codes = round_real(reals / encoding.step, format.rounding) + encoding.zero_point
+    reals, format = np.asarray(values), encoding.format
+    ends = encoding.nearest_codes(np.array([reals.min(initial=0), reals.max(initial=0)]).reshape(2, 1, 1, 1))
+    if format.limits[0] < ends.min() and ends.max() < format.limits[1]:
+        return None
+    codes = round_real(np.divide(reals, encoding.step, dtype=np.float64), format.rounding) + encoding.zero_point
     excess = np.maximum(format.limits[0] - codes, codes - format.limits[1])
     if not np.isfinite(reals).all() or not (count := np.count_nonzero(excess > 0)):
         return None
@@ -22,8 +24,3 @@ def misfit(what: str, values: ArrayLike, encoding: Encoding) -> str | None:
     others = f" {count - 1:,} more of its {reals.size:,} values do not fit either." if count > 1 else ""
     fate = _FATES.get(format.overflow, "saturates to")
     return f"{what}: the value {reals.flat[place]:g} does not fit {format}, and {fate} {held:g}.{others}"
-
-
-def warn_of_misfits(what: str, values: ArrayLike, encoding: Encoding) -> None:
-    if sentence := misfit(what, values, encoding):
-        warn(sentence)

@@ -9,7 +9,8 @@ class Numerics:
 
     ``format`` is that of the data, as ``--format`` spells it. ``notes`` are only shown. ``framework`` is
     the kind of file, where that is worth saying. ``dialect`` is the program or runtime whose rules are
-    followed, and ``dialect_reason`` the part of the model that made it the default.
+    followed, and ``dialect_reason`` the part of the model that made it the default. ``misfits`` has a
+    layer's name and a sentence for each weight, bias or slope that its type could not hold.
     """
 
     format: str = ""
@@ -20,6 +21,7 @@ class Numerics:
     dialect: str | None = None
     dialect_reason: str | None = None
     order: str | None = None
+    misfits: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
         reason = f" (for {self.dialect_reason})" if self.dialect_reason else ""

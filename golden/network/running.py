@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import Macc9Error, errors_at
 from ..formats import FixedFormat
+from ..formats.fitting import misfit
 from .builder import check_size
 from .graph import Input, Layer, Network, Tensor
 from .operation import Array, Shape, format_shape, placeholder
@@ -81,6 +82,16 @@ def real_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
 def encode_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
     """The network's inputs by name, in the form that its first layers take."""
     return {one.name: one.encode(x) if x.dtype.kind == "f" else x for one, x in _laid_out(network, inputs)}
+
+
+def input_misfits(network: Network, reals: Mapping[str, Array]) -> dict[str, str]:
+    """A sentence for each input that its stated type cannot hold. Calibrated ones are meant to saturate."""
+    found = {
+        tensor.name: misfit(f"the input {tensor.name!r}", reals[tensor.name], tensor.encoding)
+        for tensor in network.inputs
+        if tensor.name in reals and tensor.encoding and tensor.encoding.format.is_ap_fixed
+    }
+    return {name: sentence for name, sentence in found.items() if sentence}
 
 
 def blank_inputs(network: Network, batch: int | None = None) -> dict[str, Array]:

@@ -100,8 +100,10 @@ def _cover(
         np.minimum.at(low, slots_of[tensor], own_low)
         np.maximum.at(high, slots_of[tensor], own_high)
         np.add.at(votes, slots_of[tensor], 1 / len(own_low))
+    if not (format.signed or settings.has_zero_points):
+        low[:] = 0
     silent = high - low < SMALLEST_SCALE
-    low[silent], high[silent] = (-1, 1) if silent.all() else (low.min(), high.max())
+    low[silent], high[silent] = (-int(format.signed), 1) if silent.all() else (low.min(), high.max())
     zero_point = _zero_point(low, high, votes, format) if settings.has_zero_points else 0
     scales = _scales(low, high, zero_point, format)
     return {tensor.name: Encoding(format, tuple(scales[slots_of[tensor]]), zero_point) for tensor in group}

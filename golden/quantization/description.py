@@ -15,6 +15,8 @@ MAX_LISTED_OVERRIDES = 4
 def describe(settings: Settings, layers: Iterable[Layer], dialect: str | None) -> Numerics:
     """The dialect still decides how batch norm is fused, and reorg, resizing and the head's layout."""
     formats, words = settings.arithmetic, []
+    if settings.bias_format:
+        words.append(f"{settings.bias_type} bias")
     if settings.needs_calibration and settings.powers_of_two:
         words.append("shifts only")
     convolutions = filter(None, (as_integer_convolution(layer.operation) for layer in layers))

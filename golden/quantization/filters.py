@@ -1,5 +1,6 @@
 """Casting one convolution's weights, bias and slope to codes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
@@ -8,14 +9,16 @@ import numpy as np
 from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Encoding, FixedFormat, Requantizer, round_real, widen
 from ..integer import IntegerConvolution
-from ..layers import Activation, Convolution
+from ..layers import Activation, Convolution, as_float_convolution
+from ..layers.activation import activation_of
+from ..formats.fitting import misfit
 from ..layers.xnor import stored_convolution
-from ..network import Array, Network
+from ..network import Array, Layer, Network
 from ..network.parameters import parameters
 from . import recipe
 from .settings import MAX_SLOPE_DENOMINATOR, Settings
 
-__all__ = ["ap_fixed_requantizer", "check_weights", "fused_parameters", "quantize_convolution"]
+__all__ = ["ap_fixed_requantizer", "check_weights", "fused_parameters", "misfits", "quantize_convolution"]
 
 # With multipliers that are powers of two, a slope that is no binary fraction is rounded to this grid.
 BINARY_SLOPE_GRID = 2048
@@ -64,10 +67,11 @@ def quantize_convolution(
     With ``input_mean``, one for each channel, the bias cancels the mean error of the rounded weights.
     """
     if arithmetic.is_ap_fixed:
-        weights, bias = map(Encoding.of(arithmetic.weights).encode, fused_parameters(layer))
-        bias = arithmetic.accumulator.cast(bias, arithmetic.weights)
+        (real_weights, real_bias), bias_format = fused_parameters(layer), _bias_format(arithmetic, settings)
+        weights = Encoding.of(arithmetic.weights).encode(real_weights)
+        bias = arithmetic.accumulator.cast(Encoding.of(bias_format).encode(real_bias), bias_format)
         requantizer = ap_fixed_requantizer(
-            layer.activation, layer.filters, replace(arithmetic, data=target.format)
+            layer.activation, layer.filters, replace(arithmetic, data=target.format), settings
         )
         sum_scales = np.full(layer.filters, 2.0**-arithmetic.accumulator.fraction_bits)
     else:
@@ -93,8 +97,43 @@ def quantize_convolution(
     )
 
 
-def ap_fixed_requantizer(activation: Activation, channels: int, arithmetic: Arithmetic) -> Requantizer:
-    """From ``arithmetic.accumulator`` to ``arithmetic.data``, with the slope cast like a weight."""
+def _bias_format(arithmetic: Arithmetic, settings: Settings) -> FixedFormat:
+    return arithmetic.weights if settings.bias_format is None else settings.bias_type
+
+
+def _exact_slope(activation: Activation, settings: Settings) -> Fraction | None:
+    """The slope that the user gave, if a shift can divide by it."""
+    if activation.name != "leaky" or settings.leaky_slope is None:
+        return None
+    slope = Fraction(settings.leaky_slope)
+    return slope if slope.denominator.bit_count() == 1 and slope.denominator <= MAX_SLOPE_DENOMINATOR else None
+
+
+def misfits(layer: Layer, arithmetic: Arithmetic, settings: Settings) -> Iterator[str]:
+    """A sentence for each of a layer's weights, bias and slope that its ``ap_fixed`` type cannot hold."""
+    activation, casts = activation_of(layer.operation), []
+    if convolution := as_float_convolution(layer.operation):
+        weights, bias = fused_parameters(convolution)
+        bias_formats = _bias_format(arithmetic, settings), arithmetic.accumulator
+        casts += [("weights", weights, arithmetic.weights), ("bias", bias, min(bias_formats, key=_range))]
+    if activation.slope is not None and _exact_slope(activation, settings) is None:
+        casts.append(("slope", np.asarray(activation.slope), arithmetic.weights))
+    for name, values, format in casts:
+        if sentence := misfit(f"layer {layer.label}, {name}", values, Encoding.of(format)):
+            yield sentence
+
+
+def _range(format: FixedFormat) -> float:
+    return (format.highest - format.lowest) * 2.0**-format.fraction_bits
+
+
+def ap_fixed_requantizer(activation: Activation, channels: int, arithmetic: Arithmetic, settings: Settings) -> Requantizer:
+    """From ``arithmetic.accumulator`` to ``arithmetic.data``, with the slope as given or cast like a weight."""
+    if (exact := _exact_slope(activation, settings)) is not None:
+        extra = max(exact.denominator.bit_length() - 1 - arithmetic.unit_shift, 0)
+        one = 1 << arithmetic.unit_shift + extra
+        above, below = (np.full(channels, int(gain * one), np.int64) for gain in (1, exact))
+        return Requantizer(above, below, arithmetic.output_shift + extra, 0, arithmetic.data)
     unit, weights = arithmetic.unit_shift, arithmetic.weights
     positive = widen(np.full(channels, 1 << unit, object), arithmetic.multiplier_bits)
     negative = positive

@@ -1,13 +1,13 @@
 """Quantisation in two steps: calibrate a plan, then apply it to the weights."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from ..errors import Macc9Error, errors_at
+from ..errors import Macc9Error, errors_at, warn
 from ..formats import Encoding, Requantizer
 from ..integer import as_integer_convolution
 from ..layers import Activation, as_float_convolution, in_float
@@ -16,7 +16,7 @@ from ..network import Action, Array, Inputs, Layer, Network, Operation
 from . import recipe
 from .calibration import choose_encodings, stated_encodings
 from .description import describe
-from .filters import ap_fixed_requantizer, check_weights, quantize_convolution
+from .filters import ap_fixed_requantizer, check_weights, misfits, quantize_convolution
 from .observing import Progress, no_progress, observe
 from .settings import LayerFormats, Settings, layer_formats
 from .structure import Role, Structure
@@ -24,6 +24,7 @@ from .structure import Role, Structure
 __all__ = ["Plan", "calibrate", "outline", "quantize"]
 
 BEFORE_ACTIVATION = " (before its activation)"
+MAX_WARNINGS = 10
 MULTIPLIER_MAGNITUDE_BITS = 15
 
 
@@ -99,7 +100,7 @@ class Plan:
         slopes = np.asarray(activation.negative_slope, np.float64).ravel()
         if encoding.format.is_ap_fixed and activation.slope is not None:
             arithmetic = replace(self.formats[name].arithmetic(encoding.format), accumulator=encoding.format)
-            return ap_fixed_requantizer(activation, len(slopes), arithmetic)
+            return ap_fixed_requantizer(activation, len(slopes), arithmetic, self.settings)
         return _nearest_requantizer(np.ones_like(slopes), slopes, encoding)
 
 
@@ -121,7 +122,21 @@ def quantize(
     network: Network, settings: Settings, samples: Collection[Inputs] = (), progress: Progress = no_progress
 ) -> Network:
     """``network`` in fixed point. ``samples`` are real inputs to calibrate on; ``ap_fixed`` needs none."""
-    return calibrate(network, settings, samples, progress).apply(network)
+    quantized = calibrate(network, settings, samples, progress).apply(network)
+    found = [] if settings.needs_calibration else list(_misfits(network, settings))
+    for _, sentence in found[:MAX_WARNINGS]:
+        warn(f"{network.source}: {sentence}")
+    if found[MAX_WARNINGS:]:
+        warn(f"{network.source}: {len(found) - MAX_WARNINGS} more tables hold values that do not fit")
+    return replace(quantized, numerics=replace(quantized.numerics, misfits=tuple(found)))
+
+
+def _misfits(network: Network, settings: Settings) -> Iterator[tuple[str, str]]:
+    formats = layer_formats(network, settings)
+    for layer in network.layers:
+        if not formats[layer.name].in_float:
+            sentences = misfits(layer, formats[layer.name].arithmetic(), settings)
+            yield from ((layer.name, sentence) for sentence in sentences)
 
 
 def outline(network: Network, settings: Settings) -> Network:

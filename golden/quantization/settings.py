@@ -1,13 +1,14 @@
 """What a user can choose about quantisation."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, get_args
 
 from ..errors import Macc9Error, errors_at, shorten, warn
 from ..files import StrPath, read_text
 from ..formats import Arithmetic, FixedFormat, parse_arithmetic, parse_format
+from ..formats.arithmetic import with_sign
 from ..network import Layer, Network, Tensor
 
 __all__ = ["LayerFormats", "Settings", "layer_formats", "parse_slope", "read_overrides"]
@@ -50,6 +51,7 @@ class Settings:
     bias_correction: bool = True
     leaky_slope: Fraction | None = None
     overrides: tuple[str, ...] = ()
+    bias_format: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         chosen = [name for name in _CALIBRATION_CHOICES if getattr(self, name) != getattr(Settings, name)]
@@ -61,12 +63,22 @@ class Settings:
                 raise Macc9Error(
                     f"expected {name} {' or '.join(get_args(kind))}, found {getattr(self, name)!r}"
                 )
+        if self.bias_format is not None and not (self.arithmetic.is_ap_fixed and self.bias_type.is_ap_fixed):
+            raise Macc9Error(
+                "--bias-format needs ap_fixed types. An intN bias is in the accumulator's units, so use "
+                "--acc-format, or state your own integers in a description file"
+            )
         if self.headroom is not None and not 1 / 16 <= self.headroom <= 256:
             raise Macc9Error(f"expected a headroom from 0.0625 to 256, found {self.headroom}")
 
     @property
     def arithmetic(self) -> Arithmetic:
         return LayerFormats(self.format, self.weight_format, self.acc_format).arithmetic()
+
+    @property
+    def bias_type(self) -> FixedFormat:
+        format = parse_format(self.bias_format or "float32")
+        return format if isinstance(format, FixedFormat) else FixedFormat(32)
 
     @property
     def needs_calibration(self) -> bool:
@@ -136,8 +148,8 @@ def read_overrides(path: StrPath, network: Network, settings: Settings) -> tuple
 def layer_formats(network: Network, settings: Settings) -> dict[str, LayerFormats]:
     """The formats of every tensor. A later override wins over an earlier one."""
     # An intN accumulator with no name grows with each layer's operands.
-    acc = settings.acc_format or (None if settings.needs_calibration else settings.format)
-    default = LayerFormats(settings.format, settings.weight_format or settings.format, acc)
+    acc = settings.acc_format or (None if settings.needs_calibration else with_sign(settings.format))
+    default = LayerFormats(settings.format, settings.weight_format or with_sign(settings.format), acc)
     formats = dict.fromkeys(network.tensors, default)
     for text in settings.overrides:
         _apply(text, formats, network, settings)
@@ -179,8 +191,8 @@ def _override(formats: LayerFormats, role: str, name: str, settings: Settings) -
         return replace(formats, acc=name, in_float=False)
     if role == "data":
         return replace(formats, data=name, data_overridden=True)
-    acc = name if format.is_ap_fixed and settings.acc_format is None else formats.acc
-    return replace(formats, data=name, weights=name, acc=acc, data_overridden=True, in_float=False)
+    acc = with_sign(name) if format.is_ap_fixed and settings.acc_format is None else formats.acc
+    return replace(formats, data=name, weights=with_sign(name), acc=acc, data_overridden=True, in_float=False)
 
 
 def _select(network: Network, text: str) -> list[Tensor]:

@@ -19,6 +19,11 @@ WEIGHT_SWAP = 6
 
 def require_adder_tree(arithmetic: Arithmetic) -> None:
     """Refuse formats that an adder tree cannot compute exactly."""
+    if not arithmetic.is_signed:
+        raise Macc9Error(
+            f"the hardware multiplies signed numbers, so {arithmetic} cannot be built. "
+            "Choose a signed format that is one bit wider"
+        )
     if arithmetic.order_matters:
         raise Macc9Error(
             f"the hardware sums with an adder tree, but the result of accumulator {arithmetic.accumulator} "

@@ -41,9 +41,9 @@ class Arithmetic:
     """``own`` has the keys that the layer gives itself, and not through the defaults."""
 
     def __init__(
-        self, entry: Entry, own: Mapping[str, Any], folder: Path, names: Mapping[str, str], owner: str
+        self, entry: Entry, own: Mapping[str, Any], folder: Path, names: Mapping[str, str], misfits: list[str]
     ) -> None:
-        self.entry, self.place = entry, (folder, names, owner)
+        self.entry, self.place = entry, (folder, names, misfits)
         self.settings = {key: entry.values[key] for key in NAMED_TABLES if key in entry}
         self.settings |= entry.get("tables", dict, default={})
         self.unused = {name for name in self.settings if name in own or name in own.get("tables", {})}

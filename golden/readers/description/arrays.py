@@ -14,7 +14,7 @@ from ...dumps import DumpOptions
 from ...dumps.integers import read_integers, read_reals
 from ...errors import Macc9Error, errors_at, shorten
 from ...formats import Encoding, FixedFormat
-from ...formats.fitting import warn_of_misfits
+from ...formats.fitting import misfit
 from ...formats.steps import Table, bounds_of, signed_bits
 from ...geometry import Array, Shape
 from .entries import Entry, as_array_settings, checked
@@ -41,10 +41,13 @@ def file_options(entry: Entry) -> dict[str, Any]:
 
 
 class Source:
-    """Where one array comes from. ``names`` fill the ``{name}`` and ``{index}`` in its file names."""
+    """Where one array comes from. ``names`` fill the ``{name}`` and ``{index}`` in its file names.
 
-    def __init__(self, name: str, settings: Any, folder: Path, names: Mapping[str, str], owner: str) -> None:
-        self.name, self.folder, self.names, self.owner = name, folder, names, owner
+    ``misfits`` gains a sentence if a real value does not fit its type.
+    """
+
+    def __init__(self, name: str, settings: Any, folder: Path, names: Mapping[str, str], misfits: list[str]) -> None:
+        self.name, self.folder, self.names, self.misfits = name, folder, names, misfits
         self.entry = Entry(as_array_settings(settings), KEYS)
         self.real_type = next(
             (one for one in REAL_TYPES if self.entry.get("type", str, default="").lower() == one), None
@@ -175,7 +178,8 @@ class Source:
                 raise Macc9Error(
                     "real numbers need a type with a binary point, such as Q8.8 or ap_fixed<16,6>"
                 )
-            warn_of_misfits(f"{self.owner}: {self.name}", values, Encoding.of(format))
+            if sentence := misfit(f"layer {self.names['name']}, {self.name}", values, Encoding.of(format)):
+                self.misfits.append(sentence)
             return Table(self.name, Encoding.of(format).encode(values), format)
         low, high = bounds_of(values)
         format = format or narrowest_format(low, high)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import Macc9Error, errors_at, shorten
+from ...errors import Macc9Error, errors_at, shorten, warn
 from ...files import StrPath, read_text
 from ...formats import FLOAT32, parse_format
 from ...layers import in_float
@@ -59,6 +59,7 @@ class Description:
 
     def __init__(self, path: StrPath) -> None:
         self.path, document = path, _parse(path)
+        self.misfits: dict[str, list[str]] = {}
         with errors_at(path):
             if (version := document.get("version")) != VERSION or type(version) is not int:
                 newer = type(version) is int and version > VERSION
@@ -213,7 +214,7 @@ class Description:
         number = 1 + sum(bool(layer.parameter_count) for layer in self.builder.layers)
         names = {"name": name, "index": str(index), "number0": str(number - 1), "number": str(number)}
         return sources, kind.build(
-            entry, Arithmetic(entry, own, self.folder, names, f"{self.path}: layer {name}"), sources
+            entry, Arithmetic(entry, own, self.folder, names, self.misfits.setdefault(name, [])), sources
         )
 
     def _sources(self, entry: Entry, joins: bool) -> list[Tensor]:
@@ -237,11 +238,14 @@ class Description:
                 raise Macc9Error(
                     f"outputs: no layer is named {shorten(name)}. {nearest(name, self.builder.tensors)}"
                 )
+        misfits = tuple(dict.fromkeys((name, one) for name, found in self.misfits.items() for one in found))
+        for _, sentence in misfits:
+            warn(f"{self.path}: {sentence}")
         return Network(
             inputs=self.builder.inputs,
             layers=tuple(self.builder.layers),
             source=str(self.path),
-            numerics=Numerics(format="integers", notes=("as described",)),
+            numerics=Numerics(format="integers", notes=("as described",), misfits=misfits),
             output_names=tuple(outputs),
             class_names=tuple(classes),
         )

@@ -52,7 +52,7 @@ def test_names_are_read_as_people_type_them(typed, name):
     ("names", "message"),
     [
         (["itn8"], "Did you mean int8"),
-        (["uint8"], "expected signed formats"),
+        (["uint8", "uint8"], "expected signed weights"),
         (["ap_fixed"], "Quote the name"),
         (["ap_fixed<16>"], "unknown format"),
         (["int8<8,3>"], "unknown format"),

@@ -181,7 +181,7 @@ def test_an_input_may_be_a_hex_file(tmp_path, read):
 
 def test_a_real_value_that_does_not_fit_gets_a_warning(read):
     with pytest.warns(
-        Macc9Warning, match="layer c: bias: the value 2.5 does not fit ap_fixed<8,1>, and wraps to 0.5"
+        Macc9Warning, match="layer c, bias: the value 2.5 does not fit ap_fixed<8,1>, and wraps to 0.5"
     ):
         read(CONV + 'sum = []\nbias = { values = [0.5, 2.5], type = "Q1.7" }')
 
