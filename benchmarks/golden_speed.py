@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from macc9.golden import Network, load
 from macc9.golden.kernels.threads import thread_count
-from macc9.golden.layers import Convolution
+from macc9.golden.layers import Convolution, as_float_convolution
 from macc9.golden.network import run_layers
 from macc9.golden.quantization import Settings, quantize
 from macc9.golden.seeding import seeded_inputs
@@ -31,6 +31,17 @@ SHARED = ROOT.parent / "shared/darknet"
 YOLOV3 = SHARED / "cfgs/yolov3.cfg"
 YOLO_FASTEST = SHARED / "models/yolo-fastest-1.1/net.cfg"
 SLOWER_FORMATS = ("int16", "ap_fixed<16,6>", "ap_fixed<16,6,AP_RND,AP_SAT>")
+DESCRIPTION = """
+version = 1
+structure = '{cfg}'
+input.type = "Q8.8"
+[defaults]
+weights = {{ file = "real.npz", array = "w{{number0}}", type = "Q8.8", real = true }}
+bias = {{ file = "real.npz", array = "b{{number0}}", type = "Q8.8", real = true }}
+{place} = ["Q24.8<AP_RND_CONV>"]
+slope = "26/256"
+type = "Q8.8<AP_RND_CONV,AP_SAT>"
+"""
 # Idle BLAS and OpenCV threads spin for a moment, and would take a core from the next contender.
 SETTLE_SECONDS = 0.2
 
@@ -108,8 +119,30 @@ def variant_rows(network: Network, weights: Path) -> Iterator[Row]:
     }
     best = best_seconds({"float32": golden_pass(network), **variants}, rounds=7)
     for name in variants:
-        target = "at most 12 x" if name == large else ""
+        target = {
+            large: "at most 12 x",
+            "`int16`": "at most 2 x",
+            f"`{SLOWER_FORMATS[-1]}`": "at most 8 x",
+        }.get(name, "")
         yield ratio_row(f"Golden pass, one thread, {name}", best, name, "float32", target)
+
+
+def described_rows(network: Network, folder: Path) -> Iterator[Row]:
+    convolutions = filter(None, (as_float_convolution(layer.operation) for layer in network.layers))
+    tables = {
+        f"{role}{n}": table
+        for n, one in enumerate(convolutions)
+        for role, table in zip("wb", one.fused, strict=True)
+    }
+    np.savez(folder / "real.npz", **tables)
+    variants = {}
+    for place in ("product", "window"):
+        (folder / "design.toml").write_text(DESCRIPTION.format(cfg=TINY_YOLO, place=place))
+        variants[place] = golden_pass(load(folder / "design.toml"))
+    best = best_seconds({"float32": golden_pass(network), **variants}, rounds=7)
+    for place in variants:
+        work = f"Golden pass of a Q8.8 description that rounds each {place} to even, one thread"
+        yield ratio_row(work, best, place, "float32", "at most 4 x")
 
 
 def depthwise_rows() -> Iterator[Row]:
@@ -140,4 +173,5 @@ def rows() -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         network, weights, image = seeded_files(TINY_YOLO, Path(name))
         table = [*main_rows(network, weights), *variant_rows(network, weights), *process_rows(weights, image)]
+        table += described_rows(network, Path(name))
         return [*table, *depthwise_rows(), *yolov3_rows(Path(name))] if SHARED.is_dir() else table

@@ -138,7 +138,9 @@ FORMATS = [
     ),
     click.option("--weight-format", metavar="FORMAT", help="The weights' format.  [default: as --format]"),
     click.option("--acc-format", metavar="FORMAT", help="The accumulator's format."),
-    click.option("--bias-format", metavar="FORMAT", help="An ap_fixed bias's format.  [default: as the weights]"),
+    click.option(
+        "--bias-format", metavar="FORMAT", help="An ap_fixed bias's format.  [default: as the weights]"
+    ),
     click.option("--leaky-slope", metavar="N/D", help="Leaky's fixed-point slope, such as 26/256 or 1/8."),
     click.option(
         "--calibrate",

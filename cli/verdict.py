@@ -80,9 +80,7 @@ def _parse_place(context: click.Context, option: click.Parameter, text: str | No
     return found[1], tuple(map(int, found[2].split(",")))
 
 
-def passed_as(
-    name: str, choice: Any, *options: Callable[[Command], Command]
-) -> Callable[[Command], Command]:
+def passed_as(name: str, choice: Any, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def collect(**given: Any) -> Any:

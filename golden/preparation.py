@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from .errors import Macc9Error
+from .errors import Macc9Error, warn
 from .files import StrPath
 
 if TYPE_CHECKING:
@@ -139,6 +139,8 @@ class ModelChoice:
 
     def convert(self, network: Network, inputs: Mapping[str, Array] | None = None, **choices: Any) -> Network:
         """``network`` in the chosen format, announced. ``inputs`` calibrate it if nothing else does."""
+        from .network.running import input_misfits, real_inputs
+
         if network.is_quantized:
             self._check_against(network)
         elif not self.names_a_format:
@@ -149,6 +151,8 @@ class ModelChoice:
         else:
             network = self._quantized(network, inputs, choices)
         self.announce(f"{self.path}: {network.arithmetic}")
+        for sentence in input_misfits(network, real_inputs(network, inputs)).values() if inputs else ():
+            warn(f"{self.path}: {sentence}")
         return network
 
     def outline(self) -> Network:

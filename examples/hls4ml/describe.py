@@ -13,7 +13,9 @@ Keys = dict[str, Any]
 def type_name(precision: Any) -> str:
     """Such as ``ap_ufixed<8,0,AP_RND,AP_SAT>``, whichever backend the model is for."""
     modes = [f"AP_{getattr(precision, name)}" for name in ("rounding_mode", "saturation_mode")]
-    return f"ap_{'' if precision.signed else 'u'}fixed<{precision.width},{precision.integer},{','.join(modes)}>"
+    return (
+        f"ap_{'' if precision.signed else 'u'}fixed<{precision.width},{precision.integer},{','.join(modes)}>"
+    )
 
 
 class Describer:
@@ -29,12 +31,20 @@ class Describer:
         # Iterating gives the decimal text that the C++ reads, which is not always the whole value.
         values = np.array([float(text) for text in weights]).reshape(weights.data.shape)
         self.arrays[array := f"{layer.name}_{name}"] = values
-        return {"file": self.tables_file, "array": array, "real": True, "type": type_name(weights.type.precision), **keys}
+        return {
+            "file": self.tables_file,
+            "array": array,
+            "real": True,
+            "type": type_name(weights.type.precision),
+            **keys,
+        }
 
     def weighted(self, layer: Any, layout: str) -> Keys:
         accumulator = type_name(layer.get_attr("accum_t").precision)
         if "AP_WRAP" not in accumulator or layer.get_attr("strategy", "latency").lower() != "latency":
-            raise ValueError(f"{layer.name}: only the Latency strategy with an accumulator that wraps is covered")
+            raise ValueError(
+                f"{layer.name}: only the Latency strategy with an accumulator that wraps is covered"
+            )
         tables = {"weights": self.table(layer, "weight", layout=layout), "bias": self.table(layer, "bias")}
         return {**tables, "product": [accumulator], "accumulator": accumulator}
 
@@ -48,7 +58,11 @@ class Describer:
             case "Dense", _:
                 return {"kind": "connected", **self.weighted(layer, "hwio")}
             case "BatchNormalization", _:
-                return {"kind": "batchnorm", "scale": self.table(layer, "scale"), "bias": self.table(layer, "bias")}
+                return {
+                    "kind": "batchnorm",
+                    "scale": self.table(layer, "scale"),
+                    "bias": self.table(layer, "bias"),
+                }
             case "Pooling2D", _ if get("pool_op") == "Max":
                 size, accumulator = [get("pool_height"), get("pool_width")], get("accum_t").precision
                 return {"kind": "maxpool", "size": size, **window, "each_input": [type_name(accumulator)]}

@@ -14,7 +14,9 @@ _LAYER_ADVICE = "Give that number the type that it has in your design: see --wei
 def with_misfits(result: Result, network: Network, inputs: Mapping[str, Array]) -> Result:
     """Findings that rest on such a number become ``unknown``, and say so."""
     doubts = {name: f"{sentence} {_LAYER_ADVICE}" for name, sentence in reversed(network.numerics.misfits)}
-    doubts |= {name: f"{sentence} {_INPUT_ADVICE}" for name, sentence in input_misfits(network, inputs).items()}
+    doubts |= {
+        name: f"{sentence} {_INPUT_ADVICE}" for name, sentence in input_misfits(network, inputs).items()
+    }
     dumped, reached = {row.name for row in result.rows}, {}
     for tensor in network.tensors.values():
         sources = tensor.inputs if isinstance(tensor, Layer) else ()
@@ -23,9 +25,15 @@ def with_misfits(result: Result, network: Network, inputs: Mapping[str, Array]) 
     changed = {
         id(row.finding): _in_doubt(row.finding, doubt)
         for row in result.rows
-        if row.finding and row.origin != "inherited" and row.cause != "truncated" and (doubt := reached.get(row.name))
+        if row.finding
+        and row.origin != "inherited"
+        and row.cause != "truncated"
+        and (doubt := reached.get(row.name))
     }
-    return replace(result, rows=tuple(replace(row, finding=changed.get(id(row.finding), row.finding)) for row in result.rows))
+    return replace(
+        result,
+        rows=tuple(replace(row, finding=changed.get(id(row.finding), row.finding)) for row in result.rows),
+    )
 
 
 def _in_doubt(finding: Finding, doubt: str) -> Finding:

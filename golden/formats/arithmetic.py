@@ -97,7 +97,9 @@ class Arithmetic:
         """Width of the signed multipliers that requantise."""
         if not self.is_ap_fixed:
             return INTEGER_MULTIPLIER_BITS
-        return self.unit_shift + max(2, self.weights.bits - self.weights.fraction_bits + (not self.weights.signed))
+        return self.unit_shift + max(
+            2, self.weights.bits - self.weights.fraction_bits + (not self.weights.signed)
+        )
 
     @property
     def max_shift(self) -> int:
@@ -108,7 +110,7 @@ class Arithmetic:
 
 
 def with_sign(name: str) -> str:
-    """The signed format that goes with an unsigned one: ``int8`` for ``uint8``, and one more bit for ``ap_ufixed``."""
+    """The signed twin of a format: ``int8`` for ``uint8``, and one more bit for ``ap_ufixed``."""
     format = parse_format(name)
     if not isinstance(format, FixedFormat) or format.signed:
         return name
@@ -122,10 +124,13 @@ def parse_arithmetic(
 ) -> Float32 | Arithmetic:
     """Read ``--format``, ``--weight-format`` and ``--acc-format``.
 
-    Weights default to the format of the data, with a sign, and so does an ``ap_fixed`` accumulator. An ``intN``
-    accumulator is 16 bits wider than a product, and wraps unless its name gives other modes.
+    Weights default to the format of the data with a sign, and so does an ``ap_fixed`` accumulator. An
+    ``intN`` accumulator is 16 bits wider than a product, and wraps unless its name gives other modes.
     """
-    formats = [parse_format(data), *(parse_format(with_sign(data) if name is None else name) for name in (weights, accumulator))]
+    formats = [
+        parse_format(data),
+        *(parse_format(with_sign(data) if name is None else name) for name in (weights, accumulator)),
+    ]
     fixed = [format for format in formats if isinstance(format, FixedFormat)]
     if not fixed:
         return FLOAT32

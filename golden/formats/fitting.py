@@ -15,7 +15,9 @@ def misfit(what: str, values: ArrayLike, encoding: Encoding) -> str | None:
     ends = encoding.nearest_codes(np.array([reals.min(initial=0), reals.max(initial=0)]).reshape(2, 1, 1, 1))
     if format.limits[0] < ends.min() and ends.max() < format.limits[1]:
         return None
-    codes = round_real(np.divide(reals, encoding.step, dtype=np.float64), format.rounding) + encoding.zero_point
+    codes = (
+        round_real(np.divide(reals, encoding.step, dtype=np.float64), format.rounding) + encoding.zero_point
+    )
     excess = np.maximum(format.limits[0] - codes, codes - format.limits[1])
     if not np.isfinite(reals).all() or not (count := np.count_nonzero(excess > 0)):
         return None

@@ -106,7 +106,9 @@ def _exact_slope(activation: Activation, settings: Settings) -> Fraction | None:
     if activation.name != "leaky" or settings.leaky_slope is None:
         return None
     slope = Fraction(settings.leaky_slope)
-    return slope if slope.denominator.bit_count() == 1 and slope.denominator <= MAX_SLOPE_DENOMINATOR else None
+    return (
+        slope if slope.denominator.bit_count() == 1 and slope.denominator <= MAX_SLOPE_DENOMINATOR else None
+    )
 
 
 def misfits(layer: Layer, arithmetic: Arithmetic, settings: Settings) -> Iterator[str]:
@@ -127,7 +129,9 @@ def _range(format: FixedFormat) -> float:
     return (format.highest - format.lowest) * 2.0**-format.fraction_bits
 
 
-def ap_fixed_requantizer(activation: Activation, channels: int, arithmetic: Arithmetic, settings: Settings) -> Requantizer:
+def ap_fixed_requantizer(
+    activation: Activation, channels: int, arithmetic: Arithmetic, settings: Settings
+) -> Requantizer:
     """From ``arithmetic.accumulator`` to ``arithmetic.data``, with the slope as given or cast like a weight."""
     if (exact := _exact_slope(activation, settings)) is not None:
         extra = max(exact.denominator.bit_length() - 1 - arithmetic.unit_shift, 0)

@@ -33,7 +33,12 @@ def steps_left(chain: Chain, arithmetic: Arithmetic, output: FixedFormat | None 
 def stated_formats(chain: Chain) -> Formats | None:
     """The operation's own formats, if a build in them computes all that any build can."""
     arithmetic, output = chain.operation.arithmetic, chain.operation.before_lookup.output_format
-    if arithmetic is None or not arithmetic.is_signed or arithmetic.order_matters or signed_bits(*output.limits) > MAX_BITS:
+    if (
+        arithmetic is None
+        or not arithmetic.is_signed
+        or arithmetic.order_matters
+        or signed_bits(*output.limits) > MAX_BITS
+    ):
         return None
     return (arithmetic, output) if steps_left(chain, arithmetic, output) == len(chain.host_steps) else None
 

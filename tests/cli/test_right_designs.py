@@ -14,7 +14,10 @@ WIDE = ["--format", "ap_fixed<16,8>", "--acc-format", "ap_fixed<40,16>"]
 
 
 def check(number, *flags, input="x"):
-    files = [DATA / f"own-designs/misjudged/r{number}{end}" for end in (".cfg", ".weights", f"_{input}.npy", "_y.npy")]
+    files = [
+        DATA / f"own-designs/misjudged/r{number}{end}"
+        for end in (".cfg", ".weights", f"_{input}.npy", "_y.npy")
+    ]
     status, out, err = macc9("check", *files[:2], "-i", files[2], "--dump", files[3], "--json", *flags)
     return status, json.loads(out)["layers"][0], err
 
@@ -24,7 +27,19 @@ def check(number, *flags, input="x"):
     [
         (1, [*WIDE, "--weight-format", "ap_fixed<16,1>"], "x", "layer 0, bias: the value 2.5 does not fit"),
         (4, WIDE, "codes", "the input 'input': the value 25"),
-        (8, ["--format", "ap_fixed<12,5>", "--weight-format", "ap_fixed<8,1>", "--acc-format", "ap_fixed<20,6>"], "x", "layer 0, weights: the value 1 does not fit ap_fixed<8,1>, and wraps to -1"),
+        (
+            8,
+            [
+                "--format",
+                "ap_fixed<12,5>",
+                "--weight-format",
+                "ap_fixed<8,1>",
+                "--acc-format",
+                "ap_fixed<20,6>",
+            ],
+            "x",
+            "layer 0, weights: the value 1 does not fit ap_fixed<8,1>, and wraps to -1",
+        ),
     ],
 )
 def test_a_number_that_does_not_fit_is_named_and_no_fault_is(number, flags, input, warning):

@@ -29,9 +29,14 @@ TUNED = {
 def test_a_described_model_gives_the_bits_of_hls4mls_trace(shared, tmp_path, types):
     converters = pytest.importorskip("hls4ml.converters")
     design = shared / "own-designs/hls4ml"
-    names = [layer["config"]["name"] for layer in json.loads((design / "m.json").read_text())["config"]["layers"]]
+    names = [
+        layer["config"]["name"] for layer in json.loads((design / "m.json").read_text())["config"]["layers"]
+    ]
     precisions = {"auto": dict.fromkeys(names, "auto"), "uniform": {}, "tuned": TUNED}[types]
-    layers = {name: {"Trace": True} | ({"Precision": precisions[name]} if name in precisions else {}) for name in names}
+    layers = {
+        name: {"Trace": True} | ({"Precision": precisions[name]} if name in precisions else {})
+        for name in names
+    }
     config = converters.create_config(output_dir=str(tmp_path / "hls"), io_type="io_stream")
     config |= {"KerasJson": str(design / "m.json"), "KerasH5": str(design / "m.h5")}
     config["HLSConfig"] = {"Model": {"Precision": "ap_fixed<16,6>", "ReuseFactor": 1}, "LayerName": layers}

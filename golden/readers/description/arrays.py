@@ -46,7 +46,9 @@ class Source:
     ``misfits`` gains a sentence if a real value does not fit its type.
     """
 
-    def __init__(self, name: str, settings: Any, folder: Path, names: Mapping[str, str], misfits: list[str]) -> None:
+    def __init__(
+        self, name: str, settings: Any, folder: Path, names: Mapping[str, str], misfits: list[str]
+    ) -> None:
         self.name, self.folder, self.names, self.misfits = name, folder, names, misfits
         self.entry = Entry(as_array_settings(settings), KEYS)
         self.real_type = next(

@@ -38,7 +38,8 @@ RECORDS = {
         network.Layer, "name shape encoding axes aliases index operation inputs hidden parameter_count"
     ),
     "numerics": _record(
-        network.Numerics, "format weight_format acc_format notes framework dialect dialect_reason order misfits"
+        network.Numerics,
+        "format weight_format acc_format notes framework dialect dialect_reason order misfits",
     ),
     "preprocessing": _record(
         network.Preprocessing, "resize divisor mean scale channel_order std filter pad_value crop_share"
