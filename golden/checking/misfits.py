@@ -17,7 +17,8 @@ def with_misfits(result: Result, network: Network, inputs: Mapping[str, Array]) 
     doubts |= {
         name: f"{sentence} {_INPUT_ADVICE}" for name, sentence in input_misfits(network, inputs).items()
     }
-    dumped, reached = {row.name for row in result.rows}, {}
+    dumped = {row.name for row in result.rows}
+    reached: dict[str, str | None] = {}
     for tensor in network.tensors.values():
         sources = tensor.inputs if isinstance(tensor, Layer) else ()
         inherited = (reached.get(name) for name in sources if name not in dumped)

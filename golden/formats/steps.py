@@ -389,7 +389,7 @@ class MultiplyReal(Step):
             raise Macc9Error(f"expected values of at most 64 bits before '{self}', found {bits} bits")
         real = values.astype(np.int64).astype(factors.dtype) * factors + factors.dtype.type(self.offset)
         whole = round_real(real.astype(np.float64), self.rounding)
-        return np.frompyfunc(int, 1, 1)(whole) if values.dtype == object else whole.astype(np.int64)
+        return np.vectorize(int, [object])(whole) if values.dtype == object else whole.astype(np.int64)
 
     def bounds(self, low: int, high: int) -> Bounds:
         factors, low, high = self.factors.values, max(low, -(2**63)), min(high, 2**63)

@@ -144,6 +144,9 @@ class Stepped(IntegerOperation):
     def _input_bounds(self) -> list[Bounds]:
         return [bounds_after(steps, *format.limits) for format, steps in self.inputs]
 
+    def place_shapes(self, *shapes: Shape) -> list[Shape]:
+        return [*shapes, self.output_shape(*shapes)]
+
     def sum_bounds(self, *shapes: Shape) -> Bounds:
         return self.inner.result_bounds(self._input_bounds, *shapes)
 

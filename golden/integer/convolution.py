@@ -120,7 +120,7 @@ class IntegerConvolution(IntegerOperation):
             weights=self.weights[filters],
             groups=1 if self.groups == 1 else len(filters),
             activation=replace(activation, slope=np.asarray(slope)[filters])
-            if np.size(slope) > 1
+            if np.asarray(slope).size > 1
             else activation,
             sum_scales=np.broadcast_to(self.sum_scales, self.filters)[filters],
             linear_encoding=None,
@@ -137,6 +137,10 @@ class IntegerConvolution(IntegerOperation):
 
     def describe(self) -> str:
         return self.geometry.describe()
+
+    def place_shapes(self, *shapes: Shape) -> list[Shape]:
+        image = self.image_shape(shapes[0])
+        return [(1, self.filters, *self.window.output_size(image))] * len(self.places)
 
     def sum_bounds(self, *shapes: Shape) -> Bounds:
         return self.kernel.bounds(self.input_format.limits)["sum"]

@@ -2,13 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self, cast
 
+import numpy as np
+
+from ..errors import Macc9Error
 from ..formats import Codes, FixedFormat
 from ..formats.steps import Bounds, Shift, Step, Steps, Table, run_steps, tables_in
 from ..layers import Activation
-from ..network import Operation
+from ..network import Operation, Shape, format_shape
 from ..network.operation import Constants
 
 
@@ -45,8 +49,23 @@ class IntegerOperation(Operation):
         """The same operation with ``change`` applied to the steps of every place."""
 
     @abstractmethod
-    def sum_bounds(self, *shapes: tuple[int, ...]) -> Bounds:
+    def sum_bounds(self, *shapes: Shape) -> Bounds:
         """Bounds on what :meth:`accumulate` gives for any inputs of these shapes."""
+
+    @abstractmethod
+    def place_shapes(self, *shapes: Shape) -> list[Shape]:
+        """The shape that each of :attr:`places` acts on, for inputs of these shapes."""
+
+    def check_tables(self, *shapes: Shape) -> None:
+        for (place, steps), shape in zip(self.places.items(), self.place_shapes(*shapes), strict=True):
+            probe = np.zeros((1, *shape[1:2], *[1] * (len(shape) - 2)), np.int64)
+            with suppress(ValueError):
+                if np.broadcast_shapes(run_steps(steps, probe).shape, shape) == shape:
+                    continue
+            raise Macc9Error(
+                f"{place}: a table does not fit the shape {format_shape(shape[1:])}. "
+                "Give one value for each channel"
+            )
 
     def rescale(self, sums: Codes) -> Codes:
         return run_steps(self.steps, sums).astype(self.output_format.dtype)

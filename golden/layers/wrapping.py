@@ -139,5 +139,5 @@ class Encode(Operation):
 
 def in_float(operation: Operation, sources: tuple[Encoding | None, ...], target: Encoding | None) -> Wrapped:
     """A layer with no integer form: decode, run it in float32, encode. None stands for float32."""
-    before = tuple(encoding and Decode(encoding) for encoding in sources)
+    before = tuple(Decode(encoding) if encoding else None for encoding in sources)
     return Wrapped(operation, before, (Encode(target),) if target else (), "(float)")

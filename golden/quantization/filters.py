@@ -8,10 +8,10 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Encoding, FixedFormat, Requantizer, round_real, widen
+from ..formats.fitting import misfit
 from ..integer import IntegerConvolution
 from ..layers import Activation, Convolution, as_float_convolution
 from ..layers.activation import activation_of
-from ..formats.fitting import misfit
 from ..layers.xnor import stored_convolution
 from ..network import Array, Layer, Network
 from ..network.parameters import parameters

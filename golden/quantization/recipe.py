@@ -110,7 +110,9 @@ class CodeActivation(Operation):
         first = -128 if self.source.format.signed else 0
         with np.errstate(all="ignore"):
             rows = self._compute(np.broadcast_to(np.arange(first, first + 256), (1, self.channels, 1, 256)))
-        return Lookup(Table("activation_table", rows[0, :, 0], self.target and self.target.format), first)
+        return Lookup(
+            Table("activation_table", rows[0, :, 0], self.target.format if self.target else None), first
+        )
 
     def reference(self, *inputs: Array) -> Array:
         (codes,) = inputs

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import Macc9Error, errors_at, shorten
 from ...formats import Encoding
-from ...formats.steps import Table, bounds_after, run_steps
+from ...formats.steps import Table, bounds_after
 from ...geometry import Shape, Window, format_shape
 from ...integer import IntegerConvolution, Product, Stepped, Total, WindowTotal
 from ...layers import MaxPool, Route, Upsample
@@ -130,25 +130,10 @@ def _convolution(kind: str) -> Callable[[Entry, Arithmetic, Sequence[Tensor]], B
             activation=activation_in(steps),
             sum_scales=scales,
         )
-        _check_tables(layer, [], (1, filters, *layer.window.output_size(layer.image_shape(shape))))
+        layer.check_tables(shape)
         return layer, encoding
 
     return build
-
-
-def _check_tables(layer: IntegerConvolution | Stepped, inputs: Sequence[Shape], output: Shape) -> None:
-    for number, (place, steps) in enumerate(layer.places.items()):
-        shape = inputs[number] if number < len(inputs) else output
-        try:
-            result = run_steps(steps, np.zeros((1, *shape[1:2], *[1] * (len(shape) - 2)), np.int64))
-            is_sound = np.broadcast_shapes(result.shape, shape) == shape
-        except ValueError:
-            is_sound = False
-        if not is_sound:
-            raise Macc9Error(
-                f"{place}: a table does not fit the shape {format_shape(shape[1:])}. "
-                "Give one value for each channel"
-            )
 
 
 def _input_steps(entry: Entry, count: int) -> list[list[str]]:
@@ -197,7 +182,7 @@ def _stepped(
             activation=activation_in(steps),
             name=name,
         )
-        _check_tables(layer, shapes, shape)
+        layer.check_tables(*shapes)
         return layer, encoding
 
     return build

@@ -120,8 +120,8 @@ class Chain:
             case ["wrap" | "saturate" as verb, bits, *sign] if len(sign) < 2 and bits.isdecimal():
                 self._fit(verb, int(bits[:9]), *sign)
             case ["clamp", low, high, *rest] if rest in ([], ["to-zero"]):
-                limits = (None if limit == "none" else self._operand(limit) for limit in (low, high))
-                self._append(Clamp(*limits, to_zero=bool(rest)))
+                least, most = (None if limit == "none" else self._operand(limit) for limit in (low, high))
+                self._append(Clamp(least, most, to_zero=bool(rest)))
             case ["relu"]:
                 self._append(Clamp(0))
             case ["lookup", name, *rest] if not rest or (len(rest) == 2 and rest[0] == "from"):

@@ -5,14 +5,13 @@ A fault raises ``ValueError``, or whatever the operation at fault raises.
 
 import math
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from ...errors import Macc9Error, errors_at
 from ...formats import Codes, Encoding, FixedFormat
-from ...formats.steps import bounds_after, bounds_of, run_steps
+from ...formats.steps import bounds_after, bounds_of
 from ...integer import IntegerConvolution, IntegerOperation, as_integer, as_integer_convolution
 from ...layers import Convolution, Window, as_float_convolution
 from ...layers.heads import as_head
@@ -90,7 +89,7 @@ def _check_operation(layer: Layer, sources: Sequence[Tensor]) -> None:
     if convolution := as_float_convolution(core) or as_integer_convolution(core):
         _check_filters(convolution)
     if integer := as_integer(core):
-        _check_steps(integer, [source.shape for source in sources], layer.shape)
+        _check_steps(integer, [source.shape for source in sources])
     if operation.around:
         # The casts show their types when they run, so empty tensors will do.
         empty = [np.zeros((0, *x.shape[1:]), _dtype(x.encoding)) for x in sources]
@@ -122,7 +121,7 @@ def _check_filters(layer: Convolution | IntegerConvolution) -> None:
     _require(layer.flatten_axis is None or layer.window == Window(), "a connected layer with a window")
 
 
-def _check_steps(operation: IntegerOperation, shapes: Sequence[Shape], output: Shape) -> None:
+def _check_steps(operation: IntegerOperation, shapes: Sequence[Shape]) -> None:
     for table in operation.tables().values():
         _require(
             table.format is None or _fits(table.values, table.format), "codes that do not fit their format"
@@ -133,12 +132,7 @@ def _check_steps(operation: IntegerOperation, shapes: Sequence[Shape], output: S
             _fits(np.array(convolution.input_zero_point), convolution.input_format),
             "codes that do not fit their format",
         )
-        shapes, output = [], (1, convolution.filters, 1, 1)
-    for steps, shape in zip_longest(operation.places.values(), shapes, fillvalue=output):
-        probe = np.zeros((1, *shape[1:2], *[1] * (len(shape) - 2)), np.int64)
-        _require(
-            np.broadcast_shapes(run_steps(steps, probe).shape, shape) == shape, "a table of the wrong shape"
-        )
+    operation.check_tables(*shapes)
     ends = bounds_after(operation.steps, *operation.sum_bounds(*shapes))
     _require(_fits(np.array(ends, object), operation.output_format), "steps that do not end in their format")
 

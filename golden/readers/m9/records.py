@@ -22,20 +22,18 @@ def pack(value: Any, arrays: list[Array]) -> Any:
     if name := _NAMES.get(type(value)):
         held = {key: getattr(value, attribute) for key, attribute in RECORDS[name].attributes.items()}
         return {"type": name} | {key: pack(item, arrays) for key, item in held.items()}
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"array": f"{len(arrays) - 1}.npy"}
+    if isinstance(value, np.generic):
+        return {"float32": value.item()} if value.dtype == np.float32 else value.item()
     match value:
         case FixedFormat():
             return {"format": str(value)}
         case Enum():
             return value.value
-        case np.ndarray():
-            arrays.append(value)
-            return {"array": f"{len(arrays) - 1}.npy"}
         case tuple() | list():
             return [pack(item, arrays) for item in value]
-        case np.float32():
-            return {"float32": value.item()}
-        case np.generic():
-            return value.item()
         case None | int() | float() | str():
             return value
     raise Macc9Error(f"expected only macc9's own operations in a model to save, found {type(value).__name__}")
@@ -47,7 +45,7 @@ def unpack(value: Any, arrays: Mapping[str, Array]) -> Any:
         case list():
             return tuple(unpack(item, arrays) for item in value)
         case {"type": name, **fields}:
-            return build(name, {key: unpack(item, arrays) for key, item in fields.items()})
+            return build(name, {str(key): unpack(item, arrays) for key, item in fields.items()})
         case {"array": name}:
             return arrays[name]
         case {"float32": float(number)}:

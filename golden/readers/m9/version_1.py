@@ -83,4 +83,5 @@ def _numerics(sentence: str) -> Numerics:
     if len(sentence) > _MAX_LENGTH or not (match := _SENTENCE.fullmatch(sentence)):
         return Numerics(notes=(sentence,))
     notes = (match["notes"],) if match["notes"] else ()
-    return Numerics(**{**match.groupdict(), "notes": notes})
+    fields: dict[str, Any] = {**match.groupdict(), "notes": notes}
+    return Numerics(**fields)
