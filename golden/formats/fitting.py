@@ -23,6 +23,8 @@ def misfit(what: str, values: ArrayLike, encoding: Encoding) -> str | None:
         return None
     place = int(excess.argmax())
     held = encoding.decode(encoding.encode(reals)).flat[place]
-    others = f" {count - 1:,} more of its {reals.size:,} values do not fit either." if count > 1 else ""
+    rest = [f"{reals.flat[one]:g}" for one in np.flatnonzero(excess > 0)[:4] if one != place][:3]
+    more = f" and {count - 1 - len(rest):,} more" if count - 1 > len(rest) else ""
+    others = f" Others that do not fit: {', '.join(rest)}{more}." if rest else ""
     fate = _FATES.get(format.overflow, "saturates to")
     return f"{what}: the value {reals.flat[place]:g} does not fit {format}, and {fate} {held:g}.{others}"

@@ -112,7 +112,7 @@ def _exact_slope(activation: Activation, settings: Settings) -> Fraction | None:
 
 
 def misfits(layer: Layer, arithmetic: Arithmetic, settings: Settings) -> Iterator[str]:
-    """A sentence for each of a layer's weights, bias and slope that its ``ap_fixed`` type cannot hold."""
+    """A sentence for each of a layer's weights, bias and slope that overflows its ``ap_fixed`` type."""
     activation, casts = activation_of(layer.operation), []
     if convolution := as_float_convolution(layer.operation):
         weights, bias = fused_parameters(convolution)
@@ -132,7 +132,7 @@ def _range(format: FixedFormat) -> float:
 def ap_fixed_requantizer(
     activation: Activation, channels: int, arithmetic: Arithmetic, settings: Settings
 ) -> Requantizer:
-    """From ``arithmetic.accumulator`` to ``arithmetic.data``, with the slope as given or cast like a weight."""
+    """From the accumulator to the data format, with the slope as given or cast like a weight."""
     if (exact := _exact_slope(activation, settings)) is not None:
         extra = max(exact.denominator.bit_length() - 1 - arithmetic.unit_shift, 0)
         one = 1 << arithmetic.unit_shift + extra

@@ -25,7 +25,7 @@ def check(number, *flags, input="x"):
 @pytest.mark.parametrize(
     ("number", "flags", "input", "warning"),
     [
-        (1, [*WIDE, "--weight-format", "ap_fixed<16,1>"], "x", "layer 0, bias: the value 2.5 does not fit"),
+        (1, [*WIDE, "--weight-format", "ap_fixed<16,1>"], "x", "Others that do not fit: 2.5"),
         (4, WIDE, "codes", "the input 'input': the value 25"),
         (
             8,
@@ -63,7 +63,8 @@ def test_the_flags_can_state_these_designs(number, flags, input):
 
 @pytest.mark.parametrize(("unsigned", "signed"), [("uint8", "int8"), ("ap_ufixed<12,4>", "ap_fixed<13,5>")])
 def test_unsigned_data_gives_the_values_of_its_signed_twin(tmp_path, unsigned, signed):
-    layers = "[conv] filters=4 size=3 pad=1 activation=relu [maxpool] size=2 stride=2 [conv] filters=2 size=1 activation=relu"
+    layers = "[conv] filters=4 size=3 pad=1 activation=relu "
+    layers += "[maxpool] size=2 stride=2 [conv] filters=2 size=1 activation=relu"
     network, x = seeded_network(tmp_path, layers)
     ours, twin = (quantize(network, Settings(format=name), [abs(x)]) for name in (unsigned, signed))
     assert str(ours.layers[2].encoding.format) == unsigned
