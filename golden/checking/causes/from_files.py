@@ -15,7 +15,7 @@ from ...images import is_picture, prepare_picture, read_picture
 from ...layers import Convolution
 from ...layers.convolution import as_float_convolution
 from ...network import Array, Input, Layer, Network, Operation
-from ...quantization import Settings, quantize
+from ...quantization import Settings, calibrate
 from ..diagnosis.cause import Edit
 from ..replay.fault import Fault
 from ..replay.site import Feed, Site
@@ -124,7 +124,7 @@ def _cast_alone(model: Network, layer: Layer, settings: Settings) -> Operation:
         inputs=(layer.name,),
     )
     network = Network(inputs=inputs, layers=(replace(layer, index=0), reader))
-    return quantize(network, settings).layers[0].operation
+    return calibrate(network, settings).apply(network).layers[0].operation
 
 
 def _recast(model: Callable[[], Network], settings: Settings, site: Site) -> Site | None:
