@@ -7,10 +7,12 @@ from functools import cache
 # Where a name has the words of two roles, as `data_valid` has, the earlier role wins.
 _ROLES = {
     "clock_enable": "aclken clken clkena",
-    "reset": (
-        "rst reset rstn resetn nrst nreset rstb resetb arst arstn areset aresetn srst srstn sreset sresetn"
+    "reset": " ".join(
+        name
+        for word in ("rst", "reset")
+        for name in (f"n{word}", *(f"{a}{word}{b}" for a in ("", *"ashp") for b in ("", *"nb")))
     ),
-    "clock": "clk clock aclk pclk sysclk ck",
+    "clock": "clk clock ck aclk hclk pclk mclk fclk sclk sysclk pixclk coreclk",
     "valid": "valid vld val dv de stb strobe dval",
     "ready": "ready rdy ack",
     "last": "last eof eol eop",
@@ -92,6 +94,7 @@ class Name:
 @cache
 def parse_name(text: str) -> Name:
     words: list[str] = []
+    text = re.sub(r"(?<=[A-Z]{2})n(?![a-z])", "_n", text)
     for word in map(str.lower, re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", text)):
         if word not in _ROLE_OF and (found := _GLUED.fullmatch(word)):
             words += filter(None, (_GLUED_PREFIXES.get(found[1], found[1]), found[2], found[3]))

@@ -214,6 +214,6 @@ class _Log:
             raise Macc9Error(
                 f"{self.top} stopped before its first reset ended: {self.complaints[0]}"
             ) from None
-        if not self.is_awake or not (self.complaints or "shut down prematurely" in str(error)):
+        if not self.is_awake or not (self.complaints or "ended prematurely" in str(error)):
             raise error
         self.has_stopped = True

@@ -139,12 +139,7 @@ class _Detector:
             resets = self.pool.take(self.pool.with_role("reset", is_input=True, one_bit=True))
         else:
             resets = self._named(self.settings.reset, "reset")
-
-        def is_low(port: Port) -> bool:
-            edge = re.search(rf"\b(pos|neg)edge[\s(]+{re.escape(port.name)}(?![\w$])", self.module.text)
-            return port.inverted or (edge[1] == "neg" if edge else name_of(port).is_active_low)
-
-        return tuple(replace(port, inverted=is_low(port)) for port in resets)
+        return tuple(replace(port, inverted=_is_active_low(port, self.module.text)) for port in resets)
 
     def _control(self, named: dict[str, Ports]) -> None:
         pool = self.pool
@@ -394,3 +389,16 @@ class _Detector:
 
 def module_outputs(module: Module) -> list[Port]:
     return [port for port in module.ports if not port.is_input]
+
+
+def _is_active_low(reset: Port, text: str) -> bool:
+    """By the user's word, by its edge, by its name, or else by the level at which registers get constants."""
+    name = rf"{re.escape(reset.name)}(?![\w$])"
+    if reset.inverted:
+        return True
+    if edge := re.search(rf"\b(pos|neg)edge[\s(]+{name}", text):
+        return edge[1] == "neg"
+    clears = r"\s*\)\s*(?:begin\s+)?[^;=]{1,200}=\s*(?:#\s*\w+\s+)?(?:[\d']|\w*IDLE)"
+    low = rf"\bif\s*\(\s*(?:[!~]\s*{name}|{name}\s*==\s*(?:1'b)?0){clears}"
+    high = rf"\bif\s*\(\s*{name}(?:\s*==\s*(?:1'b)?1)?{clears}"
+    return name_of(reset).is_active_low or len(re.findall(low, text)) > len(re.findall(high, text))
