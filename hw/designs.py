@@ -47,7 +47,7 @@ class Design:
         """Verilog-2005 whose top module is ``module``, by default `module`."""
         from .circuits.accelerator.core import Accelerator
         from .circuits.engine.core import Engine
-        from .circuits.pe import FixedPEPair, processing_element
+        from .circuits.pe import FixedPE, FixedPEPair, FloatPE, processing_element
         from .verilog import check_module_name, to_verilog
         from .verilog.headers import accelerator_header, engine_header, pe_header
 
@@ -59,8 +59,11 @@ class Design:
             engine = Engine(self.engine)
             return to_verilog(engine, name=name, comment=engine_header(engine))
         arithmetic = self.engine.arithmetic
-        is_pair = self.engine.paired and isinstance(arithmetic, Arithmetic)
-        pe = FixedPEPair(arithmetic) if is_pair else processing_element(arithmetic)
+        pe: FloatPE | FixedPE | FixedPEPair
+        if self.engine.paired and isinstance(arithmetic, Arithmetic):
+            pe = FixedPEPair(arithmetic)
+        else:
+            pe = processing_element(arithmetic)
         return to_verilog(pe, name=name, comment=pe_header(pe))
 
 

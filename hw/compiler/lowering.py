@@ -20,7 +20,7 @@ from ..spec.engine import MAX_PAIRED_BITS, TAPS, EngineConfig
 from .builds import stated_formats, steps_left, suitable_formats
 from .jobs import job_passes
 from .matching import Chain, as_stepped, without_input_steps
-from .reasons import FIXED_LAYER, FLOAT_LAYER, host_reason
+from .reasons import FIXED_LAYER, FLOAT_LAYER, host_reason, wrapped_reason
 from .rescaling import Declined, effective_steps
 from .task import FloatTask, IntegerTask, PoolTask, Task
 from .tiles import cut_tiles
@@ -44,7 +44,7 @@ def chain_of(layer: Layer) -> Chain | None:
     """That of an integer convolution whose steps some build has."""
     convolution = as_integer_convolution(layer.operation.core)
     with suppress(Declined):
-        return convolution and Chain.of(convolution)
+        return Chain.of(convolution) if convolution else None
     return None
 
 
@@ -102,8 +102,8 @@ def place_exactly(layer: Layer, input_shape: Shape, config: EngineConfig) -> tup
         origin = f"{layer.origin}: " if layer.origin else ""
         raise Macc9Error(f"{origin}layer {layer.label} is too large for the engine: {error}") from None
     around = layer.operation.around
-    # A wrapper around a float layer stands for all that the host does with the sums.
-    own = "" if around and config.is_float else task.host_part
+    # A wrapper that computes around a float layer stands for all that the host does with the sums.
+    own = "" if config.is_float and not all(each.moves_values for each in around) else task.host_part
     parts = dict.fromkeys([own, *map(_name, around)])
     return Placement(True, _method(task), ", ".join(filter(None, parts))), task
 
@@ -134,8 +134,7 @@ def _geometry(
 ) -> tuple[Shape, Window, int, int]:
     """The input of one image, the window, the filters and the groups."""
     if layer.operation.around:
-        (nothing,) = layer.operation.core_inputs(np.empty((0, *shape[1:]), np.float32))
-        shape = (shape[0], *nothing.shape[1:])
+        shape = layer.operation.core_inputs(np.zeros(shape, np.float32))[0].shape
     image, window = shape[1:], core.window
     if core.flatten_axis is not None:
         sides = shape[2:]
@@ -150,7 +149,7 @@ def _geometry(
 def _pool_task(layer: Layer, shape: Shape, config: EngineConfig) -> PoolTask:
     operation = layer.operation
     if operation.around:
-        raise Declined(FLOAT_LAYER)
+        raise Declined(wrapped_reason(layer))
     stepped = as_stepped(operation)
     window = cast(MaxPool, without_input_steps(operation)).window
     if math.prod(window.size) > TAPS:

@@ -76,8 +76,8 @@ class Chain:
         shift, rounding = arithmetic.product_shift, arithmetic.accumulator.rounding
         built_product = Shift(shift, rounding) if shift > 0 else Shift(shift) if shift else None
         if self.product != built_product:
-            own, built = (f"'{each}'" if each else "no step" for each in (self.product, built_product))
-            raise Declined(f"it has {own} on each product, and this build has {built}")
+            wanted, given = (f"'{each}'" if each else "no step" for each in (self.product, built_product))
+            raise Declined(f"it has {wanted} on each product, and this build has {given}")
         finishing = set_requantizer(
             self.rescaling, arithmetic, output or arithmetic.data, arithmetic.accumulator.bits
         )
@@ -236,7 +236,7 @@ def _limited(rescaling: Rescaling, output: FixedFormat) -> tuple[Rescaling, Step
 
 
 def as_stepped(operation: Operation) -> Stepped | None:
-    """Every integer operation but a convolution is an exact operation between steps."""
+    """For a max pool or one of the mover's layers. On codes, each is an exact operation between steps."""
     return (
         cast(Stepped, operation) if operation.is_integer and operation.action is not Action.CONVOLVE else None
     )

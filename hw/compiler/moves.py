@@ -17,6 +17,7 @@ from ..spec.command import FloatActivation, pack
 from ..spec.descriptor import NOTHING, Kind, mover_layout
 from .matching import as_stepped, merge_steps, set_requantizer, without_input_steps
 from .packing import tensor_beats
+from .reasons import IN_FLOAT, wrapped_reason
 from .rescaling import Declined, Rescaling, effective_steps
 from .task import float_activation
 
@@ -53,8 +54,10 @@ class Moves(NamedTuple):
 def plan_moves(network: Network, layer: Layer, config: AcceleratorConfig) -> Moves:
     """For a layer whose action is one of ``MOVER_ACTIONS``. Raises :class:`Declined`."""
     engine, operation = config.engine, layer.operation
-    if operation.around or (layer.encoding is None and not engine.is_float):
-        raise Declined("it is computed in float32, and this core in fixed point")
+    if operation.around:
+        raise Declined(wrapped_reason(layer))
+    if layer.encoding is None and not engine.is_float:
+        raise Declined(IN_FLOAT)
     tensors = [layer, *(network.tensors[name] for name in layer.inputs)]
     if any(len(tensor.shape) != 4 for tensor in tensors):
         raise Declined("its tensors are not images")
@@ -132,7 +135,8 @@ def _float_sum(operation: Shortcut, engine: EngineConfig) -> tuple[Kind, dict[st
 def _integer_sum(operation: Stepped, engine: EngineConfig) -> tuple[Kind, dict[str, int]]:
     """``ADD`` is ``fit(a + b - zero_point)``, and ``ADD_ACTIVATE`` requantises ``a + b - 2 * zero_point``."""
     arithmetic = cast(Arithmetic, engine.arithmetic)
-    data, added, bounds = arithmetic.data, [], [0, 0]
+    data, bounds = arithmetic.data, [0, 0]
+    added: list[Step] = []
     for format, steps in operation.inputs:
         if signed_bits(*format.limits) > data.bits:
             raise Declined(f"its inputs are {format}, and this build's are {data}")

@@ -4,6 +4,7 @@ from ...golden.network import Action, Layer
 
 FLOAT_LAYER = "a float32 layer, on a fixed-point engine"
 FIXED_LAYER = "a fixed-point layer, on a float32 engine"
+IN_FLOAT = "it is computed in float32, and this core in fixed point"
 _BY_ACTION = {
     Action.DETECT: "a head decodes boxes",
     Action.ACTIVATE: "an activation that is not folded into a convolution",
@@ -16,6 +17,7 @@ _BY_KIND = {
     for reason, kinds in {
         "it only repeats and scales values": ("upsample", "crop"),
         _BY_ACTION[Action.ADD]: ("eltwise", "scale_channels"),
+        "it sums in another order than the engine": ("convolutional", "connected"),
         "it needs a root or a power": ("lrn", "normalize", "power"),
         "every pixel has its own weights": ("local",),
         "the engine has no transposed convolution": ("deconvolutional",),
@@ -25,6 +27,14 @@ _BY_KIND = {
     }.items()
     for kind in kinds
 }
+
+
+def wrapped_reason(layer: Layer) -> str:
+    """For a layer with work around it that the hardware cannot leave to the host."""
+    around = layer.operation.around
+    if all(each.moves_values for each in around):
+        return "it takes its tensors in another layout"
+    return IN_FLOAT
 
 
 def host_reason(layer: Layer) -> str:

@@ -32,6 +32,7 @@ from ...golden.formats.steps import (
 
 # With these, adding a whole number before rounding or after it is the same.
 ADDITIVE_ROUNDINGS = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
+_ROUNDS_TWICE = "rounds a second time, and the hardware rounds only once"
 _TWO_SHIFTS_AS_ONE = {
     (Rounding.FLOOR, Rounding.FLOOR),
     (Rounding.FLOOR, Rounding.HALF_UP),
@@ -111,7 +112,7 @@ class Slope:
 
     def shifted(self, bits: int, rounding: Rounding) -> "Slope":
         if not (self.is_exact or (self.rounding, rounding) in _TWO_SHIFTS_AS_ONE):
-            raise _NoRule("rounds a second time, and the hardware rounds only once")
+            raise _NoRule(_ROUNDS_TWICE)
         return Slope(self.multipliers, self.shift + bits, rounding)
 
 
@@ -246,6 +247,8 @@ class Rescaling:
     def _shifted(self, bits: Codes, rounding: Rounding) -> Self:
         """One shift serves all filters: those that shift less get a larger multiplier."""
         shift = max(bits.max(), 0)
+        if shift and self.roundings and not _is_uniform(bits):
+            raise _NoRule(_ROUNDS_TWICE)
         scaled = self._times(1 << shift - bits)
         if shift == 0:
             return scaled

@@ -56,7 +56,7 @@ def engine_header(engine: Engine) -> str:
         "weights": "For each pass [filter][lane][tap], then a record for each filter",
         "o": "Output: for each channel in turn, the beats of the tile",
     }
-    ports = {}
+    ports: dict[str, str] = {}
     for name, meaning in streams.items():
         ports |= {f"{name}_payload": meaning, f"{name}_valid": "", f"{name}_ready": ""}
     reset = ("rst", "in", "1", "Synchronous reset, active high")
@@ -130,7 +130,8 @@ def _engine_settings(config: EngineConfig) -> list[tuple[str, str]]:
 
 def _ports(component: wiring.Component, meanings: dict[str, str]) -> list[tuple[str, ...]]:
     """A row for each pattern of names. A bus, whose signals differ, has no one direction and width."""
-    ports, rows = port_names(component), []
+    ports = port_names(component)
+    rows: list[tuple[str, ...]] = []
     for pattern, meaning in meanings.items():
         names = [name for name in ports if fnmatchcase(name, pattern)]
         kinds = {("in" if ports[name][0] == wiring.In else "out", str(len(ports[name][1]))) for name in names}

@@ -78,6 +78,11 @@ BY_PIXEL = s.Add(s.Table("offsets", np.arange(48).reshape(3, 4, 4)))
     ("steps", "inside", "reason"),
     [
         ([SCALE, s.Shift(9, UP), s.Shift(6, AWAY), INT8], {}, "'shift 6 half-away' rounds a second time"),
+        (
+            [s.Shift(9, UP), s.Shift(BIAS.value, AWAY), INT8],
+            {},
+            "'shift bias half-away' rounds a second time",
+        ),
         ([s.Shift(4), SCALE, s.Shift(9), INT8], {}, "'multiply scale' multiplies a rounded value"),
         ([REAL, INT8], {}, "'multiply scales float32 half-even' has no unit"),
         ([s.Divide(9), INT8], {}, "'divide 9' has no unit"),
