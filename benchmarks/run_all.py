@@ -23,6 +23,7 @@ from macc9.sim.toolchain.tools import require_verilator
 
 NAMES = (
     "golden_speed",
+    "imported_speed",
     "rtl_speed",
     "network_speed",
     "diagnosis_speed",
