@@ -1,4 +1,6 @@
-"""Read and run damaged .tflite files under a cap on memory: ``python -m support.tflite_fuzz FOLDER SEED COUNT``.
+"""Read and run damaged .tflite files under a cap on memory.
+
+    python -m support.tflite_fuzz FOLDER SEED COUNT
 
 Anything but a ``Macc9Error`` ends the process with a traceback.
 """
@@ -56,7 +58,7 @@ def damage_field(graph, rng):
         case 7:
             operator.opcodeIndex = rng.randrange(len(graph.model.operatorCodes))
         case 8 if operator.builtinOptions and (options := vars(operator.builtinOptions)):
-            name = rng.choice(sorted(options))
+            name = rng.choice([name for name, value in options.items() if value is not None])
             options[name] = (
                 number
                 if name.endswith(("H", "W", "Factor", "Height", "Mask", "axis", "Size", "alpha", "beta"))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ...errors import Macc9Error
+from ...integer import Stepped
 from ...layers import Permute, Reshape, Route, Slice, Upsample
 from ...layers.resizing import Grid, Resize
 from ...layers.selecting import DepthToSpace, Pad, Take
@@ -101,7 +102,12 @@ def pad(node: Node) -> Built:
         if fill.size != 1 or node.input(2).type != node.output.type:
             raise Macc9Error(f"its padding value must be one {node.output.type}")
         value = fill.item()
-    return Built(Pad(tuple(pairs), value))
+    if not node.is_integer:
+        return Built(Pad(tuple(pairs), value))
+    format = Codes.of(node.output).format
+    return Built(
+        Stepped(inner=Pad(tuple(pairs), value), inputs=((format, ()),), steps=(), output_format=format)
+    )
 
 
 def _selected(shape: Shape, picks: Sequence[slice | int], result: Shape | None = None) -> Operation:

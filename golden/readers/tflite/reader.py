@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -64,10 +65,21 @@ def _unique_names(tensors: tuple[FileTensor, ...]) -> list[str]:
     return names
 
 
+def _aliases(names: list[str]) -> list[tuple[str, ...]]:
+    """The index; and the first of the names that the converter joined with semicolons, if it is unique."""
+    firsts = [name.partition(";")[0] for name in names]
+    counts = Counter(firsts)
+    return [
+        (str(index), f"tensor_{index}", *[first] * (first != name and counts[first] == 1))
+        for index, (name, first) in enumerate(zip(names, firsts, strict=True))
+    ]
+
+
 class _Reader:
     def __init__(self, file: ModelFile, dialect: Dialect, input_shape: Shape | None) -> None:
         self.file, self.dialect, self.input_shape = file, dialect, input_shape
         self.names = _unique_names(file.tensors)
+        self.aliases = _aliases(self.names)
         # The tensors that have values so far, with the shapes that were computed for them.
         self.known = {tensor.index: tensor for tensor in file.tensors if tensor.values is not None}
         self.unsupported: dict[str, list[FileOperator]] = {}
@@ -104,7 +116,7 @@ class _Reader:
         )
 
     def find(self, text: str) -> tuple[int, ...]:
-        indices = {str(index): index for index in range(len(self.names))}
+        indices = {alias: index for index, aliases in enumerate(self.aliases) for alias in aliases}
         indices |= {name: index for index, name in enumerate(self.names)}
         items = [text] if text in indices else [item.strip() for item in text.split(",")]
         for item in items:
@@ -156,12 +168,11 @@ class _Reader:
             )
         return shape
 
-    def description(self, tensor: FileTensor) -> dict:  # type: ignore[type-arg]
-        aliases = (str(tensor.index), f"tensor_{tensor.index}")
+    def description(self, tensor: FileTensor) -> dict[str, Any]:
         return {
             "encoding": encoding_of(tensor),
             "axes": TO_FILE * (len(tensor.shape) == 4),
-            "aliases": aliases,
+            "aliases": self.aliases[tensor.index],
         }
 
     def add_or_note(self, operator: FileOperator) -> None:
@@ -270,7 +281,7 @@ class _Reader:
         first = next(iter(self.unsupported.values()))[0]
         layers = {layer.name for layer in self.builder.layers}
         if before := [
-            str(index) for index in first.inputs if index is not None and self.names[index] in layers
+            f"tensor_{index}" for index in first.inputs if index is not None and self.names[index] in layers
         ]:
             lines.append(f"To run the part before node {first.index}, add --until {','.join(before)}")
         raise Macc9Error("\n".join(lines))
@@ -278,7 +289,7 @@ class _Reader:
 
 def _pictures_for(tensor: FileTensor) -> Preprocessing:
     """A float input takes a picture's bytes as they are. For an integer one, they span its codes."""
-    if (encoding := encoding_of(tensor)) is None:
+    if (encoding := encoding_of(tensor)) is None or len(tensor.shape) != 4:
         return Preprocessing(divisor=1.0, filter="opencv")
     mean = np.full((1, 1, 1), encoding.zero_point - encoding.format.lowest, np.float32)
     return Preprocessing(divisor=1.0, mean=mean, scale=encoding.scales[0], filter="opencv")

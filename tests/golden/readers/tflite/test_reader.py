@@ -55,9 +55,7 @@ def test_a_wrong_until_is_refused(path, until, message):
 
 
 def test_an_unknown_dialect_is_refused(path):
-    with pytest.raises(
-        Macc9Error, match="'darknet' is not a dialect of TFLite. Choose one of tflite-micro, "
-    ):
+    with pytest.raises(Macc9Error, match=r"'darknet' is not a dialect of TFLite.*tflite-micro, "):
         load(with_unsupported_operators()[0].save(path), dialect="darknet")
 
 
