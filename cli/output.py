@@ -10,11 +10,13 @@ from typing import Any
 
 import click
 
+from ..golden.errors import brief_names
+
 QUIET_SECONDS = 10
 
 
 def say(message: str) -> None:
-    click.echo(message, err=True)
+    click.echo(brief_names(message), err=True)
 
 
 def _plain(value: Any) -> Any:
@@ -34,7 +36,10 @@ def print_json(data: dict[str, Any]) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that survive being pasted or piped. A heading that starts with ``>`` is right-aligned."""
-    lines = [[heading.lstrip(">") for heading in headings], *([str(cell) for cell in row] for row in rows)]
+    lines = [
+        [heading.lstrip(">") for heading in headings],
+        *([brief_names(str(cell)) for cell in row] for row in rows),
+    ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         cells = (

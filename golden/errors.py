@@ -1,5 +1,6 @@
 """What macc9 raises and warns about when a user can mend the cause."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,11 @@ def errors_at(place: object) -> Iterator[None]:
         yield
     except Macc9Error as error:
         raise Macc9Error(f"{place}: {error}") from None
+
+
+def brief_names(text: str) -> str:
+    """``text`` with each long chain of names cut to its first: TFLite joins fused names with ``;``."""
+    return re.sub(r"(?<=[^\s;]);[^\s,']{19,}[^\s,'.:]", ";...", text)
 
 
 def shorten(text: str, length: int = 40) -> str:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ..dumps.contents import Transfer
 from ..dumps.naming import some_of
+from ..errors import brief_names
 from ..network import Shape
 from .figures import Figure
 from .measuring.difference import Difference, WrongValue
@@ -107,6 +108,7 @@ class Row:
             lines.append(
                 f"First wrong value: {format_position(first.position, self.shape)}: {format_values(first)}."
             )
+        lines = [brief_names(line) for line in lines]
         return [*lines, self.transfer.sentence] if self.transfer else lines
 
     def to_json(self) -> dict[str, Any]:
@@ -205,6 +207,9 @@ class Result:
         return [f"{title}: {names}." for title, names in parts.items() if names]
 
     def headline(self) -> str:
+        return brief_names(self._headline())
+
+    def _headline(self) -> str:
         count = len(self.rows)
         layers = f"{count} layer{'s' * (count != 1)}"
         row = self.first_fault or self.first_mismatch

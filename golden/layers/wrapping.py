@@ -48,6 +48,9 @@ class Wrapper(Operation):
     def output_shape(self, *shapes: Shape) -> Shape:
         return self.inner.output_shape(*self._shapes(shapes))
 
+    def core_shapes(self, *shapes: Shape) -> tuple[Shape, ...]:
+        return self.inner.core_shapes(*self._shapes(shapes))
+
     def macs(self, *shapes: Shape) -> int:
         return self.inner.macs(*self._shapes(shapes))
 

@@ -196,6 +196,10 @@ class Operation(ABC):
     def core_inputs(self, *inputs: Array) -> tuple[Array, ...]:
         return inputs
 
+    def core_shapes(self, *shapes: Shape) -> tuple[Shape, ...]:
+        """The shapes of :meth:`core_inputs`."""
+        return shapes
+
     def from_core(self, result: Array) -> Array:
         return result
 

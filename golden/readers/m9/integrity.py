@@ -88,14 +88,18 @@ def _check_operation(layer: Layer, sources: Sequence[Tensor]) -> None:
     *given, target = (tensor.encoding and tensor.encoding.format for tensor in (*sources, layer))
     if convolution := as_float_convolution(core) or as_integer_convolution(core):
         _check_filters(convolution)
+    shapes = operation.core_shapes(*(source.shape for source in sources))
     if integer := as_integer(core):
-        _check_steps(integer, [source.shape for source in sources])
-    if operation.around:
-        # The casts show their types when they run, so empty tensors will do.
-        empty = [np.zeros((0, *x.shape[1:]), _dtype(x.encoding)) for x in sources]
+        _check_steps(integer, shapes)
+    if not all(step.moves_values for step in operation.around):
+        # The casts show their types when they run, so empty tensors will do, unless a step reshapes them.
+        images = slice(None if any(step.moves_values for step in operation.around) else 0)
+        empty = [np.zeros(x.shape, _dtype(x.encoding))[images] for x in sources]
         taken = [x.dtype for x in operation.core_inputs(*empty)]
         made = operation.from_core(
-            np.zeros((0, *layer.shape[1:]), integer.output_format.dtype if integer else np.float32)
+            np.zeros(core.output_shape(*shapes), integer.output_format.dtype if integer else np.float32)[
+                images
+            ]
         )
         fitting = taken == (
             [one.dtype for one in integer.input_formats] if integer else [np.float32] * len(taken)
@@ -103,6 +107,8 @@ def _check_operation(layer: Layer, sources: Sequence[Tensor]) -> None:
         fitting &= made.dtype == _dtype(layer.encoding)
     elif integer:
         fitting = (tuple(given), target) == (integer.input_formats, integer.output_format)
+    elif operation.action is Action.CAST or not operation.reads_values:
+        fitting = True  # Running it shows whether it gives codes.
     else:
         fitting = {*given, target} == {None} or (operation.moves_values and {*given} == {target})
     _require(fitting, f"formats that disagree in a {operation.kind} layer")

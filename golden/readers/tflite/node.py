@@ -18,6 +18,7 @@ from .dialects import Dialect
 from .file import FileOperator, FileTensor
 
 TO_FILE, FROM_FILE = (0, 2, 3, 1), (0, 3, 1, 2)
+MAX_SCALE = 1e30
 
 
 class Unsupported(Macc9Error):
@@ -59,6 +60,8 @@ def encoding_of(tensor: FileTensor) -> Encoding | None:
         return None
     if len(tensor.scales) != 1 or len(tensor.zero_points) != 1:
         raise Macc9Error(f"tensor {tensor.index} is {tensor.type}, so it needs one scale and one zero point")
+    if not 0 < tensor.scales[0] < MAX_SCALE:
+        raise Macc9Error(f"tensor {tensor.index} has a scale of {tensor.scales[0]:g}, which cannot be right")
     format = FixedFormat(8, signed=tensor.type == "int8")
     return Encoding(format, (float(tensor.scales[0]),), int(tensor.zero_points[0]))
 
