@@ -91,6 +91,13 @@ MODEL = [
         help="The input's sizes, in the file's layout, for an imported model that leaves them open.",
     ),
     click.option(
+        "--input-codes",
+        is_flag=True,
+        default=None,
+        help="Take the numbers in a .npy input as integer codes, not as real values.  "
+        "[default: only if the model's file has an integer input]",
+    ),
+    click.option(
         "--until", metavar="TENSOR", help="End an imported model at this tensor, or at several: A,B,C."
     ),
     click.option(

@@ -18,7 +18,7 @@ def _input_blobs(network: Network, inputs: Inputs) -> dict[str, Array]:
 
 
 def _in_file_layout(network: Network, name: str, values: Array) -> Array:
-    tensor = network.tensors.get(name)
+    tensor = network.tensors.get(name) or network.parts.get(name)
     return tensor.to_file_layout(values) if tensor else values
 
 
@@ -93,7 +93,8 @@ def dump_layers(
         return output
 
     if dump.holds_stages and len(wanted) == len(network.layers):
-        add_blobs(_input_blobs(network, inputs))
+        for name, codes in encode_inputs(network, inputs).items() if network.batched else ():
+            dump.add_input(network.tensors[name], codes)
     for layer, _ in islice(run_layers(network, inputs, compute_and_add), needed):
         on_progress(layer.index + 1, needed)
     if dump.holds_stages and (lost := unrecoverable(dump.layers)):

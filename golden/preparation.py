@@ -53,6 +53,7 @@ class ModelChoice:
     pad_value: float | None = None
     head: str | None = None
     bias_format: str | None = None
+    input_codes: bool | None = None
 
     def announce(self, line: str) -> None:
         """Told what was chosen and assumed. Override it to show that."""
@@ -85,7 +86,7 @@ class ModelChoice:
             network = seeded_weights(network, self.weights_seed)
         if needs_weights and not network.has_weights:
             raise Macc9Error(f"{self.path}: expected a WEIGHTS file after it, or --random-weights SEED")
-        return with_preprocessing(
+        network = with_preprocessing(
             network,
             resize=self.resize,
             mean=self.mean,
@@ -96,6 +97,22 @@ class ModelChoice:
             std=self.std,
             pad_value=self.pad_value,
         )
+        if self.input_codes:
+            return replace(network, inputs=tuple(replace(one, takes_codes=True) for one in network.inputs))
+        return network
+
+    def inputs(self, paths: Sequence[StrPath], network: Network) -> dict[str, Array]:
+        """One file for each of the network's inputs. With ``input_codes``, each must hold whole numbers."""
+        from .images import is_picture, read_inputs
+
+        inputs = read_inputs(paths, network)
+        for path, (name, values) in zip(paths, inputs.items(), strict=True) if self.input_codes else ():
+            if values.dtype.kind == "f":
+                # Floats have been read as float32, which holds whole numbers exactly up to 2^24.
+                if is_picture(path) or not ((abs(values) < 1 << 24) & (values == values.round())).all():
+                    raise Macc9Error(f"{path}: --input-codes needs a .npy file of whole numbers")
+                inputs[name] = values.astype("int32")
+        return inputs
 
     def for_preset(self, preset: str | None) -> Self:
         """The presets are int8 designs, so naming one implies that format for a float model."""
@@ -200,6 +217,8 @@ class ModelChoice:
             raise Macc9Error(
                 f"{self.path}: expected --calibrate IMAGES to set the ranges of {settings.format}, found none"
             )
+        if self.calibrate is None and self.input_codes:
+            raise Macc9Error(f"{self.path}: codes cannot set the scales. With --input-codes, add --calibrate")
         if self.calibrate is None:
             self.announce(
                 "Calibrating on the input itself. For scales that suit others, add --calibrate IMAGES."
@@ -227,9 +246,8 @@ class ModelChoice:
 
     def load(self, input_paths: Sequence[StrPath]) -> tuple[Network, dict[str, Array]]:
         """The network in the chosen format, and its inputs by name."""
-        from .images import read_inputs
         from .network.running import with_batch
 
         network = self.read()
-        inputs = read_inputs(input_paths, network)
+        inputs = self.inputs(input_paths, network)
         return self.convert(with_batch(network, inputs), inputs), inputs

@@ -20,7 +20,6 @@ def command(model: ModelChoice, input_paths: tuple[Path, ...], runs: int, plain:
 
     Without WEIGHTS or an input, random ones are used: the time does not depend on them.
     """
-    from ...golden.images import read_inputs
     from ...golden.network.running import forward, reference, with_batch
     from ...golden.seeding import seeded_inputs, seeded_weights
     from ...golden.timing import time_network
@@ -29,7 +28,7 @@ def command(model: ModelChoice, input_paths: tuple[Path, ...], runs: int, plain:
     if not network.has_weights:
         say("No weights were given, so random ones are timed.")
         network = seeded_weights(network, 0)
-    inputs = read_inputs(input_paths, network) if input_paths else seeded_inputs(network, 0)
+    inputs = model.inputs(input_paths, network) if input_paths else seeded_inputs(network, 0)
     network = model.convert(with_batch(network, inputs), inputs)
     with progress("Timing") as update:
         compute = reference if plain else forward

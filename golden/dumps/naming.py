@@ -107,7 +107,11 @@ def file_stems(names: Sequence[str]) -> dict[str, str]:
 def pick_names(network: Network, text: str) -> list[str]:
     """:func:`pick` among the layers, and the blobs hidden in them."""
     layers = {layer.name: Numbered(layer.kind, index) for index, layer in enumerate(network.layers)}
-    return pick(text, list(layers_by_name(network)), layers)
+    names = layers_by_name(network)
+    items = (item.strip().removesuffix(";...") for item in text.split(","))
+    # A bare number is a layer's, even where tensors have numbers too.
+    spelled = (one if one in names or one.isdecimal() else network.aliases.get(one, one) for one in items)
+    return pick(",".join(spelled), list(names), layers)
 
 
 def pick_layers(network: Network, text: str) -> list[Layer]:

@@ -50,6 +50,7 @@ def export_vectors(
     """
     options = options or DumpOptions()
     _check(forms, options)
+    options = replace(options, layout=options.layout or Layout.of_file(network))
     layers = pick_layers(network, options.layers or "all")
     weight_options = replace(options, layout=weight_layout or options.layout)
     if weight_pack is not None:

@@ -131,6 +131,11 @@ class Network:
         return {tensor.name: tensor for tensor in (*self.inputs, *self.layers)}
 
     @cached_property
+    def aliases(self) -> dict[str, str]:
+        """The name of the input, layer or part that each alias stands for."""
+        return {alias: one.name for one in (self.tensors | self.parts).values() for alias in one.aliases}
+
+    @cached_property
     def parts(self) -> dict[str, Layer]:
         """The parts of all layers, by name."""
         return {part.name: part for layer in self.layers for part in layer.parts}

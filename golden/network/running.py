@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import Macc9Error, errors_at
-from ..formats import FixedFormat
+from ..formats import Encoding, FixedFormat
 from ..formats.fitting import misfit
 from .builder import check_size
 from .graph import Input, Layer, Network, Tensor
-from .operation import Array, Shape, format_shape, placeholder
+from .operation import Action, Array, Shape, format_shape, placeholder
 
 Inputs = Array | Mapping[str, Array]
 Compute = Callable[[Layer, Sequence[Array]], Array]
@@ -29,8 +29,8 @@ def fit_input(tensor: Input, values: Array) -> Array:
             f"expected an input of shape {format_shape(one)}, found {format_shape(values.shape)}"
             + _layout_hint(tensor, values.shape)
         )
-    if tensor.takes_codes and tensor.encoding and values.dtype.kind in "iu":
-        return as_codes(values, tensor.encoding.format)
+    if tensor.takes_codes and values.dtype.kind in "iu":
+        return as_codes(values, tensor.encoding.format) if tensor.encoding else values
     return np.ascontiguousarray(values, dtype=np.float32)
 
 
@@ -71,7 +71,24 @@ def fit_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
 def _laid_out(network: Network, inputs: Inputs) -> Iterator[tuple[Tensor, Array]]:
     for name, values in fit_inputs(network, inputs).items():
         tensor = network.tensors[name]
-        yield tensor, np.ascontiguousarray(tensor.from_file_layout(values))
+        values = np.ascontiguousarray(tensor.from_file_layout(values))
+        if values.dtype.kind != "f" and tensor.encoding is None:
+            encoding = _first_encoding(network, tensor)
+            values = encoding.decode(as_codes(values, encoding.format)).astype(np.float32)
+        yield tensor, values
+
+
+def _first_encoding(network: Network, tensor: Tensor) -> Encoding:
+    """The codes of a float input are those of the quantiser that reads it."""
+    steps = (step for layer in network.layers for step in (*layer.parts, layer)[:1])
+    readers = [step for step in steps if tensor.name in step.inputs and step.operation.reads_values]
+    casts = {step.encoding if step.operation.action is Action.CAST else None for step in readers}
+    if len(casts) != 1 or (encoding := casts.pop()) is None:
+        raise Macc9Error(
+            f"{network.source}: the input {tensor.name} is float32 and no quantiser reads it, "
+            "so it cannot be given as codes"
+        )
+    return encoding
 
 
 def real_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:

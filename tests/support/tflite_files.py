@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tflite_micro.python.tflite_micro import runtime
 
-from macc9.golden.network.running import forward, run_layers
+from macc9.golden.network.running import forward, run_layers, run_parts
 
 RESOLVERS = {
     "ref": OpResolverType.BUILTIN_REF,
@@ -111,6 +111,12 @@ def run_in(name, path, inputs):
 def file_codes(network, inputs, compute=forward):
     """What each tensor holds here, by name and laid out as in the file."""
     given = {tensor.name: values for tensor, values in zip(network.inputs, inputs, strict=True)}
-    return given | {
-        layer.name: layer.to_file_layout(codes) for layer, codes in run_layers(network, given, compute)
-    }
+    found = dict(given)
+
+    def compute_with_parts(layer, arguments):
+        found.update({part.name: part.to_file_layout(codes) for part, codes in run_parts(layer, arguments)})
+        return compute(layer, arguments)
+
+    for layer, codes in run_layers(network, given, compute_with_parts):
+        found[layer.name] = layer.to_file_layout(codes)
+    return found

@@ -23,8 +23,12 @@ class Model:
         self._by_stem = {stem: name for name, stem in blob_stems(network).items() if name in self.blobs}
         self._by_key: dict[str, set[str]] = {}
         for stem, name in self._by_stem.items():
-            for spelling in (stem, name, *(self.blobs[name].aliases if name in network.tensors else ())):
+            for spelling in (stem, name):
                 self._by_key.setdefault(name_key(spelling), set()).add(name)
+        for alias, name in network.aliases.items():
+            self._by_key.setdefault(name_key(alias), set()).add(name)
+        # A tensor that is no map is stored alike in every layout, so it is said to have that of the maps.
+        self._map_axes = next((one.axes for one in network.tensors.values() if one.axes), ())
         first = network.inputs[0]
         self._batch = first.shape[0] if inputs is None else len(fit_inputs(network, inputs)[first.name])
 
@@ -65,7 +69,9 @@ class Model:
         shape = (self._batch, *owner.shape[1:]) if follows_batch else owner.shape
         tensor = owner if owner.name == name else None
         is_extra = not isinstance(tensor, Layer) or name in self.network.parts
-        return Slot(name, shape, tensor, is_extra=is_extra, axes=owner.axes)
+        return Slot(
+            name, shape, tensor, is_extra=is_extra, axes=owner.axes or self._map_axes * (len(shape) != 4)
+        )
 
     def fit(self, source: Source, name: str) -> Fit:
         return fit_one(source.load(), self.slot(name), source.options)

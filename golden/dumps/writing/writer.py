@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import Macc9Error
 from ...files import StrPath, atomic_path
-from ...network import Array, Layer, Network
+from ...network import Array, Layer, Network, Tensor
 from ..forms import SUFFIXES, find_writer, written_radix
 from ..forms.form import StoredArray
 from ..forms.numpy_files import add_to_npz, open_npz
@@ -30,17 +30,18 @@ Sink = Callable[[str, str, Array, Storage], None]
 class DumpWriter:
     """What :func:`write_dump` gives. ``layers`` are those that go into the dump; others are passed over."""
 
-    def __init__(self, sink: Sink, storages: Mapping[Layer, Storage], stage_storage: Storage | None) -> None:
+    def __init__(self, sink: Sink, storages: Mapping[Tensor, Storage], stage_storage: Storage | None) -> None:
         self._sink, self._storages, self._stage_storage = sink, storages, stage_storage
-        parts = {part for layer in storages for part in layer.parts}
-        self.layers = tuple(layer for layer in storages if layer not in parts)
+        layers = [tensor for tensor in storages if isinstance(tensor, Layer)]
+        parts = {part for layer in layers for part in layer.parts}
+        self.layers = tuple(layer for layer in layers if layer not in parts)
 
     @property
     def holds_stages(self) -> bool:
         """Whether the form has names, and so a place for inner stages."""
         return self._stage_storage is not None
 
-    def add(self, layer: Layer, output: Array, stages: Mapping[str, Array] | None = None) -> None:
+    def add(self, layer: Tensor, output: Array, stages: Mapping[str, Array] | None = None) -> None:
         """Write ``output`` as ``run_layers`` yields it, and ``stages`` as ``Operation.stages`` gives them."""
         if layer not in self._storages:
             return
@@ -51,8 +52,15 @@ class DumpWriter:
         for role, values in (stages or {}).items():
             self._add_real(layer.name, role, values)
 
+    def add_input(self, tensor: Tensor, values: Array) -> None:
+        """Write an input as the first layers take it. Only one that is given as codes is written as codes."""
+        if tensor in self._storages:
+            self.add(tensor, values)
+        else:
+            self.add_named(tensor.name, tensor.decode(values))
+
     def add_named(self, name: str, values: Array) -> None:
-        """Write the real values of an input, or of a blob that is hidden in a fused layer."""
+        """Write the real values of a blob that is hidden in a fused layer."""
         self._add_real(name, "output", values)
 
     def _add_real(self, name: str, role: str, values: Array) -> None:
@@ -87,9 +95,11 @@ def write_dump(
         raise Macc9Error(f"{network.source}: expected a quantised network for integer codes, found float32")
     if not codes and (options.type, options.width, options.fraction_bits) == (None, None, None):
         options = replace(options, type="float32")
-    parts = [part for layer in layers for part in layer.parts if named]
+    parts: list[Tensor] = [part for layer in layers for part in layer.parts if named]
+    parts += [tensor for tensor in network.inputs if tensor.takes_codes and named]
     # An inner tensor of floats stays so beside layers that are written as codes.
-    chosen = dict.fromkeys(layers, options) | {
+    chosen: dict[Tensor, DumpOptions] = dict.fromkeys(layers, options)
+    chosen |= {
         part: options if part.encoding else DumpOptions(type="float32", layout=options.layout)
         for part in parts
     }

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +11,9 @@ from ...formats.modes import round_real, shift_right
 from ...formats.steps import Add, Clamp, IfNegative, Lookup, Multiply, Steps, Table, run_steps
 from ...integer import Stepped, Total
 from ...integer.softmax import IntegerSoftmax
-from ...layers import Activation, Decode, Eltwise, Encode, Softmax, Wrapped
+from ...layers import Activation, Decode, Eltwise, Quantize, Softmax, Wrapped
 from ...layers.nonlinear import Nonlinear
-from ...network import Array, Encoding, format_shape
+from ...network import Array, format_shape
 from .node import Built, Codes, Node, Unsupported, encoding_of, our_axis
 from .scaling import INT32, split
 
@@ -237,11 +236,10 @@ def softmax(node: Node) -> Built:
 def quantize(node: Node) -> Built:
     y = Codes.of(node.output)
     if not node.input().has_codes:
-        rule = node.dialect.quantize
-        format = replace(y.format, rounding=Rounding.HALF_EVEN if rule == "multiply" else Rounding.HALF_AWAY)
-        constant = np.array(y.scale if rule == "divide" else 1 / y.scale)
-        scaled = Eltwise("div" if rule == "divide" else "prod", broadcasts=True, constant=constant)
-        return Built(Wrapped(scaled, after=(Encode(Encoding(format, (1.0,), y.zero)),)))
+        if node.dialect.quantize == "divide":
+            return Built(Quantize(np.array(y.scale), np.array(y.zero), y.format, "half-away"))
+        scaled = Eltwise("prod", broadcasts=True, constant=np.array(1 / y.scale))
+        return Built(Wrapped(scaled, after=(Quantize(np.ones((), np.float32), np.array(y.zero), y.format),)))
     x = Codes.of(node.input())
     dialect = node.dialect.unless(x.format != y.format or not _fits_256ths(x.scale / y.scale))
     scaling = dialect.requantize(float(x.scale) / float(y.scale), "")

@@ -1,4 +1,4 @@
-"""From the file's graph to a network, with one layer for each tensor that an operator writes."""
+"""From the file's graph to a network, with a layer for each operator until they are fused."""
 
 import math
 from collections import Counter
@@ -24,6 +24,7 @@ from ...network import (
     format_shape,
 )
 from ...network.builder import check_size
+from ..fusing import fuse
 from .constants import SHAPE_OPERATORS, SHAPE_TYPES, folded
 from .dialects import DIALECTS, Dialect, find_dialect
 from .file import MAX_AXES, FileOperator, FileTensor, ModelFile, read_model_file
@@ -41,7 +42,7 @@ def read_tflite(
     """``until`` names the tensors to stop at. ``input_shape`` is laid out as in the file."""
     with errors_at(path), np.errstate(all="ignore"):
         rules, file = find_dialect(dialect), read_model_file(path)
-        network = _Reader(file, rules, input_shape).network(until)
+        network = fuse(_Reader(file, rules, input_shape).network(until))
     others = {
         other.name: partial(read_tflite, path, dialect=other.name, until=until, input_shape=input_shape)
         for other in DIALECTS

@@ -33,7 +33,7 @@ def test_one_operator_has_the_bits_of_each_runtime(name, dialect):
 def by_index(network, values):
     tensors = [
         *network.tensors.values(),
-        *(part for layer in network.layers for part in getattr(layer, "parts", ())),
+        *network.parts.values(),
     ]
     return {tensor.aliases[0]: values[tensor.name] for tensor in tensors if tensor.name in values}
 

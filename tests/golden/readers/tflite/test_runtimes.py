@@ -80,7 +80,7 @@ def test_a_model_gives_the_same_after_saving_and_for_each_image_of_a_batch(tmp_p
         graph = single(kind, seed, dtype)
         network, first, second = load(graph.save(tmp_path / "a.tflite")), graph.feed(), graph.feed()
         save_quantized(network, tmp_path / "a.m9")
-        np.testing.assert_equal(file_codes(load(tmp_path / "a.m9"), first), file_codes(network, first))
+        np.testing.assert_equal(outputs(load(tmp_path / "a.m9"), first), outputs(network, first))
         if all(tensor.shape[0] == 1 < len(tensor.shape) for tensor in network.inputs):
             both = outputs(network, list(map(np.concatenate, zip(first, second, strict=True))))
             apart = zip(outputs(network, first), outputs(network, second), strict=True)
