@@ -31,6 +31,7 @@ class Quantize(Operation):
 
     With ``adds_first`` the zero point is added before rounding. A ``divisor`` truncates: the value is
     rounded to even, then divided, then rounded as ``rounding`` says. NaN gives the lowest code.
+    One that ``multiplies`` uses the scale's reciprocal in place of the division.
     """
 
     action = Action.CAST
@@ -42,6 +43,7 @@ class Quantize(Operation):
     adds_first: bool = False
     narrow: bool = False
     divisor: Array | None = None
+    multiplies: bool = False
 
     @property
     def kind(self) -> str:
@@ -61,7 +63,7 @@ class Quantize(Operation):
         return shape
 
     def reference(self, *inputs: Array) -> Array:
-        steps = inputs[0] / self.scale
+        steps = inputs[0] * (1 / self.scale) if self.multiplies else inputs[0] / self.scale
         if self.adds_first:
             steps = steps + self.zero_point.astype(np.float32)
         if self.divisor is not None:

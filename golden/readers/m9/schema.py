@@ -73,7 +73,9 @@ RECORDS = {
     "rearranged": _record(Rearranged, "inner before after note"),
     "decode": _record(layers.Decode, "encoding"),
     "encode": _record(layers.Encode, "encoding"),
-    "quantize": _record(layers.Quantize, "scale zero_point format rounding adds_first narrow divisor"),
+    "quantize": _record(
+        layers.Quantize, "scale zero_point format rounding adds_first narrow divisor multiplies"
+    ),
     "dequantize": _record(layers.Dequantize, "scale zero_point"),
     "table_softmax": _record(layers.TableSoftmax, "axis powers gain"),
     "unfold": _record(layers.Unfold, "window groups fill lift"),

@@ -11,8 +11,9 @@ from ...formats.modes import round_real, shift_right
 from ...formats.steps import Add, Clamp, IfNegative, Lookup, Multiply, Steps, Table, run_steps
 from ...integer import Stepped, Total
 from ...integer.softmax import IntegerSoftmax
-from ...layers import Activation, Decode, Eltwise, Quantize, Softmax, Wrapped
+from ...layers import Activation, Decode, Quantize, Softmax
 from ...layers.nonlinear import Nonlinear
+from ...layers.quantizing import Round
 from ...network import Array, format_shape
 from .node import Built, Codes, Node, Unsupported, encoding_of, our_axis
 from .scaling import INT32, split
@@ -236,10 +237,9 @@ def softmax(node: Node) -> Built:
 def quantize(node: Node) -> Built:
     y = Codes.of(node.output)
     if not node.input().has_codes:
-        if node.dialect.quantize == "divide":
-            return Built(Quantize(np.array(y.scale), np.array(y.zero), y.format, "half-away"))
-        scaled = Eltwise("prod", broadcasts=True, constant=np.array(1 / y.scale))
-        return Built(Wrapped(scaled, after=(Quantize(np.ones((), np.float32), np.array(y.zero), y.format),)))
+        multiplies = node.dialect.quantize == "multiply"
+        rounding: Round = "half-even" if multiplies else "half-away"
+        return Built(Quantize(np.array(y.scale), np.array(y.zero), y.format, rounding, multiplies=multiplies))
     x = Codes.of(node.input())
     dialect = node.dialect.unless(x.format != y.format or not _fits_256ths(x.scale / y.scale))
     scaling = dialect.requantize(float(x.scale) / float(y.scale), "")
