@@ -52,6 +52,9 @@ class IntegerSoftmax(IntegerOperation):
             raise Macc9Error(f"the softmax does not fit {self.input_format} codes of {format_shape(shape)}")
         return shape
 
+    def place_shapes(self, *shapes: Shape) -> list[Shape]:
+        return [self.output_shape(*shapes)]
+
     def sum_bounds(self, *shapes: Shape) -> Bounds:
         return 0, 1 << self.output_format.bits
 
