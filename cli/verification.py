@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ..golden.checking.reports.page import write_report
-from ..golden.images import image_paths, read_inputs
+from ..golden.images import image_paths
 from ..sim.verification.design import Frame
 from ..sim.verification.part import Part
 from ..sim.verification.result import Verification
@@ -24,13 +24,13 @@ def load_part(model: ModelChoice, layers: str | None, paths: Sequence[Path]) -> 
     if not paths:
         return Part.of(model.convert(network), layers), []
     if len(network.inputs) > 1:
-        inputs = read_inputs(paths, network)
+        inputs = model.inputs(paths, network)
         part = Part.of(model.convert(network, inputs), layers)
         return part, part.frames_from(paths[0].name, inputs)
     files = [file for path in paths for file in (image_paths(path) if path.is_dir() else [path])]
-    part = Part.of(model.convert(network, read_inputs(files[:1], network)), layers)
+    part = Part.of(model.convert(network, model.inputs(files[:1], network)), layers)
     frames = (
-        part.frames_from(file.name, read_inputs([file], part.network))
+        part.frames_from(file.name, model.inputs([file], part.network))
         for file in with_progress(files, "Reading")
     )
     return part, [frame for some in frames for frame in some]

@@ -26,7 +26,6 @@ def _outputs(
 ) -> tuple[Network, dict[str, Array]]:
     from ...golden.detection.outputs import final_outputs, outputs_from_dump
     from ...golden.dumps import read_dump
-    from ...golden.images import read_inputs
     from ...golden.network.running import blank_inputs, with_batch
 
     if dump_path is None:
@@ -37,7 +36,7 @@ def _outputs(
         network, inputs = model.load(input_paths)
         return network, final_outputs(network, inputs)
     network = model.read(needs_weights=False)
-    inputs = read_inputs(input_paths, network) if input_paths else {}
+    inputs = model.inputs(input_paths, network) if input_paths else {}
     blanks = blank_inputs(network, 1)
     network = model.convert(with_batch(network, inputs or blanks), inputs or None)
     dump = read_dump(dump_path, network, options)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...golden.errors import brief_names
 from ..model_choice import ModelChoice
 from ..options import json_option, model_options, pes_option, plot_option, preset_option
 from ..output import print_json, print_table, say
@@ -34,7 +35,13 @@ def _input(network: Network, layer: Layer) -> str:
     if sources == [previous] and layer.kind != "route":
         return _size(network, previous)
     names = ", ".join(str(getattr(source, "label", source.name)) for source in sources)
-    return f"from {names}" if len(names) < 40 else f"from {len(sources)} layers"
+    if len(names := brief_names(names)) < 40:
+        return f"from {names}"
+    return (
+        f"from # {', '.join(str(getattr(one, 'index', 'input')) for one in sources)}"
+        if layer.aliases
+        else f"from {len(sources)} layers"
+    )
 
 
 def _runs_on(placement: Placement) -> tuple[str, str]:
@@ -110,6 +117,8 @@ def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[
     return {
         "index": layer.index,
         "name": layer.name,
+        "aliases": layer.aliases,
+        "inner_tensors": layer.inner_names,
         "type": layer.kind,
         "inputs": layer.inputs,
         "shape": network.dump_shape(layer),
@@ -150,8 +159,13 @@ def command(
         print_json({"arithmetic": network.arithmetic, "inputs": inputs, **totals, "layers": facts})
         return
     axes = "" if network.batched else " (w x h x c)"
+    # Where the model's file numbers its tensors, users need both that number and the layer's.
+    numbers = (">#", ">tensor") * all(
+        layer.aliases and layer.aliases[0].isdecimal() for layer in network.layers
+    )
     print_table(
         (
+            *numbers,
             "layer" if network.batched else ">layer",
             "type",
             "filters size",
@@ -162,6 +176,7 @@ def command(
         ),
         (
             (
+                *(layer.index, *layer.aliases)[: len(numbers)],
                 layer.label,
                 layer.kind.replace("convolutional", "conv"),
                 layer.operation.describe(),

@@ -45,13 +45,12 @@ def command(
     With -i in place of --calibrate, the file holds the model that other commands make from that input.
     """
     from ...golden.evaluation import with_class_names
-    from ...golden.images import read_inputs
     from ...golden.quantization import report_layers
     from ...golden.readers.m9 import save_quantized
 
     _check_options(model, input_paths, output)
     original = with_class_names(model.read(), names)
-    inputs = read_inputs(input_paths, original) if input_paths else None
+    inputs = model.inputs(input_paths, original) if input_paths else None
     samples = model.samples(original, inputs)
     quantized = model.convert(original, inputs, **chosen(options, model, original))
     measured = samples[:: math.ceil(len(samples) / MAX_REPORT_INPUTS) or 1]
@@ -87,6 +86,8 @@ def _check_options(model: ModelChoice, input_paths: tuple[Path, ...], output: Pa
     if is_quantized_file(model.path):
         raise Macc9Error(f"{model.path}: expected a float model and its weights, found a quantised one")
     if not model.names_a_format:
+        if model.read(needs_weights=False).is_quantized:
+            raise Macc9Error(f"{model.path} is already quantised. Give it to the other commands as it is")
         raise Macc9Error("expected --format with a fixed-point format, such as int8 or 'ap_fixed<16,6>'")
     if model.calibrate and input_paths:
         raise Macc9Error("expected --calibrate or -i, found both")

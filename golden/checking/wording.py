@@ -41,7 +41,7 @@ def format_position(position: Position, shape: Shape) -> str:
 
 def format_number(value: float) -> str:
     """The fewest digits that tell a float32 from its neighbours; whole numbers in full."""
-    if float(value).is_integer() and 0 < abs(value) < 2**53:
+    if float(value).is_integer() and 0 < abs(float(value)) < 2**53:
         return str(int(value))
     with np.errstate(over="ignore"):
         return str(np.float32(value)).removesuffix(".0")

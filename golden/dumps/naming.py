@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from ..errors import Macc9Error
+from ..errors import Macc9Error, brief_names
 from ..network import Layer, Network
 
 _NAMES_SHOWN = 5
@@ -67,7 +67,7 @@ def _words(name: str) -> str:
 
 def some_of(names: Collection[object]) -> str:
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(str(name)[:80] for name in list(names)[:_NAMES_SHOWN]) + more
+    return ", ".join(brief_names(str(name))[:80] for name in list(names)[:_NAMES_SHOWN]) + more
 
 
 def convolutions(network: Network) -> list[Layer]:
@@ -96,7 +96,7 @@ def file_stems(names: Sequence[str]) -> dict[str, str]:
     stems: dict[str, str] = {}
     taken: set[str] = set()
     for position, name in enumerate(names):
-        stem = identifier(name)
+        stem = identifier(brief_names(name))
         while stem.lower() in taken:
             stem += f"_{position}"
         taken.add(stem.lower())

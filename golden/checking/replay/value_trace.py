@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import brief_names
 from ...formats.steps import Add, IfNegative, Multiply, Shift, Step, Steps, Table, follow_steps
 from ...layers import Window
 from ...network import Action, Array, Layer, Shape
@@ -77,7 +78,8 @@ class ValueTrace:
                 f"... {count - len(shown):,} more channels (--explain shows all)",
             )
         title = (
-            f"How layer {self.layer} computes {format_position(self.position, self.shape)}. "
+            f"How layer {brief_names(str(self.layer))} computes "
+            f"{format_position(self.position, self.shape)}. "
             f"The window starts at (y, x) = {self.corner}"
             + ("." if self.inside.all() else '; "." is outside.')
         )

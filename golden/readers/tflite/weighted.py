@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...errors import Macc9Error
+from ...errors import Macc9Error, warn
 from ...formats import FixedFormat
 from ...formats.accumulation import Accumulation
 from ...formats.steps import Add, Table, Wrap
@@ -16,7 +16,7 @@ from ...layers.transposing import Rearranged
 from ...network import Array, Operation, format_shape
 from .activations import fused_activation, to_output
 from .node import Built, Codes, Node, Unsupported, in_file_layout, is_laid_out_alike
-from .scaling import INT32, Scaling
+from .scaling import INT32, Scaling, once, twice
 
 SAME, VALID = 0, 1
 
@@ -79,6 +79,8 @@ def _layer(
     if stored.type == "uint8" or stored.zero_points.any():
         if len(stored.zero_points) != 1 or abs(int(stored.zero_points[0])) > 255 or stored.type != "uint8":
             raise Unsupported("with int8 weights whose zero point is not 0")
+        if node.dialect.depthwise not in (twice, once):
+            warn(f"uint8 weights are not verified with {node.dialect.name}, so a result may differ by one")
         weights, weight_format = weights.astype(np.int16) - int(stored.zero_points[0]), FixedFormat(9)
     scales = np.broadcast_to(stored.scales, filters)
     sum_scales = float(x.scale) * scales.astype(np.float64)
