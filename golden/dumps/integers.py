@@ -108,13 +108,13 @@ def _storage(contents: Contents, options: DumpOptions, count: int | None) -> Sto
         if contents.kind != "numbers":
             raise Macc9Error(f"{contents.source}: the file does not record its type. Give one, such as int8")
         options = options.over(DumpOptions(width=MAX_WIDTH, signed=contents.data.dtype != np.uint64))
-    assert options.width is not None
+    width = options.width or MAX_WIDTH
     word_bits = options.word_bits or contents.bits or (8 if contents.kind == "bytes" else 0)
     if options.pack is None and options.word_bits is None:
-        lanes = max(1, word_bits // options.width)
+        lanes = max(1, word_bits // width)
         options = replace(options, pack=lanes if count and len(contents) == -(-count // lanes) < count else 1)
     if contents.kind == "words":
-        options = replace(options, word_bits=max(word_bits, options.width * (options.pack or 1)))
+        options = replace(options, word_bits=max(word_bits, width * (options.pack or 1)))
     return Storage.of(replace(options, type="int"), None, binary=contents.kind == "bytes")
 
 

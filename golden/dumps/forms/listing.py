@@ -75,7 +75,7 @@ class Hexdump(Listing):
             super().meet(found)
 
 
-def word_listing(text: Text, first: Line) -> Grammar:
+def word_listing(text: Text, first: Line) -> Log:
     address_radix, radix = saved_radixes(text)
     is_gdb = first.text.lstrip().startswith(b"0x") and b":\t" in first.text
     is_mrd = re.fullmatch(rb"[ 0-9A-F]{8,16}:   [0-9A-F]+\s*", first.text) and not address_radix

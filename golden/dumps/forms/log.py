@@ -1,6 +1,5 @@
 """Logs: lines of one shape, which ``--line`` gives or which the lines make plain by themselves."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
@@ -10,17 +9,22 @@ import numpy as np
 from ...errors import Macc9Error, shorten
 from ...network import Array
 from ..contents import Contents
-from ..layout import Layout
 from .text.chunks import Chunk, read_chunks
 from .text.grammar import Grammar, Rows
 from .text.lines import Line, lines
 from .text.matching import Matcher, Matches
-from .text.patterns import ADDRESS_NAMES, Field, Pattern, as_flag
+from .text.patterns import (
+    ADDRESS_NAMES,
+    AXIS_NAMES,
+    Field,
+    Pattern,
+    as_flag,
+    in_memory_order,
+    unplaced_advice,
+)
 from .text.proposals import propose
 
 MAX_NAMES = 1000
-
-_AXES = {"c": "c", "y": "h", "x": "w"}
 
 
 @dataclass(kw_only=True)
@@ -35,16 +39,14 @@ class Log(Grammar):
         self.text.value_line = self._matcher.expression
         self._values = [n for n, one in enumerate(fields) if one.role in ("value", "values")]
         self._has_lists = len(self._values) > 1 or fields[self._values[0]].role == "values"
-        order = (self.text.file.options.layout or Layout()).order
-        named = sorted((order.index(_AXES[one.role]), n) for n, one in enumerate(fields) if one.role in _AXES)
-        self._indices = [n for n, one in enumerate(fields) if one.role == "index"] + [n for _, n in named]
+        axes = {AXIS_NAMES[one.role]: n for n, one in enumerate(fields) if one.role in AXIS_NAMES}
+        self._indices = [n for n, one in enumerate(fields) if one.role == "index"]
+        self._indices += in_memory_order(axes, self.text.file.options)
         self._layer = next((n for n, one in enumerate(fields) if one.role == "layer"), None)
         self.radix = self.radix or _stated(fields, self._values)
         self.index_radix = self.index_radix or _stated(fields, self._indices)
         self.may_count_bytes = bool(ADDRESS_NAMES.search(self.pattern.text))
-        if not self.index_advice and self.pattern.text:
-            unplaced = re.sub(r"\{(?:index|c|y|x)(?::\w)?\}", "{}", self.pattern.text)
-            self.index_advice = f"To read the values in the order of the file, give {as_flag(unplaced)}"
+        self.index_advice = unplaced_advice(self.pattern.text) if self.pattern.text else ""
 
     def split(self, chunk: Chunk) -> Iterator[Rows]:
         found = self._matcher.match(chunk)

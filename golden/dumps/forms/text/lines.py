@@ -16,6 +16,7 @@ NUMBER = (
     rb"|nan(?:\(ind\))?|inf(?:inity)?|[a-fxzu?][0-9a-fxzu?_]*)(?![\w?])"
 )
 MAX_TITLE_LINES = 200
+MAX_HEADINGS = 10_000
 
 _SAMPLE_LINES = 1000
 _SAMPLE_BYTES = 1 << 17
@@ -122,7 +123,7 @@ class Text:
 
     def sections(self) -> Iterator[tuple[str, Chunk]]:
         """Each chunk without its other lines, and the name that the last heading gave."""
-        name, is_finished, self._skipped = "", False, 0
+        name, headings, is_finished, self._skipped = "", 0, False, 0
         is_transcript = self.is_transcript
         for chunk in read_chunks(self.file, {} if is_transcript else self.comments):
             # Each line starts after a line end, which a regular expression finds quickly.
@@ -138,7 +139,12 @@ class Text:
                 if name != (found := heading.decode().lower().replace(" ", "_")):
                     yield name, self._from_start(Chunk(chunk.path, line, b"".join(pending)))
                     line += sum(piece.count(b"\n") for piece in pending)
-                    name, pending = found, []
+                    name, pending, headings = found, [], headings + 1
+                    if headings > MAX_HEADINGS:
+                        advice = "To read the layer from each line, give --line with a {layer}"
+                        raise self.error(
+                            Line(line + 1, heading), f"at most {MAX_HEADINGS:,} headings", advice
+                        )
                 pending.append(b"\n" + part)
             yield name, self._from_start(Chunk(chunk.path, line, b"".join(pending)))
 

@@ -2,13 +2,17 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ....errors import Macc9Error, shorten
+from ...layout import Layout
+from ...options import DumpOptions
 from .lines import NUMBER
 from .radix import LETTERS
 
 MAX_FIELDS = 256
+MAX_FREE_TEXT = 1000
 ADDRESS_NAMES = re.compile(r"addr|offset", re.I)
 INDEX_NAMES = re.compile(r"(?:\w+_)?(?:i|idx|index|[wr]?addr|address|offset)|j|k|n|no|pos|count|cnt|#", re.I)
 TIME_NAMES = re.compile(
@@ -43,6 +47,16 @@ class Pattern(NamedTuple):
 
 def as_flag(pattern: str) -> str:
     return f"--line {shlex.quote(pattern)}"
+
+
+def unplaced_advice(pattern: str) -> str:
+    unplaced = re.sub(r"\{(?:index|c|y|x)(?::\w)?\}", "{}", pattern)
+    return f"To read the values in the order of the file, give {as_flag(unplaced)}"
+
+
+def in_memory_order(axes: Mapping[str, int], options: DumpOptions) -> list[int]:
+    """The fields that ``axes`` has for ``c``, ``h`` and ``w``, the slowest first."""
+    return [axes[axis] for axis in (options.layout or Layout()).order if axis in axes]
 
 
 def parse_pattern(text: str) -> Pattern:
@@ -90,7 +104,7 @@ def _literal(text: str, *, is_between: bool) -> bytes:
 def _field(role: str, before: str, after: str) -> bytes:
     stop = re.escape(after[:1].strip().encode(errors="replace")[:1])
     if role == "...":
-        return rb"[^\n]*?"
+        return rb"[^\n]{0,%d}?" % MAX_FREE_TEXT
     if role == "":
         return rb"[^\s%b]*+" % stop if stop or before.strip() else rb"\S++"
     if role == "layer":

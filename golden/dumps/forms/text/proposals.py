@@ -81,7 +81,7 @@ def with_names(pattern: str, lines: Sequence[bytes], *, keeps_layer: bool) -> st
 
 
 def _pattern(text: str, roles: dict[Span, str]) -> str:
-    parts, position = [], 0
+    parts, position = list[str](), 0
     for (start, end), role in sorted(roles.items()):
         if start > position or not parts:
             parts += [_escaped(text[position:start]), role]
