@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -129,6 +130,14 @@ def find_layer(network: Network, label: Label) -> Layer:
     )
 
 
+def _layer_to_explain(network: Network, label: Label) -> Label:
+    """It may be spelled as in ``--layers``."""
+    with suppress(Macc9Error):
+        layer, *others = pick_layers(network, str(label))
+        return label if others else layer.label
+    return label
+
+
 def _check_layers(
     network: Network,
     inputs: Inputs,
@@ -147,6 +156,10 @@ def _check_layers(
         for layer, expected in islice(run_layers(network, inputs), needed)
         if layer.name in observed
     ]
+    if inquiry.explain:
+        inquiry = replace(
+            inquiry, explain=(_layer_to_explain(network, inquiry.explain[0]), inquiry.explain[1])
+        )
     rows = tuple(step.row for step in steps)
     followed = followed_dialects(network, inputs, observed, rows, inquiry.tolerance)
     if followed and followed.count == len(rows) and inquiry.explain is None:

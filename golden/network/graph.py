@@ -97,7 +97,8 @@ class Network:
 
     ``source`` is the model's file name. ``arithmetic`` says in words how it computes: it is only shown,
     and is made from ``numerics`` unless it is given. ``output_names`` declares the outputs.
-    ``other_dialects`` reads the same model as each other runtime computes it, and is not stored.
+    ``other_names`` are those of the file's tensors that no layer computes, such as its weights.
+    ``other_dialects`` reads the same model as each other runtime computes it. Neither is stored.
     ``output_layout`` says how an output holds boxes, where its shape does not tell.
     ``batched`` tells whether dumps keep the batch axis, as Caffe's blobs do.
     ``input_calibration`` holds the multipliers that a cfg gives for yolo2_light's INT8.
@@ -114,6 +115,7 @@ class Network:
     numerics: Numerics = field(default_factory=Numerics)
     output_names: tuple[str, ...] = ()
     output_layout: str = ""
+    other_names: frozenset[str] = field(default=frozenset(), repr=False)
     other_dialects: Mapping[str, Callable[[], "Network"]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:

@@ -19,7 +19,7 @@ from ..settings import DEFAULT_TIMEOUT, Settings
 from ..toolchain import cache_folder
 
 FORMAT, VERSION = "macc9-regression", 1
-_PLACE_FIELDS = {"origin", "source", "other_dialects"}
+_PLACE_FIELDS = {"origin", "source", "other_names", "other_dialects"}
 
 
 def _feed(digest: "hashlib._Hash", value: Any) -> None:

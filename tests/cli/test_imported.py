@@ -113,6 +113,16 @@ def test_check_names_the_runtime_that_a_dump_follows(graph, tmp_path, runtime, d
     assert (result.dialects[0], result.first_fault.name) == (dialect, last)
 
 
+def test_the_weights_in_a_runtimes_dump_are_listed_as_not_read(graph, tmp_path):
+    graph.graph.tensors[weights := graph.graph.operators[4].inputs[1]].name = f"{LONG_NAME}1"
+    graph.save(tmp_path / "model.tflite")
+    np.savez("theirs.npz", **named(graph, runtime_dump(graph, tmp_path) | {weights: np.zeros(3, np.int8)}))
+    for label in ("model/relu_1/Relu", "1"):
+        report = macc9("check", *MODEL, "--dump", "theirs.npz", "--at", f"{label}:0,1,1", "--json").json
+        assert (report["match"], report["not_compared"]["unread"]) == (True, [f"{LONG_NAME}1"])
+        assert report["trace"]["layer"] == LONG_NAME
+
+
 def test_a_fault_is_not_blamed_on_a_runtime(graph, tmp_path):
     arrays = named(graph, runtime_dump(graph, tmp_path))
     arrays[LONG_NAME][0, 2, 1, 0] ^= 1

@@ -16,7 +16,13 @@ from .unnamed import read_unnamed
 
 
 def read_named(found: Sources, model: Model, dump: Collector) -> None:
-    sources, tensors = found.arrays, model.network.tensors
+    # A runtime that keeps every tensor also gives the weights, whose names are much like the layers'.
+    others = [one for one in found.arrays if one.name in model.network.other_names]
+    sources, tensors = [one for one in found.arrays if one not in others], model.network.tensors
+    if others and not sources:
+        raise Macc9Error(
+            f"{dump.path}: it holds only tensors that no layer computes, such as {others[0].name}"
+        )
     if len(sources) == 1 and found.scope.is_whole and sources[0].options.form:
         sources = [_as_output(sources[0], tensors)]
     if first := next((source for source in sources if source.name in tensors), None):
@@ -48,7 +54,7 @@ def read_named(found: Sources, model: Model, dump: Collector) -> None:
     if renamed := [f"{source.label} as {name}" for source, name in taken.items() if source.name != name]:
         dump.notes.append(f"Took {some_of(renamed)}.")
     unread = [one.label for one in sources if one not in taken and not _is_left_out(one, matched, model)]
-    dump.scope = dump.scope._replace(unread=(*unread, *dump.scope.unread))
+    dump.scope = dump.scope._replace(unread=(*unread, *(one.label for one in others), *dump.scope.unread))
 
 
 def _is_left_out(source: Source, matched: Matches, model: Model) -> bool:

@@ -66,9 +66,9 @@ def _unique_names(tensors: tuple[FileTensor, ...]) -> list[str]:
     return names
 
 
-def _aliases(names: list[str]) -> list[tuple[str, ...]]:
+def _aliases(names: list[str], computed: set[int]) -> list[tuple[str, ...]]:
     """The index; and the first of the names that the converter joined with semicolons, if it is unique."""
-    firsts = [name.partition(";")[0] for name in names]
+    firsts = [name.partition(";")[0] if index in computed else name for index, name in enumerate(names)]
     counts = Counter(firsts)
     return [
         (str(index), f"tensor_{index}", *[first] * (first != name and counts[first] == 1))
@@ -80,7 +80,7 @@ class _Reader:
     def __init__(self, file: ModelFile, dialect: Dialect, input_shape: Shape | None) -> None:
         self.file, self.dialect, self.input_shape = file, dialect, input_shape
         self.names = _unique_names(file.tensors)
-        self.aliases = _aliases(self.names)
+        self.aliases = _aliases(self.names, {i for operator in file.operators for i in operator.outputs})
         # The tensors that have values so far, with the shapes that were computed for them.
         self.known = {tensor.index: tensor for tensor in file.tensors if tensor.values is not None}
         self.unsupported: dict[str, list[FileOperator]] = {}
@@ -109,6 +109,12 @@ class _Reader:
             layers=tuple(self.builder.layers),
             batched=True,
             output_names=names,
+            other_names=frozenset(
+                spelling
+                for name, aliases in zip(self.names, self.aliases, strict=True)
+                if name not in self.builder.tensors
+                for spelling in (name, *aliases)
+            ),
             numerics=Numerics(
                 format=formats.most_common(1)[0][0] if formats else "float32",
                 framework="TFLite",

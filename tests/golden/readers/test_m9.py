@@ -55,7 +55,7 @@ def test_files_of_version_1_keep_their_outputs(name):
 
 
 def test_the_schema_holds_every_field_of_every_operation():
-    unstored = {"layer": {"origin", "parts"}, "network": {"other_dialects"}}
+    unstored = {"layer": {"origin", "parts"}, "network": {"other_names", "other_dialects"}}
     for name, record in RECORDS.items():
         fields = {field.name for field in dataclasses.fields(record.python) if field.init}
         assert set(record.attributes.values()) == fields - unstored.get(name, set()), name
