@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import Macc9Error
 from ..formats import FixedFormat
+from ..formats.steps import Table
 from ..kernels.pieces import in_pieces
 from ..network import Action, Array, Operation, Shape, format_shape
 from .elementwise import broadcast
@@ -78,6 +79,12 @@ class Quantize(Operation):
     def forward(self, *inputs: Array) -> Array:
         is_uniform = self.scale.size == self.zero_point.size == np.size(self.divisor) == 1
         return in_pieces(self.reference, *inputs) if is_uniform else self.reference(*inputs)
+
+    def tables(self) -> dict[str, Table]:
+        return {
+            f"quantizer_{name}": Table(f"quantizer_{name}", table.values)
+            for name, table in super().tables().items()
+        }
 
     def describe(self) -> str:
         return "bipolar" if self.rounding == "sign" else f"{self.format} {self.rounding}"

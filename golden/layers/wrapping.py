@@ -1,6 +1,6 @@
 """The one way of putting other work around an operation, and the casts between codes and real values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -86,7 +86,14 @@ class Wrapper(Operation):
         return [self.inner, *filter(None, self.before), *self.after]
 
     def tables(self) -> dict[str, Table]:
-        return {name: table for part in self._parts() for name, table in part.tables().items()}
+        """A name that an earlier part has used gets the number of its own part."""
+        found: dict[str, Table] = {}
+        for number, part in enumerate(self._parts()):
+            for name, table in part.tables().items():
+                is_taken = name in found and not np.array_equal(found[name].values, table.values)
+                name = f"{name}_{number}" if is_taken else name
+                found[name] = replace(table, name=name)
+        return found
 
     def constants(self) -> Constants:
         return {name: value for part in self._parts() for name, value in part.constants().items()}
