@@ -20,10 +20,13 @@ def convolve_floats(
     window_sums: bool,
     bias: Array | None = None,
     slope: float | Array = 1.0,
+    silu: bool = False,
 ) -> Array | None:
     """The sums, with ``bias`` added and negatives scaled by ``slope``; or None to leave it to NumPy.
 
-    ``window_sums`` selects the direct order. Any result with a NaN is left to NumPy: which of two
+    ``window_sums`` selects the direct order, and ``silu`` that function in place of the slope.
+
+    Any result with a NaN is left to NumPy: which of two
     NaNs survives depends on the order of operands, and a padding tap must not meet an infinite weight.
     """
     filters = len(weights)
@@ -36,9 +39,9 @@ def convolve_floats(
         return None
 
     from .native.convolution import Finishing, Summing, convolve
-    from .native.rules import FloatSum, Rectify
+    from .native.rules import FloatSum, Rectify, Silu
 
     pairs = np.empty((filters, 2))
     pairs[:, 0], pairs[:, 1] = bias.ravel(), np.ravel(slope)
     summing = Summing(FloatSum(), weights, np.zeros(filters, np.float32), in_windows=window_sums)
-    return convolve(x, window, groups, summing, Finishing(Rectify(), pairs, x.dtype))
+    return convolve(x, window, groups, summing, Finishing(Silu() if silu else Rectify(), pairs, x.dtype))

@@ -6,7 +6,6 @@ So its bits are the same on every processor, and vector code can give them.
 import numpy as np
 
 from ..geometry import Array
-from .policy import repays
 
 # exp(v) is 2**n * exp(r), where n is the whole number nearest to v / ln 2, and r is what remains.
 LOWEST, HIGHEST = np.float32(-87), np.float32(88)
@@ -14,7 +13,7 @@ LOG2_E = np.float32(1.4426950408889634)
 # The first part of ln 2 is short, so that its product with n is exact.
 LN2_HIGH, LN2_LOW = np.float32(355 / 512), np.float32(0.6931471805599453 - 355 / 512)
 TAYLOR = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
-NUMPY_PASSES = 25
+CONSTANTS = (LOWEST, HIGHEST, LOG2_E, LN2_HIGH, LN2_LOW, *TAYLOR)
 
 
 def silu(x: Array) -> Array:
@@ -25,16 +24,3 @@ def silu(x: Array) -> Array:
     for coefficient in TAYLOR[2:]:
         series = series * r + coefficient
     return np.where(-x > HIGHEST, x * 0, x / (1 + np.ldexp(series, np.nan_to_num(n).astype(np.int32))))
-
-
-def fast_silu(x: Array) -> Array | None:
-    """The bits of :func:`silu`, or None to leave it to NumPy."""
-    if x.dtype != np.float32 or not repays(NUMPY_PASSES * x.size, calls=NUMPY_PASSES):
-        return None
-
-    from .native.compiling import call, read_only
-    from .native.sigmoid import apply_silu
-
-    output = np.empty(x.shape, np.float32)
-    constants = np.array([LOWEST, HIGHEST, LOG2_E, LN2_HIGH, LN2_LOW, *TAYLOR])
-    return None if call(apply_silu, output.reshape(-1), read_only(x), constants) else output

@@ -111,7 +111,7 @@ class Convolution(Operation):
         return convolve(image, self.fused[0], self.window, self.groups, self.order) if sums is None else sums
 
     def _run_kernel(
-        self, image: Array, bias: Array | None = None, slope: float | Array = 1.0
+        self, image: Array, bias: Array | None = None, slope: float | Array = 1.0, *, silu: bool = False
     ) -> Array | None:
         return convolve_floats(
             image,
@@ -121,6 +121,7 @@ class Convolution(Operation):
             window_sums=self.order == "direct",
             bias=bias,
             slope=slope,
+            silu=silu,
         )
 
     def add_bias(self, sums: Array) -> Array:
@@ -140,10 +141,15 @@ class Convolution(Operation):
     def forward(self, *inputs: Array) -> Array:
         (x,) = inputs
         shape, slope = self.output_shape(x.shape), self.activation.negative_slope
-        if self.separate_norm is not None or slope is None:
+        is_silu = self.activation.name == "silu"
+        if self.separate_norm is not None:
             return in_pieces(self._finish, self.accumulate(x)).reshape(shape)
-        output = self._run_kernel(x.reshape(self.image_shape(x.shape)), self.fused[1], slope)
-        return self.reference(x) if output is None else output.reshape(shape)
+        image = x.reshape(self.image_shape(x.shape))
+        if (
+            output := self._run_kernel(image, self.fused[1], 1.0 if slope is None else slope, silu=is_silu)
+        ) is None:
+            return self.reference(x)
+        return (self.activation.forward(output) if slope is None and not is_silu else output).reshape(shape)
 
     def trace(self, training: Training, *inputs: Array) -> Trace:
         (x,) = inputs

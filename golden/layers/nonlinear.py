@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import Macc9Error, shorten
-from ..kernels.pieces import in_pieces
-from ..kernels.sigmoid import fast_silu, silu
+from ..kernels.sigmoid import silu
 from ..network import Array
 from .activation import Activation, wide
 
@@ -71,10 +70,6 @@ class Nonlinear(Activation):
 
     def reference(self, *inputs: Array) -> Array:
         return np.asarray(FORMULAS[self.name](*inputs, *self.settings), np.float32)
-
-    def forward(self, *inputs: Array) -> Array:
-        output = fast_silu(*inputs) if self.name == "silu" else None
-        return in_pieces(self.reference, *inputs) if output is None else output
 
     def describe(self) -> str:
         return " ".join([self.name, *(f"{setting:g}" for setting in self.settings)])

@@ -67,4 +67,5 @@ def _compile(function: Kernel, arguments: Sequence[Any]) -> Kernel:
 @cache
 def _sources() -> list[bytes]:
     here = Path(__file__).parent
-    return [path.read_bytes() for path in (*sorted(here.glob("*.py")), here.parent / "plan.py")]
+    shared = (here.parent / name for name in ("plan.py", "sigmoid.py"))
+    return [path.read_bytes() for path in (*sorted(here.glob("*.py")), *shared)]

@@ -6,9 +6,13 @@ during code generation, when each field is a 64-bit :class:`Value`.
 
 from typing import Any, NamedTuple
 
-from .values import F32, F64, Value, choose
+from llvmlite import ir
+
+from .. import sigmoid
+from .values import F32, F64, I32, Value, call_llvm, choose, emit
 
 Setting = Any
+FRACTION_BITS, EXPONENT_BIAS = 23, 127
 
 
 class FloatSum(NamedTuple):
@@ -45,6 +49,26 @@ class Rectify(NamedTuple):
         return choose(v < 0, (v.to(F64) * slope).to(F32), v)
 
 
+class Silu(NamedTuple):
+    """The bias, and then the bits of ``kernels.sigmoid.silu``. The second operand is not used."""
+
+    def finish(self, total: Value, bias: Value, slope: Value) -> Value:
+        x = total + bias.to(F32)
+        lowest, highest, log2_e, ln2_high, ln2_low, series, *coefficients = (
+            Value(F32(float(constant))) for constant in sigmoid.CONSTANTS
+        )
+        negated = x * -1
+        v = choose(negated < lowest, lowest, negated)
+        v = choose(v > highest, highest, v)
+        n = call_llvm(f"llvm.rint.v{x.lanes}f32", x.code.type, (v * log2_e).code)
+        r = v + n * (ln2_high * -1) + n * (ln2_low * -1)
+        for coefficient in coefficients:
+            series = series * r + coefficient
+        exponent = emit("fptosi", n.code, ir.VectorType(I32, x.lanes)) + EXPONENT_BIAS
+        growth = series * emit("bitcast", (exponent << FRACTION_BITS).code, x.code.type)
+        return choose(negated > highest, x * 0, emit("fdiv", x.code, (growth + 1).code))
+
+
 class LinkedEnding(NamedTuple):
     """The function at ``address``, from ``instructions``, has so many ``columns`` of operands a filter.
 
@@ -57,4 +81,4 @@ class LinkedEnding(NamedTuple):
 
 
 Rule = FloatSum | PairSum | LinkedSum
-Ending = Rectify | LinkedEnding
+Ending = Rectify | Silu | LinkedEnding
