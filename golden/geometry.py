@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -58,6 +59,7 @@ class Window:
     def square(cls, size: int, stride: int = 1, pad: int = 0, dilation: int = 1) -> "Window":
         return cls((size, size), (stride, stride), (pad, pad), (pad, pad), (dilation, dilation))
 
+    @lru_cache(maxsize=1024)  # noqa: B019
     def output_size(self, shape: Shape) -> Pair:
         """Rows and columns of the output for an (N, C, H, W) input."""
         if len(shape) != 4:

@@ -31,7 +31,11 @@ def _single(function: Callable[[Array], Array], x: Array) -> Array:
 
 
 def logistic(x: Array) -> Array:
-    return (1 / (1 + np.exp(-wide(x)))).astype(np.float32)
+    # In place, since fresh memory costs more than the arithmetic.
+    values = np.asarray(np.negative(x, dtype=np.float64))
+    np.exp(values, out=values)
+    values += 1
+    return np.reciprocal(values, out=values).astype(np.float32)
 
 
 def _logistic_single(x: Array) -> Array:

@@ -53,7 +53,7 @@ class Route(Operation):
         return [(channel, *origin) for channel, origin in enumerate(taken)]
 
     def reference(self, *inputs: Array) -> Array:
-        parts = [np.split(x, self.groups, self.axis)[self.group_id] for x in inputs]
+        parts = [np.split(x, self.groups, self.axis)[self.group_id] if self.groups > 1 else x for x in inputs]
         return np.concatenate(parts, self.axis)
 
     def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:

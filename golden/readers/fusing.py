@@ -153,8 +153,17 @@ def _gain_and_offset(operation: Operation, core: Convolution, rank: int) -> tupl
     return None
 
 
+def _one_take(first: Operation, second: Operation) -> Operation | None:
+    """Slices of rows and then of columns, as exporters write a Focus layer."""
+    if isinstance(first, layers.Take) and isinstance(second, layers.Take) and first.name == second.name:
+        return layers.Take(first.axes + second.axes, first.indices + second.indices, first.name)
+    return None
+
+
 def _with_reader(layer: Layer, reader: Layer) -> Operation | None:
     operation, follower = layer.operation, reader.operation
+    if reader.shape != layer.shape:
+        return _one_take(operation, follower)
     match operation, follower:
         case Convolution(activation=Activation(name="linear")) as core, Activation() as activation:
             if core.flatten_axis in (None, 1) or np.size(activation.slope) == 1:  # type: ignore[arg-type]
@@ -182,7 +191,7 @@ def _with_reader(layer: Layer, reader: Layer) -> Operation | None:
 
 def _take_in_reader(draft: Draft, layer: Layer) -> Layer | None:
     reader = draft.sole_reader(layer)
-    if reader is None or len(reader.inputs) > 1 or reader.shape != layer.shape:
+    if reader is None or len(reader.inputs) > 1:
         return None
     operation = _with_reader(layer, reader)
     return operation and draft.merge([layer, reader], operation)
