@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from golden_speed import Work, best_seconds
 from measuring import ROOT, Row
@@ -16,6 +17,11 @@ MODELS = ROOT.parent / "shared/imported"
 TFLITE_MODELS = {
     "MobileNetV2 0.35": "tflite-mobilenetv2-035-int8",
     "yolo-fastest": "tflite-yolo-fastest-face-int8",
+}
+ONNX_MODELS = {
+    "Float": "onnx-yolox-nano-float",
+    "QOperator": "onnx-yolox-nano-qoperator",
+    "QDQ": "onnx-yolox-nano-qdq",
 }
 ROUNDS = 20
 
@@ -51,6 +57,21 @@ def tflite_rows(title: str, model: Path) -> Iterator[Row]:
     yield work, f"XNNPACK, {xnnpack:.1f} ms", f"{ours:.1f} ms, {ours / xnnpack:.1f} x", "at most 4 x"
 
 
+def onnx_row(title: str, model: Path) -> Row:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options)
+    feeds = {session.get_inputs()[0].name: np.load(model.with_name("input0.npy"))}
+    contenders = {"ours": our_pass(model), "runtime": lambda: session.run(None, feeds)}
+    ours, runtime = (1e3 * seconds for seconds in best_seconds(contenders, rounds=ROUNDS).values())
+    return (
+        f"{title} ONNX pass of YOLOX-Nano, one thread",
+        f"ONNX Runtime, {runtime:.1f} ms",
+        f"{ours:.1f} ms, {ours / runtime:.1f} x",
+        "at most 3 x",
+    )
+
+
 def rows() -> list[Row]:
     if not MODELS.is_dir():
         return []
@@ -58,4 +79,4 @@ def rows() -> list[Row]:
         row
         for title, name in TFLITE_MODELS.items()
         for row in tflite_rows(title, MODELS / name / "model.tflite")
-    ]
+    ] + [onnx_row(title, MODELS / name / "model.onnx") for title, name in ONNX_MODELS.items()]

@@ -136,10 +136,12 @@ def command(
     as_json: bool,
 ) -> None:
     """Find objects in a picture, or classify it."""
+    from ...golden import Macc9Error
     from ...golden.detection import find_objects, heads
     from ...golden.detection.drawing import draw_objects, save_picture
     from ...golden.evaluation.classes import with_class_names
     from ...golden.images import is_picture, read_picture
+    from ...golden.network import format_shape
     from ..objects import class_names, object_json, print_objects
 
     has_picture = bool(input_paths) and is_picture(input_paths[0])
@@ -148,6 +150,14 @@ def command(
     network, outputs = _outputs(model, input_paths, dump_path, dump_options)
     network = with_class_names(network, names_path)
     names = class_names(network)
+    if not heads(network) and len(network.output_names) > 1:
+        shapes = ", ".join(
+            f"{layer.name} ({format_shape(layer.file_shape)})" for layer in network.outputs[:4]
+        )
+        raise Macc9Error(
+            f"{network.source}: boxes or classes cannot be read from its outputs {shapes}. "
+            "docs/detection.md lists the layouts"
+        )
     if network.output_names:
         _say_what_is_assumed(network, model, has_picture and dump_path is None)
     if not heads(network):

@@ -1,9 +1,11 @@
 """What a dump holds besides layers: inputs, stages such as ``layer_00.sum``, and Caffe's fused blobs."""
 
-from collections.abc import Collection, Sequence
+import shlex
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ..dumps import Dump
+from ..dumps.naming import layers_by_name
 from ..layers.folding import recover
 from ..network import Array, Inputs, Layer, Network, Tensor, run_layers
 from ..network.running import encode_inputs, forward, run_parts
@@ -11,6 +13,7 @@ from .coverage import with_precision
 from .diagnosis.tracing import Step
 from .inquiry import Inquiry
 from .measuring.reading import Observed
+from .measuring.tolerance import Tolerance
 from .result import Result, Row
 
 
@@ -34,9 +37,30 @@ def with_inner_values(result: Result, network: Network, inputs: Inputs, dump: Du
         ]
         rows.append(row)
     if all(row.match for row in rows):
-        rows += Inquiry(result.tolerance).answer(list(wrong.values())).rows
+        answers = Inquiry(result.tolerance).answer(list(wrong.values())).rows
+        rows += [_with_hint(row) if row.name in network.parts else row for row in answers]
+    else:
+        rows = _after_earlier_part(rows, wrong, network, result.tolerance)
     unpaired = tuple(name for name in dump.extras if name not in values)
     return replace(result, rows=tuple(rows), unpaired=unpaired)
+
+
+def _with_hint(row: Row) -> Row:
+    hint = f"It is inside a fused layer. For a closer look at it, add --until {shlex.quote(row.name)}"
+    return row if row.match else replace(row, symptom=f"{row.symptom or 'it differs'}. {hint}")
+
+
+def _after_earlier_part(
+    rows: list[Row], wrong: Mapping[str, Step], network: Network, tolerance: Tolerance
+) -> list[Row]:
+    """A wrong inner tensor comes first if its layer was not dumped, and lies before all that are wrong."""
+    places = {name: place for place, name in enumerate(layers_by_name(network))}
+    first, row = next((number, row) for number, row in enumerate(rows) if not row.match)
+    earliest = min((name for name in wrong if name in network.parts), key=places.__getitem__, default=None)
+    if earliest is None or places[earliest] > places[row.name]:
+        return rows
+    (answer,) = Inquiry(tolerance).answer([wrong[earliest]]).rows
+    return [*rows[:first], _with_hint(answer), *rows[first:]]
 
 
 def _inside(blob: Step, layer: Row) -> Row:

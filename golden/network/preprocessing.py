@@ -42,7 +42,7 @@ class Preprocessing:
             return ",".join(f"{value:g}" for value in values.flat) if values.size <= 4 else "a picture"
 
         words = [self.resize, self.channel_order.upper(), f"0 to {255 / self.divisor:g}"]
-        words += [f"minus {numbers(self.mean)}"] if self.mean is not None else []
+        words += [f"minus {numbers(self.mean)}"] if self.mean is not None and self.mean.any() else []
         words += [f"divided by {numbers(self.std)}"] if self.std is not None else []
         return ", ".join(words + [f"times {self.scale:g}"] * (self.scale != 1))
 

@@ -63,6 +63,13 @@ def test_one_wrong_code_in_any_tensor_is_a_mismatch(name, alone, tmp_path):
     assert f"Layer {name}:" in outcome.stdout
 
 
+def test_a_wrong_inner_tensor_is_blamed_before_a_later_layer(tmp_path):
+    model, tensors = files(qdq(), tmp_path), signed_codes(qdq())
+    outcome = check(model, tmp_path, {name: tensors[name] ^ np.int8(8) for name in ("linear", "pool")})
+    assert "Layer linear:" in outcome.stdout
+    assert "add --until linear" in outcome.stdout
+
+
 def test_decoded_tensors_stand_for_their_layers(tmp_path):
     model = files(qdq(), tmp_path)
     real = {name: x for name, x in run(load(model[0]), qdq().feeds).items() if name.endswith("_real")}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import Macc9Error
+from ...network import Input
 from ..layout import Layout
 from ..naming import some_of
 from ..options import MAX_WIDTH, DumpOptions
@@ -53,7 +54,10 @@ class Collector:
         self.faults.append(LengthFault("short", name, 0, values, message))
 
     def finish(self, first_layer: str | None = None) -> Dump:
-        faults, inner = self.faults, (extra for extra in self.extras.values() if extra.tensor is None)
+        faults, inner = (
+            self.faults,
+            (extra for extra in self.extras.values() if not isinstance(extra.tensor, Input)),
+        )
         if not any(len(layer.contents) for layer in (*self.layers.values(), *inner)):
             name = self.absent[0] if self.absent else next(iter(self.layers), first_layer)
             expected = next((fault.expected for fault in faults if fault.layer == name), 0)
