@@ -7,22 +7,23 @@ import math
 
 import numpy as np
 
-from .modes import Codes, Rounding, shift_right
+from .modes import Codes
 
 ONE = 1 << 31
 
 
 def high(a: Codes | int, b: Codes | int) -> Codes:
-    """The product of two words, less 31 fraction bits."""
-    return shift_right(np.multiply(a, b), 31, Rounding.HALF_UP)
+    """The product of two words, less 31 fraction bits, with ties up."""
+    return (np.multiply(a, b) + (ONE >> 1)) >> 31
 
 
 def down(values: Codes, bits: Codes | int) -> Codes:
-    return shift_right(values, bits, Rounding.HALF_AWAY)
+    """A right shift, with ties away from zero."""
+    return np.sign(values) * ((np.abs(values) + (1 << bits >> 1)) >> bits)
 
 
 def saturate(values: Codes) -> Codes:
-    return np.clip(values, -ONE, ONE - 1)
+    return np.minimum(np.maximum(values, -ONE), ONE - 1)
 
 
 def exponential(x: Codes, integer_bits: int) -> Codes:

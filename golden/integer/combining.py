@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -162,11 +162,17 @@ class Stepped(IntegerOperation):
     def _kernels(self) -> list[StepKernel]:
         return [StepKernel(steps) for steps in self.places.values()]
 
+    @cached_property
+    def _sum_types(self) -> dict[tuple[Shape, ...], tuple[Bounds, np.dtype[Any]]]:
+        return {}
+
     def forward(self, *inputs: Array) -> Array:
-        bounds = self.sum_bounds(*(x.shape for x in inputs))
-        if signed_bits(*bounds) > 64:
+        if (shapes := tuple(x.shape for x in inputs)) not in self._sum_types:
+            low, high = self.sum_bounds(*shapes)
+            self._sum_types[shapes] = (low, high), np.min_scalar_type(min(low, -high - 1))
+        bounds, dtype = self._sum_types[shapes]
+        if dtype.kind == "O":
             return self.reference(*inputs)
-        dtype = np.min_scalar_type(min(bounds[0], -bounds[1] - 1))
         *before, after = self._kernels
         terms = [
             kernel.run(x, format.limits, dtype)

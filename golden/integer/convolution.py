@@ -177,9 +177,9 @@ class IntegerConvolution(IntegerOperation):
     def forward(self, *inputs: Array) -> Array:
         (x,) = inputs
         codes = self.kernel.run(x.reshape(self.image_shape(x.shape)))
-        return (self.rescale(self.accumulate(x)) if codes is None else codes).reshape(
-            self.output_shape(x.shape)
-        )
+        if codes is None:
+            codes = self.rescale(self.accumulate(x))
+        return codes if self.flatten_axis is None else codes.reshape(self.output_shape(x.shape))
 
     @property
     def before_lookup(self) -> Self:

@@ -20,7 +20,7 @@ from .program import Assembler, Unsupported, lane_bits
 from .steps import link_steps
 
 if TYPE_CHECKING:
-    from .native.convolution import Finishing, Summing
+    from .native.convolution import Convolver, Finishing, Summing
 
 # The plain statement makes about this many passes over the sums for each product.
 NUMPY_PASSES = 8
@@ -43,6 +43,7 @@ class IntegerKernel:
     steps: Steps
     dtype: np.dtype[Any]
     _prepared: dict[Any, Any] = field(default_factory=dict, init=False)
+    _ready: dict[Any, tuple[tuple[int, int], Convolver]] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Addresses mean nothing in another process."""
@@ -81,11 +82,14 @@ class IntegerKernel:
         return run_steps(self.accumulation.start, np.zeros((1, len(self.weights), 1, 1), np.int64)).ravel()
 
     def _convolve(self, x: Array, raw: bool) -> Array | None:
+        if ready := self._ready.get((x.shape, x.dtype, raw)):
+            work, convolver = ready
+            return convolver(x.view(np.int8)) if repays(*work) else None
         if x.dtype.kind not in "iu" or not fits(x, self.weights, self.window, self.groups):
             return None
         steps = NUMPY_PASSES * self.weights[0].size
-        outputs = len(x) * len(self.weights) * math.prod(self.window.output_size(x.shape))
-        if not repays(outputs * steps, calls=2 * steps):
+        work = len(x) * len(self.weights) * math.prod(self.window.output_size(x.shape)) * steps, 2 * steps
+        if not repays(*work):
             return None
         # The codes that are really there may allow narrower lanes than their format would.
         low, high = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if x.itemsize == 1 else bounds_of(x)
@@ -100,10 +104,14 @@ class IntegerKernel:
         if self._prepared[key] is None:
             return None
 
-        from .native.convolution import convolve
+        from .native.convolution import Convolver
 
         summing, finishing, _ = self._prepared[key]
-        return convolve(x.view(f"i{x.itemsize}"), self.window, self.groups, summing, finishing)
+        signed = x.view(f"i{x.itemsize}")
+        convolver = Convolver(signed, self.window, self.groups, summing, finishing)
+        if x.itemsize == 1:  # Nothing above then depends on the values.
+            self._ready[x.shape, x.dtype, raw] = work, convolver
+        return convolver(signed)
 
     def _prepare(self, bits: int, mask: int, raw: bool) -> tuple[Summing, Finishing, object] | None:
         from .native.convolution import Finishing

@@ -34,7 +34,7 @@ def thread_count() -> int:
 
 def threads_for(macs: int) -> int:
     """How many threads repay waking for work as long as so many multiply-accumulates."""
-    return max(1, min(thread_count(), macs // WORK_PER_THREAD))
+    return min(thread_count(), most) if (most := macs // WORK_PER_THREAD) > 1 else 1
 
 
 def run_together(work: Callable[[], Result], threads: int) -> list[Result]:

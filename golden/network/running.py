@@ -163,9 +163,9 @@ def run_layers(network: Network, inputs: Inputs, compute: Compute = forward) -> 
         # Infinities and NaN are results like any other here.
         with np.errstate(all="ignore"):
             output = compute(layer, [live[name] for name in layer.inputs])
-        for name in set(layer.inputs):
+        for name in layer.inputs:
             if last_reader[name] is layer:
-                del live[name]
+                live.pop(name, None)
         if layer.name in last_reader:
             live[layer.name] = output
         yield layer, output

@@ -42,12 +42,17 @@ def read_only(array: Array) -> Array:
 
 def call(function: Kernel, *arguments: Any) -> Any:
     """Call the compiled form of ``function``."""
+    return compiled(function, arguments)(*arguments)
+
+
+def compiled(function: Kernel, arguments: Sequence[Any]) -> Kernel:
+    """The form of ``function`` for arguments of these types."""
     key = (function, *(getattr(argument, "dtype", type(argument)) for argument in arguments))
     if key not in _kernels:
         with compiling:
             if key not in _kernels:
                 _kernels[key] = _compile(function, arguments)
-    return _kernels[key](*arguments)
+    return _kernels[key]
 
 
 def _compile(function: Kernel, arguments: Sequence[Any]) -> Kernel:

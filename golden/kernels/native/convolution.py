@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...geometry import Array, Window
-from ..plan import CACHE_LINE, STRIP_FILTERS, lay_out
+from ..plan import CACHE_LINE, STRIP_FILTERS, Layout, lay_out
 from ..threads import run_together, threads_for
-from .compiling import call, read_only
+from .compiling import Kernel, compiled, read_only
 from .rules import Ending, LinkedEnding, LinkedSum, Rule
 from .target import VECTOR_BITS
 from .tasks import run_tasks
@@ -42,35 +42,51 @@ class Finishing(NamedTuple):
     dtype: np.dtype[Any]
 
 
-def convolve(x: Array, window: Window, groups: int, summing: Summing, finishing: Finishing) -> Array | None:
-    """The output; or None if it holds a NaN, or if the planes would be huge."""
-    rule, weights, starts, fill, in_windows, depth_unit = summing
-    shape = (len(x), len(weights), *window.output_size(x.shape))
-    if len(x) > 1 and x.shape[2:] == (1, 1) and window == Window():
+class Convolver:
+    """One convolution on inputs of one shape and type. What does not depend on their values is done once."""
+
+    def __init__(self, x: Array, window: Window, groups: int, summing: Summing, finishing: Finishing) -> None:
         # A connected layer has one pixel, so its batch fills the lanes instead.
-        row = convolve(x.swapaxes(0, 3), window, groups, summing, finishing)
-        return None if row is None else np.ascontiguousarray(row.swapaxes(0, 3))
+        self._is_turned = len(x) > 1 and x.shape[2:] == (1, 1) and window == Window()
+        shape = (x.swapaxes(0, 3) if self._is_turned else x).shape
+        weights = summing.weights
+        self._shape = (shape[0], len(weights), *window.output_size(shape))
+        self._macs = math.prod(self._shape) * weights[0].size
+        self._summing, self._finishing = summing, finishing
+        self._geometry = (shape, weights.shape, window, groups, summing.in_windows)
+        # The last strip reads a whole vector of starts.
+        starts = np.concatenate([summing.starts, np.zeros(STRIP_FILTERS, summing.starts.dtype)])
+        self._constants = (x.dtype.type(summing.fill), *map(read_only, (weights, starts, finishing.operands)))
+        self._layouts: dict[int, Layout | None] = {}
+        self._kernel: Kernel | None = None
 
-    threads = threads_for(math.prod(shape) * weights[0].size)
-    has_strips = VECTOR_BITS >= 256 and not isinstance(rule, LinkedSum)
-    layout = lay_out(x.shape, weights.shape, window, groups, in_windows, threads, has_strips, depth_unit)
-    if layout is None:
-        return None
-    # The last strip reads a whole vector of starts.
-    starts = np.concatenate([starts, np.zeros(STRIP_FILTERS, starts.dtype)])
-    inputs = (read_only(x), x.dtype.type(fill), *map(read_only, (weights, starts, finishing.operands)))
-    output, counter = np.empty(shape, finishing.dtype), np.zeros(1, np.int64)
+    def __call__(self, x: Array) -> Array | None:
+        """The output; or None if it holds a NaN, or if the planes would be huge."""
+        (rule, weights, starts, *_, depth_unit), (ending, _, dtype) = self._summing, self._finishing
+        if (threads := threads_for(self._macs)) not in self._layouts:
+            has_strips = VECTOR_BITS >= 256 and not isinstance(rule, LinkedSum)
+            self._layouts[threads] = lay_out(*self._geometry, threads, has_strips, depth_unit)
+        if (layout := self._layouts[threads]) is None:
+            return None
+        pixels = read_only(x.swapaxes(0, 3) if self._is_turned else x)
+        output, counter = np.empty(self._shape, dtype), np.zeros(1, np.int64)
+        flat = output.ravel().view(np.uint8) if isinstance(ending, LinkedEnding) else output.ravel()
 
-    flat = output.reshape(-1).view(np.uint8 if isinstance(finishing.ending, LinkedEnding) else output.dtype)
+        def work() -> bool:
+            lowered = _scratch("lowered", layout.lowered_lanes, weights.dtype)
+            sums = _scratch("sums", layout.sum_lanes, starts.dtype)
+            turned = _scratch("turned", layout.turned_lanes, starts.dtype)
+            arguments = (rule, ending, layout, pixels, *self._constants, flat, counter, lowered, sums, turned)
+            self._kernel = kernel = self._kernel or compiled(run_tasks, arguments)
+            return kernel(*arguments)
 
-    def work() -> bool:
-        lowered = _scratch("lowered", layout.lowered_lanes, weights.dtype)
-        sums = _scratch("sums", layout.sum_lanes, starts.dtype)
-        turned = _scratch("turned", layout.turned_lanes, starts.dtype)
-        memory = (flat, counter, lowered, sums, turned)
-        return call(run_tasks, rule, finishing.ending, layout, *inputs, *memory)
+        if work() if threads == 1 else any(run_together(work, threads)):
+            return None
+        return np.ascontiguousarray(output.swapaxes(0, 3)) if self._is_turned else output
 
-    return None if any(run_together(work, threads)) else output
+
+def convolve(x: Array, window: Window, groups: int, summing: Summing, finishing: Finishing) -> Array | None:
+    return Convolver(x, window, groups, summing, finishing)(x)
 
 
 def _scratch(name: str, size: int, dtype: np.dtype[Any]) -> Array:
