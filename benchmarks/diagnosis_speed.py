@@ -14,6 +14,8 @@ from macc9.golden.network import Array, Layer, run_layers
 
 Convolve = Callable[[Convolution, Array], Array]
 
+_TARGET = "under 30 s and 1.5 GB"
+
 
 def with_repeated_edges(layer: Convolution, x: Array) -> Array:
     margin = (layer.window.pad_before[0],) * 2
@@ -27,10 +29,28 @@ def with_noise(layer: Convolution, x: Array) -> Array:
     return output + np.random.default_rng(0).normal(0, 0.1, output.shape).astype(np.float32)
 
 
+def with_a_wrapping_address(layer: Convolution, x: Array) -> Array:
+    """Only the largest layer, of 4.7 million weights, has more than the address can reach."""
+    weights = np.resize(layer.weights.ravel()[: 1 << 22], layer.weights.shape)
+    return replace(layer, weights=weights).forward(x)
+
+
+def with_lost_beats(layer: Convolution, x: Array) -> Array:
+    beats = (output := layer.forward(x)).reshape(-1, 13)
+    return np.pad(np.delete(beats, [100, 1000], axis=0), [(0, 2), (0, 0)]).reshape(output.shape)
+
+
+def with_unknown_weights(layer: Convolution, x: Array) -> Array:
+    return replace(layer, weights=np.random.default_rng(0).permuted(layer.weights, axis=0)).forward(x)
+
+
 DUMPS: list[tuple[str, Convolve, str | None, str]] = [
     ("a correct 23 MB check.txt", Convolution.forward, None, "under 5 s"),
-    ("a padding fault in every layer", with_repeated_edges, "padding", "under 20 s"),
-    ("noise in every layer, so that each fault is tried in vain", with_noise, "unknown", "under 20 s"),
+    ("a padding fault in every layer", with_repeated_edges, "padding", _TARGET),
+    ("beats lost in every layer", with_lost_beats, "stream", _TARGET),
+    ("a weight address that wraps in the largest layer", with_a_wrapping_address, "weights", _TARGET),
+    ("shuffled weights in every layer", with_unknown_weights, "weights", _TARGET),
+    ("noise in every layer, so that each method is tried in vain", with_noise, "unknown", _TARGET),
 ]
 
 

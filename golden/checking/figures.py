@@ -9,13 +9,14 @@ from ..network import Array
 class KernelFigure:
     """The ``right`` kernels of some ``filters`` and ``channels``, and those that the hardware ``used``.
 
-    Both are (filter, channel, rows, columns).
+    Both are (filter, channel, rows, columns). Unless it ``is_solved``, the second is the explanation's.
     """
 
     filters: Array
     channels: Array
     right: Array
     used: Array
+    is_solved: bool
 
 
 @dataclass(frozen=True, eq=False)

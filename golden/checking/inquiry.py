@@ -18,6 +18,9 @@ from .misfits import with_misfits
 from .replay.fault import Fault
 from .replay.value_trace import trace_value
 from .result import Label, Result
+from .wording import format_count
+
+_MOST_WARNINGS = 2
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Inquiry:
         ``given_tensors`` stand in for the layers or the encoded inputs of their names.
         """
         result = Result(tuple(step.row for step in steps), self.tolerance)
-        if result.match and self.explain is None:
+        if result.match and self.explain is None and all(row.difference.is_identical for row in result.rows):
             return result
         given = given_tensors or {}
         known, readings = {**(inputs or {}), **given}, {step.row.name: step.reading for step in steps}
@@ -53,6 +56,7 @@ class Inquiry:
             self.tolerance,
             Surroundings(network, known, readings),
             joined,
+            passes=result.match,
         )
         with np.errstate(all="ignore"):
             result = self._follow(steps, tracer)
@@ -72,11 +76,12 @@ class Inquiry:
                 index = None if row.cause == "truncated" else row.own_difference.first.index
             if index is not None and site:
                 result = replace(result, trace=trace_value(site, index, step.reading.at(index)))
+        notes = tracer.warnings[:_MOST_WARNINGS]
+        if (more := len(tracer.warnings) - len(notes)) > 0:
+            notes.append(f"Warning: the same holds for {format_count(more, 'later layer')}.")
         if asked and not result.trace:
-            return replace(
-                result, notes=("Only a convolution or a max pool that can be recomputed can be explained.",)
-            )
-        return result
+            notes.append("Only a convolution or a max pool that can be recomputed can be explained.")
+        return replace(result, notes=tuple(notes))
 
 
 def _place_to_explain(steps: Sequence[Step], label: Label, position: Position) -> tuple[Step, int]:

@@ -1,6 +1,6 @@
 """``kernel-order``: the right weights, at the wrong taps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,11 @@ import numpy as np
 from ...layers import Convolution
 from ...network import Array
 from ..diagnosis.cause import Cause
+from ..diagnosis.evidence import Evidence
 from ..replay.datapath import Datapath
+from ..replay.fault import Fault
+from ..solving.sums import inversion_of
+from ..solving.taps import tap_maps
 
 cause = Cause("kernel-order")
 
@@ -69,3 +73,21 @@ def swapped_before_fusing(layer: Convolution, is_stored_so: bool) -> Convolution
     if is_stored_so:
         return replace(layer, weights=weights.swapaxes(0, 1).reshape(weights.shape))
     return replace(layer, weights=weights.reshape(weights.swapaxes(0, 1).shape).swapaxes(0, 1))
+
+
+@cause.slow_solver
+def any_order_of_taps(evidence: Evidence) -> Iterator[Fault]:
+    for taps in tap_maps(evidence):
+        order, inversion = taps.order, inversion_of(evidence)
+        if (
+            order is None
+            or inversion is None
+            or not (moved := np.flatnonzero(order != np.arange(len(order)))).size
+        ):
+            continue
+        if len(moved) == 2:
+            text = f"The weights of {taps.names(moved)} are swapped."
+        else:
+            text = f"In row order, the window's pixels meet the weights of taps {', '.join(map(str, order))}."
+        figure = taps.figure(inversion.datapath, inversion.faulty_filters)
+        yield cause.solved(text, inversion.site, taps.output, 2 * len(moved), figure=figure)

@@ -1,14 +1,24 @@
 """``layout``: the right values in other places."""
 
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from ...dumps import Layout
+from ...dumps.layout import MAX_ROW
 from ...network import Action, Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
+from ..diagnosis.orders import StreamOrder
 from ..replay.datapath import Datapath
+from ..replay.fault import Fault
 from ..replay.site import Site
 from ..result import Finding
+from ..solving.copies import copied_channels, copied_from
+from ..solving.maps import format_map, is_one_swap, is_permutation, map_size, rule_of, sentence
+from ..wording import format_list, format_numbered
 
 cause = Cause("layout", moves_values=True)
 
@@ -67,11 +77,6 @@ def input_read_otherwise(datapath: Datapath, is_hwc: bool) -> Array:
     )
 
 
-@cause.in_layer("The {axis} are in reverse order.", axis={1: "channels", 2: "rows", 3: "columns"})
-def reversed_axis(site: Site, axis: int) -> Array | None:
-    return None if site.is_input or site.output.ndim <= axis else np.flip(site.output, axis)
-
-
 @cause.in_layer(
     "Each word of {lanes} values is in reverse order (see --byte-order and --lane-order).",
     lanes=(2, 4, 8, 16),
@@ -91,24 +96,88 @@ def other_dialect(site: Site) -> Array | None:
     return None
 
 
-@cause.in_layer("The sources are joined in reverse order.", Action.CONCATENATE)
-def reversed_route(site: Site) -> Array | None:
-    is_join = len(site.inputs) > 1
-    return site.operation.forward(*site.inputs[::-1]) if is_join else None
+@cause.in_layer(
+    "The upsampling repeats {axes}, and should repeat each pixel.",
+    Action.UPSAMPLE,
+    axes={(3,): "each whole row", (2,): "each whole column", (2, 3): "the whole map"},
+)
+def repeated_as_a_whole(site: Site, axes: tuple[int, ...]) -> Array:
+    (x,), output = site.inputs, site.output
+    for axis in axes:
+        stride = output.shape[axis] // x.shape[axis]
+        output = output.take(np.arange(output.shape[axis]) % x.shape[axis] * stride, axis)
+    return output
+
+
+@cause.solver
+def any_order_along_an_axis(evidence: Evidence) -> Iterator[Fault]:
+    for axis, noun in enumerate(("channel", "row", "column")[: evidence.output.ndim - 1], 1):
+        sources = copied_channels(evidence) if axis == 1 else copied_from(evidence, axis)
+        if sources is None or not is_permutation(sources):
+            continue
+        steps = set((sources - np.arange(len(sources))) % len(sources))
+        if axis > 1 and len(steps) == 1:
+            continue  # That is a moved map.
+        if is_one_swap(sources):
+            text = sentence(
+                f"{format_numbered(noun, np.flatnonzero(sources != np.arange(len(sources))))} are swapped"
+            )
+        else:
+            text = sentence(format_map(sources, noun, "hold{s} the values of"), rule_of(sources))
+        yield cause.solved_output(text, evidence.site, evidence.output.take(sources, axis), map_size(sources))
+
+
+@cause.solver
+def swapped_bytes(evidence: Evidence) -> Iterator[Fault]:
+    output, text = evidence.output, "The bytes of each value are in reverse order (see --byte-order)."
+    for dtype in (
+        () if evidence.is_only_rounding else (np.int16, np.int32) if evidence.in_codes else (np.float32,)
+    ):
+        yield cause.solved_output(text, evidence.site, output.astype(dtype).byteswap())
 
 
 @cause.mark
-def swapped_bytes(evidence: Evidence) -> Finding | None:
+def swapped_bytes_of_other_rounding(evidence: Evidence) -> Finding | None:
     found, right = evidence.reading.values[: evidence.common], evidence.expected.ravel()[: evidence.common]
-    if evidence.is_only_rounding or (evidence.in_codes and not np.isfinite(found).all()):
+    if evidence.in_codes or evidence.wrong.sum() < _LEAST_MOVED:
         return None
-    for dtype in (np.int16, np.int32) if evidence.in_codes else (np.float32,):
-        restored = found.astype(dtype).byteswap()
-        if evidence.resembles(restored, right).mean() > 0.99 and evidence.wrong.sum() >= _LEAST_MOVED:
-            is_same = restored == right if evidence.in_codes else evidence.resembles(restored, right)
-            text = "The bytes of each value are in reverse order (see --byte-order)."
-            return cause.finding(text, "confirmed" if is_same.all() else "likely")
-    return None
+    is_swapped = evidence.resembles(found.astype(np.float32).byteswap(), right).mean() > 0.99
+    return (
+        cause.finding("The bytes of each value are in reverse order (see --byte-order).")
+        if is_swapped
+        else None
+    )
+
+
+@cause.solver
+def another_layout_of_that_length(evidence: Evidence) -> Iterator[Fault]:
+    """Every order, block and padded row that gives the file's length, read as the dump was."""
+    output, source = evidence.output, evidence.reading.observed.source
+    given, length = (source.storage.layout, source.found) if source else (Layout(), evidence.reading.size)
+    if output.ndim != 4 or (given == Layout() and length == output.size):
+        return
+    for order, block in itertools.product(("chw", "hwc", "hcw", "cwh"), (1, *_BLOCKS)):
+        row, rest = divmod(length * output.shape[3], Layout(order, block).size(output.shape))
+        if (
+            rest
+            or not output.shape[3] <= row <= MAX_ROW
+            or (block > 1 and order == "hwc" and output.shape[1] % block == 0)
+        ):
+            continue
+        layout = Layout(order, block, 1 if row == output.shape[3] else row)
+        stored = np.ma.masked_array(layout.store(output), ~layout.store(np.ones(output.shape, bool))).ravel()
+        if given != Layout():
+            stored = StreamOrder(given, output.shape).shaped(np.ma.resize(stored, given.size(output.shape)))
+        flags = [f"--layout {Layout(order, block)}"] * (Layout(order, block) != replace(given, row=1))
+        flags += [f"--row-length {row}"] * (layout.row > 1)
+        words = [
+            _LAYOUTS.get(Layout(order, block), "in CHW order"),
+            *[f"with each row padded to {row} pixels"] * (layout.row > 1),
+        ]
+        if flags:
+            text = f"The values are right, and lie {format_list(words)}. Give {' '.join(flags)}."
+            for padding in (stored, *(stored.filled(zero) for zero in {0, evidence.site.zero})):
+                yield cause.solved_output(text, evidence.site, padding, -1)
 
 
 @cause.mark

@@ -1,67 +1,100 @@
 """``missing-channel``: the sum lacks a term, or holds one too many."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
+from ..diagnosis.sizes import choice_size, subset_size
 from ..replay.datapath import Datapath
-from ..result import Finding
+from ..replay.fault import Fault
+from ..solving.assignment import NOTHING, TWICE, ZEROS
+from ..solving.channels import channel_sources, with_channels
+from ..solving.kernels import kernel_figure, kernel_sources
+from ..solving.maps import sentence
+from ..solving.memory import Candidate, weight_faults
+from ..solving.sums import inversion_of
+from ..solving.taps import tap_maps
+from ..wording import format_list, format_numbered
 
 cause = Cause("missing-channel")
 
-_POINTS, _LEAST_POINTS = 512, 8
-_MAJORITY = 0.7
+_MOST_NAMED = 3
 
 
-def _without(datapath: Datapath, terms: Any) -> Array:
-    weights = datapath.weights.copy()
-    weights[terms] = 0
-    return datapath.run(weights=weights)
+@cause.in_convolution("The last input channel is left out.", how=(NOTHING, ZEROS))
+def last_channel(datapath: Datapath, how: int) -> Array | None:
+    """The commonest case is listed too, since in an undumped layer nothing can be solved for."""
+    if datapath.weights.shape[1] < 2 or (how == ZEROS and not datapath.zero):
+        return None
+    own, depth = np.arange(datapath.x.shape[1]), datapath.weights.shape[1]
+    return with_channels(datapath, np.where(own % depth == depth - 1, how, own))
 
 
-def _without_real_values(datapath: Datapath, channels: slice) -> Array:
-    """The same, but the bias no longer cancels a zero point that is not there."""
-    x = datapath.x.copy()
-    x[:, channels] = datapath.zero
-    return datapath.run(x=x)
-
-
-def _dropped(datapath: Datapath, channels: slice, as_zeros: bool) -> Array | None:
-    if as_zeros:
-        return _without_real_values(datapath, channels) if datapath.zero else None
-    return _without(datapath, np.s_[:, channels])
-
-
-@cause.in_convolution(
-    "The {which} input channel is left out.", which=("last", "first"), as_zeros=(False, True)
-)
-def one_end(datapath: Datapath, which: str, as_zeros: bool) -> Array | None:
-    return _dropped(datapath, np.s_[-1:] if which == "last" else np.s_[:1], as_zeros)
-
-
-@cause.in_convolution(
-    "The last {block} input channels, or what remains after whole blocks of {block}, are left out.",
-    block=(2, 4, 8, 16, 32, 64),
-)
-def last_block(datapath: Datapath, block: int) -> Array | None:
-    depth = datapath.weights.shape[1]
-    return _without(datapath, np.s_[:, (depth - 1) // block * block :]) if depth > block else None
-
-
-@cause.in_convolution("The accumulator is cleared for every input channel, so only the last one counts.")
-def only_the_last(datapath: Datapath) -> Array | None:
-    return _without(datapath, np.s_[:, :-1]) if datapath.weights.shape[1] > 1 else None
-
-
-@cause.in_convolution("Tap (ky, kx) = ({ky}, {kx}) of every window is left out.", ky=range(3), kx=range(3))
-def one_tap(datapath: Datapath, ky: int, kx: int) -> Array | None:
-    rows, columns = datapath.window.size
-    return (
-        _without(datapath, np.s_[:, :, ky, kx]) if ky < rows and kx < columns and rows * columns > 1 else None
+def _what_happens(special: Array, subject: Callable[[Array], str]) -> str:
+    kinds = {"left out": (special == ZEROS) | (special == NOTHING), "added twice": special == TWICE}
+    return format_list(
+        [
+            f"{subject(np.flatnonzero(flags))} {'is' if flags.sum() == 1 else 'are'} {words}"
+            for words, flags in kinds.items()
+            if flags.any()
+        ]
     )
+
+
+@cause.slow_solver
+def any_channels(evidence: Evidence) -> Iterator[Fault]:
+    sources, inversion = channel_sources(evidence), inversion_of(evidence)
+    if sources is None or inversion is None or ((sources >= 0) & (sources != np.arange(len(sources)))).any():
+        return
+    if (sources < 0).all():
+        return
+    text = sentence(_what_happens(sources, partial(format_numbered, "input channel")))
+    if (sources[:-1] < 0).all() and len(sources) > 2:
+        text += " Perhaps the accumulator is cleared for every channel."
+    apply, size = partial(with_channels, sources=sources), subset_size(sources < 0)
+    is_zeros = bool((sources[sources < 0] == ZEROS).all())
+    yield cause.solved(
+        text, inversion.site, apply, size, changes_input=is_zeros, figure=kernel_figure(evidence)
+    )
+
+
+@cause.slow_solver
+def any_taps(evidence: Evidence) -> Iterator[Fault]:
+    for taps in tap_maps(evidence):
+        if (
+            0 < np.count_nonzero(taps.special) < len(taps.special)
+            and not (taps.is_moved | taps.is_reweighted).any()
+            and (inversion := inversion_of(evidence))
+        ):
+            words = _what_happens(taps.special, taps.names)
+            figure = taps.figure(inversion.datapath, inversion.faulty_filters)
+            yield cause.solved(
+                f"In every window, {words}.",
+                inversion.site,
+                taps.output,
+                subset_size(taps.special < 0),
+                figure=figure,
+            )
+
+
+@cause.slow_solver
+def single_kernels(evidence: Evidence) -> Iterator[Fault]:
+    inversion = inversion_of(evidence)
+    if inversion is None or not (lost := kernel_sources(evidence, 0 * inversion.sample.weights[0, :1])):
+        return
+    weights = inversion.sample.weights.copy()
+    weights[tuple(zip(*lost, strict=True))] = 0
+    clauses = [f"filter {number} leaves out input channel {channel}" for number, channel in lost]
+    more = [f"{len(clauses) - _MOST_NAMED:,} more kernels are left out"] * (len(clauses) > _MOST_NAMED)
+    size = choice_size(len(lost), weights[:, :, 0].size) + 2
+    candidate = Candidate(
+        sentence(format_list(clauses[:_MOST_NAMED] + more)), size, partial(np.take, weights, axis=0)
+    )
+    yield from weight_faults(cause, inversion, [candidate])
 
 
 @cause.in_convolution(
@@ -104,44 +137,3 @@ def previous_output(datapath: Datapath, axis: int) -> Array:
     earlier.swapaxes(0, axis)[0] = 0
     total = (planes + earlier).reshape(output.shape)
     return total if whole is datapath else total[:, datapath.filters]
-
-
-@cause.mark
-def any_one_channel(evidence: Evidence) -> Finding | None:
-    """Finds the input channel whose contribution is most like the error, and tries it."""
-    datapath, points = evidence.site.datapath, np.flatnonzero(evidence.wrong & np.isfinite(evidence.actual))
-    if datapath is None or evidence.output.shape != datapath.sums.shape or points.size < _LEAST_POINTS:
-        return None
-    points = points[np.random.default_rng(0).integers(points.size, size=_POINTS)]
-    _, filters, *_ = index = np.unravel_index(points, evidence.output.shape)
-    weights, groups = datapath.weights, datapath.layer.groups
-    taps = datapath.windows_at((index[0], *index[2:]), datapath.x, datapath.zero).reshape(
-        _POINTS, groups, *weights.shape[1:]
-    )
-    taps = taps[np.arange(_POINTS), filters // (len(weights) // groups)]
-    signs = np.sign(evidence.actual[index] - evidence.expected[index])
-    findings = (
-        _one_channel(evidence, datapath, signs, taps - zero, weights[filters], zero)
-        for zero in {0, datapath.zero}
-    )
-    return min(filter(None, findings), key=lambda finding: finding.confidence != "confirmed", default=None)
-
-
-def _one_channel(
-    evidence: Evidence, datapath: Datapath, signs: Array, taps: Array, weights: Array, zero: int
-) -> Finding | None:
-    """``taps`` are less ``zero``: a channel may be lost with or without its share of the zero point."""
-    votes = signs @ np.sign((taps * weights).sum(axis=(2, 3)))
-    channel = int(np.abs(votes).argmax())
-    if abs(votes[channel]) < _MAJORITY * _POINTS:
-        return None
-    kernels = datapath.weights * (np.arange(weights.shape[1]) == channel)[:, None, None]
-    part = datapath.accumulate(
-        weights=kernels, bias=-zero * kernels.sum(axis=(1, 2, 3), dtype=datapath.bias.dtype)
-    )
-    is_twice = votes[channel] > 0
-    confidence = evidence.confidence_in(
-        datapath.finish(datapath.add(datapath.sums, part if is_twice else -part))
-    )
-    text = f"Input channel {channel} is {'added twice' if is_twice else 'left out'}."
-    return confidence and cause.finding(text, confidence)

@@ -13,7 +13,7 @@ from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
 from ..replay.fault import Fault
 from ..replay.site import Site
-from ..replay.windows import OUTSIDE, addresses_of, margins, side_by_side, tap_grid
+from ..replay.windows import OUTSIDE, addresses_of, margins, tap_grid
 from ..result import Finding
 from ..wording import format_move
 
@@ -128,14 +128,6 @@ def not_cleared(site: Site, along: int) -> Array:
     return np.maximum.accumulate(chains, axis=-1).reshape(site.output.shape)
 
 
-def _on_taps(site: Site, addresses: Array, fill: int | None) -> Array:
-    """The pool of other taps. With no ``fill``, a max pool leaves out those outside."""
-    (x,), size = site.inputs, addresses.shape[1::2]
-    lowest = np.finfo(x.dtype).min if x.dtype.kind == "f" else site.format.limits[0] if site.format else 0
-    taps = side_by_side(x, addresses, lowest if fill is None else fill)
-    return site.with_setting("window", Window((size[0], size[1]), (size[0], size[1]))).on(taps).output
-
-
 def _other_windows(site: Site, window: Window) -> Iterator[tuple[str, Array]]:
     shape = site.inputs[0].shape
     rows, columns = tap_grid(window, shape)
@@ -173,15 +165,13 @@ def _other_windows(site: Site, window: Window) -> Iterator[tuple[str, Array]]:
 @cause.solver
 def other_windows(evidence: Evidence) -> Iterator[Fault]:
     for site in evidence.layers:
-        if site.action in _POOLS and site.window:
-            for text, addresses in _other_windows(site, site.window):
-                is_max = site.action is Action.MAX_POOL
-                for fill in ([None] if is_max else []) + [site.zero] * bool(
-                    not is_max or (addresses < 0).any()
-                ):
-                    words = text + " Taps outside the image count as 0." * (is_max and fill is not None)
-                    apply = partial(_on_taps, addresses=addresses, fill=fill)
-                    yield cause.solved(words, site, apply, fill is not None, "layer")
+        for text, addresses in (
+            _other_windows(site, site.window) if site.action in _POOLS and site.window else ()
+        ):
+            yield cause.solved(text, site, partial(Site.on_taps, addresses=addresses), kind="layer")
+            if site.action is Action.MAX_POOL and (addresses == OUTSIDE).any():
+                apply = partial(Site.on_taps, addresses=addresses, fill=site.zero)
+                yield cause.solved(f"{text} Taps outside the image count as 0.", site, apply, 1, "layer")
 
 
 @cause.mark

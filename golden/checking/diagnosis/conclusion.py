@@ -35,15 +35,19 @@ class Diagnosis:
 def conclude(evidence: Evidence, trials: Sequence[Trial], catalog: Catalog) -> Diagnosis | None:
     """A fault that reproduces the dump, else a pattern, else whichever fault comes nearest."""
     trials = [trial for trial in trials if _is_possible(evidence, trial, catalog)]
-    if trials and evidence.reproduces(trials[0].fit):
-        return _reproduced(evidence, trials)
+    exact = _reproduced(evidence, trials) if trials and evidence.reproduces(trials[0].fit) else None
+    # A long explanation that is hardly smaller than the errors gives way to a pattern.
+    if exact and exact.trial and evidence.is_far_larger_than(exact.trial.size - _RIVAL_MARGIN):
+        return exact
     causes = [cause for cause in catalog.causes if not (cause.is_harmless and _objection(evidence, catalog))]
     marks = list(_found(evidence, (mark for cause in causes for mark in cause.marks)))
     if confirmed := [finding for finding in marks if finding.confidence == "confirmed"]:
         return Diagnosis(_beside_rivals(confirmed[0], (finding.cause for finding in confirmed)), evidence)
+    if exact:
+        return Diagnosis(marks[0], evidence) if marks and marks[0].cause != exact.finding.cause else exact
     # Any error is partly harmless, so such a cause must come closer than the others.
     if trials := [one for one in trials if not catalog.is_harmless(one.fault) or one.fit.explained > _MOSTLY]:
-        best = trials[0]
+        best = min(_as_good_as_the_first(trials), key=lambda trial: trial.size // _RIVAL_MARGIN)
         if best.fit.level is Level.CLOSE or not marks or marks[0].cause == best.fault.cause:
             finding = _finding(best, _how_near(evidence, best))
             return Diagnosis(_with_suspects(finding, evidence, _suspects_of(best)), evidence)
@@ -96,14 +100,18 @@ def _is_possible(evidence: Evidence, trial: Trial, catalog: Catalog) -> bool:
     return trial.output is not None and trial.output.size == reading.size
 
 
-def _reproduced(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis:
-    """Confirmed only if the explanation is far smaller than the errors, and has no rival."""
+def _as_good_as_the_first(trials: Sequence[Trial]) -> list[Trial]:
     closest = trials[0].fit
-    fitting = [
+    return [
         trial
         for trial in trials
         if trial.fit.level is closest.level and 1 - trial.fit.explained <= _AS_GOOD * (1 - closest.explained)
     ]
+
+
+def _reproduced(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis:
+    """Confirmed only if the explanation is far smaller than the errors, and has no rival."""
+    fitting = _as_good_as_the_first(trials)
     best = min(fitting, key=lambda trial: trial.size)
     rivals = [trial for trial in fitting if trial.size <= best.size + _RIVAL_MARGIN]
     finding = _beside_rivals(_finding(best), (trial.fault.cause for trial in rivals))
@@ -131,7 +139,9 @@ def _suspects_of(trial: Trial) -> list[Site]:
     if len(trial.places) > 1 or trial.fault.kind == "style" or trial.places[0].is_input:
         return []
     (site,) = trial.places
-    producer = trial.segment.producer_of(site) if trial.fault.changes_input else None
+    producer = (
+        trial.segment.producer_of(site) if trial.fault.changes_input and trial.channels is None else None
+    )
     return [site, producer] if producer else [site]
 
 

@@ -29,7 +29,8 @@ _NEAR_SIGNAL_SHARE = 0.5
 _LONG_SUM_SLACK = 2e-5
 _MOST_BITS_OF_AN_ERROR = 16
 _LARGE_LSB = 3
-# To confirm an explanation, the errors must have so many times its size.
+# To name an explanation, and to confirm it, the errors must have so many times its size.
+_LARGER = 1.5
 _FAR_LARGER = 3
 
 
@@ -84,6 +85,10 @@ class Evidence:
     def layers(self) -> list[Site]:
         """Every layer since the last ones in the dump."""
         return [site for site in self.segment.sites if not site.is_input]
+
+    @property
+    def labels(self) -> tuple[int | str, ...]:
+        return tuple(site.label for site in self.layers)
 
     def _shaped(self, flat: Array) -> Array:
         return np.pad(flat, (0, self.output.size - self.common)).reshape(self.output.shape)
@@ -183,7 +188,7 @@ class Evidence:
 
     def is_worth(self, size: float) -> bool:
         """Whether an explanation of ``size`` bits says more than a list of the errors would."""
-        return size <= LISTED_SIZE or self.size_of_errors >= size + LISTED_SIZE
+        return size <= LISTED_SIZE or self.size_of_errors >= _LARGER * size
 
     def is_far_larger_than(self, size: float) -> bool:
         return self.size_of_errors >= _FAR_LARGER * size
@@ -255,7 +260,3 @@ class Evidence:
     def reproduces(self, fit: Fit) -> bool:
         """Exactly in fixed point, where a least significant bit is a real error; to rounding in float."""
         return fit.level is Level.EXACT or (fit.level is Level.CLOSE and not self.in_codes)
-
-    def confidence_in(self, prediction: Array) -> Any:
-        fit = self.judge(prediction)
-        return "confirmed" if self.reproduces(fit) else "likely" if fit.level else None

@@ -13,7 +13,7 @@ _FEWEST_FILTERS = 2
 _MOST_FILTERS = 8
 
 
-def _spread(indices: Array, count: int) -> Array:
+def spread(indices: Array, count: int) -> Array:
     """At most ``count`` of ``indices``, with the first among them, in no regular pattern."""
     if len(indices) <= count:
         return indices
@@ -37,8 +37,8 @@ class Probe:
         self.narrow_size = positions.size
         # A fault may be in some channels alone, so the others say nothing against it.
         in_faulty_channels = np.broadcast_to(faulty.any(axis=other_axes(faulty), keepdims=True), faulty.shape)
-        anywhere = _spread(np.flatnonzero(in_faulty_channels), _VALUES // 2)
-        self.narrow_sample = np.union1d(_spread(np.flatnonzero(faulty), _VALUES // 2), anywhere)
+        anywhere = spread(np.flatnonzero(in_faulty_channels), _VALUES // 2)
+        self.narrow_sample = np.union1d(spread(np.flatnonzero(faulty), _VALUES // 2), anywhere)
         self.narrow_sample = self.narrow_sample[positions.ravel()[self.narrow_sample] < evidence.common]
         self.sample = positions.ravel()[self.narrow_sample]
 
@@ -55,14 +55,16 @@ class Probe:
             return None
         is_whole = self.filters is None or (fault.kind == "layer" and places == (segment.last,))
         if not is_whole and output.size == self.narrow_size:
-            return evidence.judge_at(output.ravel()[self.narrow_sample], self.sample)
+            return self._judged(output.ravel()[self.narrow_sample], self.sample)
         if not is_whole:
             # The fault has changed the size of the map, and with it the place of every filter in the dump.
             output = segment.run(fault, places)
             assert output is not None
         where = self.sample[self.sample < output.size]
         if len(where) < len(self.sample):
-            where = np.union1d(where, _spread(np.arange(min(output.size, evidence.common)), _VALUES))
-        values = evidence.reading.as_read(output)[np.unravel_index(where, output.shape)]
-        cared_for = ~np.ma.getmaskarray(values)
-        return evidence.judge_at(np.ma.getdata(values)[cared_for], where[cared_for])
+            where = np.union1d(where, spread(np.arange(min(output.size, evidence.common)), _VALUES))
+        return self._judged(evidence.reading.as_read(output)[np.unravel_index(where, output.shape)], where)
+
+    def _judged(self, values: Array, where: Array) -> Fit:
+        is_stated = ~np.ma.getmaskarray(values)
+        return self.evidence.judge_at(np.ma.getdata(values)[is_stated], where[is_stated])

@@ -1,6 +1,7 @@
 """Naming the fault of one wrong layer: apply faults, listed or solved for, and see which gives the dump."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -9,7 +10,7 @@ import numpy as np
 from ...network import Tensor
 from ..measuring.reading import Reading
 from ..replay.fault import Fault
-from ..replay.segment import Segment
+from ..replay.segment import IMPOSSIBLE, Segment
 from .cause import Catalog, Cause, Solver
 from .conclusion import Diagnosis, conclude, unknown
 from .evidence import Evidence, Level
@@ -122,7 +123,11 @@ class Search:
 
 
 def _solved(evidence: Evidence, solvers: Iterable[Solver]) -> list[Fault]:
-    return [fault for solver in solvers for fault in solver(evidence)]
+    faults: list[Fault] = []
+    for solver in solvers:
+        with suppress(*IMPOSSIBLE):
+            faults.extend(solver(evidence))
+    return faults
 
 
 def _is_beyond_chance(evidence: Evidence, trial: Trial) -> bool:

@@ -28,13 +28,13 @@ class Surroundings:
             (one for one in layers if one.name != name), key=lambda one: abs(one.index - here + 0.25)
         )
 
-    def earlier_tensors(self, name: str, size: int) -> Iterator[tuple[Layer, Array]]:
-        """The nearest layers before ``name`` that have ``size`` values an image, as the design had them."""
+    def earlier_tensors(self, name: str, size: int | None = None) -> Iterator[tuple[Layer, Array]]:
+        """The nearest layers before ``name``, as the design had them. ``size`` is of one image."""
         here = self.network.tensors.get(name) if self.network else None
         if not isinstance(here, Layer):
             return
         earlier = [one for one in self.layers_near(name) if one.index < here.index]
-        alike = [one for one in earlier if math.prod(one.shape[1:]) == size]
+        alike = [one for one in earlier if size in (None, math.prod(one.shape[1:]))]
         for layer in alike[:_MOST_TENSORS]:
             try:
                 yield layer, self._values(layer)

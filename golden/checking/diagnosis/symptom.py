@@ -7,8 +7,10 @@ from ..measuring.difference import shown_shape
 from ..measuring.reading import Reading
 from ..wording import format_count
 from .evidence import Evidence
+from .shape import ErrorShape, shape_of
 
-_MOST_LISTED = 4
+_MOST_OF_A_SHAPE = 0.75
+_LONGEST_SHAPE = 120
 _LEAST_FOR_A_PATTERN = 4
 _WIDEST_RING = 5
 _MOST_OF_A_RING = 0.75
@@ -40,11 +42,6 @@ def _outer_ring(wrong: Array) -> Array:
     return depth <= (deepest if is_filled else 0)
 
 
-def stream_orders(axes: int) -> dict[tuple[int, ...], str]:
-    """The usual orders in which a design streams a tensor, and words for them."""
-    return {tuple(range(axes)): ""} | ({(0, 2, 3, 1): " in HWC order"} if axes == 4 else {})
-
-
 def describe_length(reading: Reading) -> str:
     """Nothing if the dump has as many values as the layer."""
     expected = reading.expected_size
@@ -68,32 +65,32 @@ def _share(count: int, total: int | np.intp, what: str) -> str:
     return f"{count:,} of {total:,} {what} {'is' if count == 1 else 'are'} wrong"
 
 
+def _is_worth_telling(shape: ErrorShape, values: int) -> bool:
+    """Many scattered places are where the input has something to show, and say nothing of the fault."""
+    is_scattered = shape.kind in ("pixels", "runs", "lines") and shape.size > _LONGEST_SHAPE
+    return shape.values <= _MOST_OF_A_SHAPE * values and not is_scattered
+
+
 def describe_errors(evidence: Evidence) -> str:
-    # Where rounding plays no part, small errors belong to the fault as well.
-    is_exact_elsewhere = np.count_nonzero(evidence.unequal & ~evidence.faulty) <= evidence.faulty.sum() // 4
-    wrong = evidence.unequal if is_exact_elsewhere or evidence.in_codes else evidence.faulty
-    count, rest = (
-        int(np.count_nonzero(wrong)),
-        "exact" if wrong is evidence.unequal else "right but for rounding",
-    )
+    wrong, count = evidence.faulty, int(np.count_nonzero(evidence.faulty))
+    rest = "exact" if wrong is evidence.unequal else "right but for rounding"
     if count == 0:
         return ""
+    shape = shape_of(evidence)
+    where = f", all {shape.words}" if shape and _is_worth_telling(shape, wrong.size) else ""
     if evidence.is_only_rounding:
         size = f"{evidence.errors.max():.3g}" + (" LSB" if evidence.in_codes else "")
-        return f"{count:,} of {evidence.common:,} values differ{'s' * (count == 1)}, by at most {size}"
+        return f"{count:,} of {evidence.common:,} values differ{'s' * (count == 1)}, by at most {size}{where}"
     if count >= _LEAST_FOR_A_PATTERN and count < evidence.common:
         border = border_of(evidence)
         if border is not None and not border.all() and not (wrong & ~border).any():
             total = np.count_nonzero(np.broadcast_to(border, wrong.shape))
-            return f"{_share(count, total, 'border values')} and the interior is {rest}"
+            if not shape or 2 * shape.values > total:
+                return f"{_share(count, total, 'border values')} and the interior is {rest}"
         negative = evidence.expected <= evidence.site.zero
         if not negative.all() and not (wrong & ~negative).any():
             return f"{_share(count, np.count_nonzero(negative), 'negative values')} and the others are {rest}"
-        channels = np.unique(np.nonzero(wrong)[1]) if wrong.ndim > 2 else ()
-        if 0 < len(channels) <= min(_MOST_LISTED, wrong.shape[1] // 2):
-            listed = f"channel{'s' * (len(channels) > 1)} {', '.join(map(str, channels))}"
-            return f"{_share(count, evidence.common, 'values')}, all in {listed}"
-    return _share(count, evidence.common, "values")
+    return _share(count, evidence.common, "values") + where
 
 
 def describe(evidence: Evidence) -> str:

@@ -19,6 +19,7 @@ from .surroundings import Surroundings
 from .symptom import describe, describe_length
 
 _MOST_VALUES = 1 << 23
+_NOT_SOUGHT = Finding("unknown", "", None)
 
 
 class Step(NamedTuple):
@@ -41,13 +42,18 @@ class Step(NamedTuple):
 
 @dataclass(eq=False)
 class Tracer:
-    """Takes layers in order. In a ``joined`` dump, one of the wrong size displaces all later ones."""
+    """Takes layers in order. In a ``joined`` dump, one of the wrong size displaces all later ones.
+
+    ``warnings`` are about layers that pass only by the tolerance. If the whole dump ``passes``, nothing
+    else is asked for, so a cause is sought only where the errors cannot be harmless.
+    """
 
     hypotheses: Hypotheses
     search: Search
     tolerance: Tolerance
     surroundings: Surroundings
     joined: bool = False
+    passes: bool = False
     warnings: list[str] = field(default_factory=list)
     _blames: dict[str, Finding] = field(default_factory=dict)
     _displaced_by: Finding | None = None
@@ -75,7 +81,12 @@ class Tracer:
             return row, last.site
         if inherited and not self._is_harmless(inherited) and row.name not in self.hypotheses.sources:
             return self._after_a_fault(step, last, inherited), None
+        if self.passes and not bases[0].remember(self.search.catalog.objection):
+            self.hypotheses.hold_wrong(row.name, Diagnosis(_NOT_SOUGHT, bases[0]), is_harmless=True)
+            return row, bases[0].site
         diagnosis = self._diagnose(bases)
+        if row.match:
+            self._warn_of(row, diagnosis)
         self.hypotheses.hold_wrong(row.name, diagnosis, self._is_harmless(diagnosis.finding))
         return self._diagnosed(
             step, diagnosis, inherited, is_from_the_dump=diagnosis.evidence is bases[0]
@@ -83,6 +94,21 @@ class Tracer:
 
     def _is_harmless(self, finding: Finding) -> bool:
         return self.search.catalog.is_harmless(finding)
+
+    def _warn_of(self, row: Row, diagnosis: Diagnosis) -> None:
+        finding, objection = diagnosis.finding, diagnosis.evidence.remember(self.search.catalog.objection)
+        if self._is_harmless(finding) or not (objection or finding.confidence == "confirmed"):
+            return
+        sentences = [
+            f"Warning: layer {row.layer} passes only by the tolerance, and its errors are not rounding"
+            + (f": {objection}." if objection and not diagnosis.trial else "."),
+            *(
+                [finding.explanation, f"Cause: {finding.cause}, {finding.confidence}."]
+                if finding.confidence
+                else []
+            ),
+        ]
+        self.warnings.append(" ".join(sentences))
 
     def _inherited(self, name: str) -> Finding | None:
         """The fault of a layer that this one reads, preferring one that is not harmless."""

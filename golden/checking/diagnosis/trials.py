@@ -90,9 +90,11 @@ class Trials:
         channels = evidence.faulty_channels
         if evidence.reproduces(whole.fit) or channels.all() or output.shape != evidence.output.shape:
             return whole
-        if self.catalog.is_harmless(fault) or fault.kind == "input" or np.ma.is_masked(output):
+        if self.catalog.is_harmless(fault) or fault.kind == "input":
             return whole
-        output = np.where(channels.reshape(-1, *[1] * (output.ndim - 2)), output, segment.last.output)
+        output = (np.ma.where if np.ma.is_masked(output) else np.where)(
+            channels.reshape(-1, *[1] * (output.ndim - 2)), output, segment.last.output
+        )
         part = Trial(
             segment, fault, places, evidence.judge(output), size + subset_size(channels), output, channels
         )

@@ -27,7 +27,7 @@ class Observed:
 
     ``unknown`` marks X digits and skipped addresses, and ``missing`` values beyond the end of the
     file. ``precisions`` tell how finely it, and any dump beside it, was printed. A ``length_fault``
-    says how the file is too short or too long.
+    says how the file is too short or too long. ``source`` is the layer as the file holds it.
     """
 
     values: Array
@@ -35,6 +35,7 @@ class Observed:
     missing: Array | None = None
     precisions: tuple[Precision, ...] = ()
     length_fault: Literal["short", "long"] | None = None
+    source: DumpLayer | None = None
 
     @classmethod
     def of(cls, layer: DumpLayer) -> "Observed":
@@ -49,6 +50,7 @@ class Observed:
             layer.missing,
             (layer.precision,) if layer.precision else (),
             None if fault is None else "long" if fault.kind == "long" else "short",
+            layer,
         )
 
     @classmethod

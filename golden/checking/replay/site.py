@@ -12,6 +12,7 @@ from ...layers import Window
 from ...network import Action, Array, Layer, Operation, Tensor
 from .datapath import Datapath, IntegerDatapath, open_datapath
 from .sum_steps import SumSteps
+from .windows import side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,19 @@ class Site:
         for holder in reversed(_holders(self.operation, name)):
             name, value = "inner", replace(holder, **{name: value})
         return self.running(value)
+
+    def on_taps(self, addresses: Array, fill: float | None = None) -> Array:
+        """The output if the window's taps read these ``addresses``; see :func:`side_by_side`.
+
+        With no ``fill``, those outside are padding as the layer has it.
+        """
+        if self.datapath:
+            return self.datapath.run_on_taps(addresses, fill)
+        (x,), size = self.inputs, (addresses.shape[1], addresses.shape[3])
+        if fill is None and self.action is Action.MAX_POOL:
+            fill = float(np.finfo(x.dtype).min) if self.format is None else self.format.limits[0]
+        taps = side_by_side(x, addresses, self.zero if fill is None else fill)
+        return self.with_setting("window", Window(size, size)).on(taps).output
 
     def after_maximum(self, largest: Array) -> Array:
         """The output of a max pool whose windows have these ``largest`` values: it may have steps too."""

@@ -9,9 +9,10 @@ from ...files import StrPath, atomic_path
 from ...network import format_shape
 from ..result import Result
 from ..wording import format_values
-from . import pictures
+from . import evidence, pictures
 
 _CHANNELS_IN_TRACE = 32
+_FAULTS_DRAWN = 3
 
 
 def write_report(
@@ -40,6 +41,13 @@ def write_report(
         scope=scope.splitlines(),
         sections=sections or {},
         pictures=pictures,
+        drawings=[
+            (row, evidence.drawing(figure))
+            for row in result.faults[:_FAULTS_DRAWN]
+            if row.finding
+            for figure in row.finding.figures
+        ],
+        warnings=[note for note in result.notes if note.startswith("Warning")],
         unequal=[row for row in result.rows if not row.difference.is_identical],
         trace=result.trace and "\n".join(result.trace.lines(_CHANNELS_IN_TRACE)),
     )

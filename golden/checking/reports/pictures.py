@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rc_context
@@ -16,6 +17,8 @@ DECADES = 3
 """A heat map's colours reach this far below its largest error."""
 RIGHT, NOT_A_NUMBER = (232, 238, 242), (21, 101, 192)
 
+STYLE: Any = {"svg.hashsalt": "macc9", "font.size": 9}
+
 _MOST_CELLS = 208
 _MOST_TICKS = 30
 
@@ -28,6 +31,12 @@ def _png(pixels: Array) -> str:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG")
     return _uri("image/png", stream.getvalue())
+
+
+def svg(figure: Figure) -> str:
+    stream = io.BytesIO()
+    figure.savefig(stream, format="svg", metadata={"Date": None})
+    return _uri("image/svg+xml", stream.getvalue())
 
 
 def _colours(levels: Array) -> Array:
@@ -52,7 +61,7 @@ def heat_map(errors: Array) -> str:
 
 def depth_chart(rows: Sequence[Row]) -> str:
     """Errors and the share of wrong values, layer by layer."""
-    with rc_context({"svg.hashsalt": "macc9", "font.size": 9}):
+    with rc_context(STYLE):
         figure = Figure(figsize=(10.4, 2.5), layout="constrained")
         errors, shares = figure.subplots(1, 2)
         places = np.arange(len(rows))
@@ -86,6 +95,4 @@ def depth_chart(rows: Sequence[Row]) -> str:
             axes.set(xlim=(-0.6, len(rows) - 0.4), xlabel="layer")
             axes.set_title(title, loc="left")
             axes.spines[["top", "right"]].set_visible(False)
-        stream = io.BytesIO()
-        figure.savefig(stream, format="svg", metadata={"Date": None})
-    return _uri("image/svg+xml", stream.getvalue())
+        return svg(figure)

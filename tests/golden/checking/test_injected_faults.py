@@ -9,12 +9,14 @@ from macc9.golden.quantization import Settings, quantize
 from support.cases import load_case
 from support.faults.cases import FORMATS, make_case
 from support.faults.design import Conv
+from support.faults.moving.faults import FAULTS
 from support.faults.study import ask
 from support.faults.variants import VARIANTS
 
 
 def test_every_cause_is_injected():
-    assert set(VARIANTS) == {cause.name for cause in CAUSES} | {"truncated", "unknown", "none"}
+    injected = {*VARIANTS, *(injection.causes[0] for injection in FAULTS)}
+    assert injected == {cause.name for cause in CAUSES} | {"truncated", "unknown", "none"}
 
 
 @pytest.mark.parametrize(("format", "accumulator"), [one for one in FORMATS if one[0] != "float32"])

@@ -36,7 +36,7 @@ def page_of(result, folder):
 
 def test_the_page_has_every_part_and_needs_no_network(stale, tmp_path):
     page = page_of(stale, tmp_path)
-    assert stale.verdict() in page and "all 252 border values are wrong" in page
+    assert stale.headline() in page and stale.scope()[0] in page and "all 252 border values are wrong" in page
     assert page.count('class="by-position"') == page.count('class="by-channel"') == 9
     assert "Error by depth" in page and "running sum" in page
     assert set(re.findall(r'(?:src|href)="(data:|#|[^"]*)', page)) == {"data:", "#"}
