@@ -25,12 +25,6 @@ _FARTHEST_ROUNDING = 1.15
 _TOO_FAR_SHARE = 0.05
 
 
-def _sign(evidence: Evidence) -> int:
-    signs = np.sign(evidence.actual - evidence.expected)[evidence.faulty]
-    is_one = signs.size >= _LEAST_ERRORS and abs(np.nanmean(signs)) >= 2 * _ONE_SIGN - 1
-    return int(np.sign(np.nanmean(signs))) if is_one else 0
-
-
 def _can_round(evidence: Evidence) -> Array:
     """The values that another rule of rounding could change: not zeros after a relu, nor saturated ones."""
     right, format = evidence.expected, evidence.site.format
@@ -77,7 +71,7 @@ def _by_bit(evidence: Evidence) -> str | None:
 
 def _by_sign(evidence: Evidence) -> str | None:
     """Truncation has errors of one sign too, but it never leaves a value a whole step from the exact one."""
-    sign, datapath, faulty = _sign(evidence), evidence.site.datapath, evidence.faulty
+    sign, datapath, faulty = evidence.sign_of_errors(_ONE_SIGN), evidence.site.datapath, evidence.faulty
     if not sign:
         return None
     words = f"they are all {'positive' if sign > 0 else 'negative'}"
@@ -119,7 +113,7 @@ def right_channels(evidence: Evidence) -> Observation | None:
 
 
 def signs_and_bits(evidence: Evidence) -> Observation | None:
-    figure, sign = evidence.remember(bit_figure), _sign(evidence)
+    figure, sign = evidence.remember(bit_figure), evidence.sign_of_errors(_ONE_SIGN)
     sentences = [f"The wrong values are nearly all too {'high' if sign > 0 else 'low'}."] * bool(sign)
     if figure and evidence.in_codes and figure.values:
         changed = np.flatnonzero(figure.wrongly_set + figure.wrongly_clear)

@@ -29,8 +29,7 @@ _ADVICE = "Two products share one multiplier, and the borrow is not corrected"
 
 
 def _sign_of_errors(evidence: Evidence) -> int:
-    signs = np.sign(evidence.actual - evidence.expected)[evidence.faulty]
-    return int(np.sign(signs.mean())) if evidence.in_codes and abs(signs.mean()) >= 2 * _ONE_SIGN - 1 else 0
+    return evidence.sign_of_errors(_ONE_SIGN, least=3) if evidence.in_codes else 0
 
 
 def _unpackings(depth: int, taps: int) -> Iterator[tuple[str, Accumulation]]:

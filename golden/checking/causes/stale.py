@@ -57,10 +57,15 @@ def left_from_an_earlier_layer(evidence: Evidence) -> Iterator[Fault]:
             )
 
 
+def _is_an_offset(evidence: Evidence) -> bool:
+    """Old values lie on both sides of the right ones, once there are enough of them."""
+    return bool(evidence.sign_of_errors(0.99, least=64))
+
+
 @cause.weak_mark
 def runs_of_old_values(evidence: Evidence) -> Finding | None:
     shape, best = _runs_among_exact_values(evidence), shape_of(evidence)
-    if shape is None or best is None or evidence.is_only_rounding:
+    if shape is None or best is None or evidence.is_only_rounding or _is_an_offset(evidence):
         return None
     # Between two dumps, runs of a constant in the reference are a fault of the reference.
     if not evidence.site.sources and np.ptp(evidence.expected[evidence.faulty]) == 0:

@@ -227,7 +227,9 @@ def interpolated(site: Site, aligns_corners: bool) -> Array:
 def errors_on_lines(evidence: Evidence) -> Finding | None:
     shape = shape_of(evidence)
     windows = [site.window for site in evidence.layers if site.window]
-    if shape is None or not windows or shape.kind not in ("rows", "columns", "grid"):
+    if evidence.is_only_rounding or not windows:
+        return None
+    if shape is None or shape.kind not in ("rows", "columns", "grid"):
         return None
     if shape.kind != "grid":
         axis = int(shape.kind == "columns")

@@ -167,6 +167,11 @@ class Evidence:
     def faulty_channels(self) -> Array:
         return np.atleast_1d(self.faulty.any(axis=other_axes(self.faulty)))
 
+    def sign_of_errors(self, share: float, least: int = 12) -> int:
+        """1 or -1 if at least that ``share`` of the errors has that sign, and there are so many. Else 0."""
+        signs = np.nan_to_num(np.sign(self.actual[self.faulty] - self.expected[self.faulty]))
+        return int(np.sign(signs.sum())) if signs.size >= least and abs(signs.mean()) >= 2 * share - 1 else 0
+
     def _size_of_values(self, where: Array) -> float:
         unit = 1.0 if self.in_codes else self.noise[where]
         return float(np.clip(np.log2(1 + 2 * self.errors[where] / unit), 1, _MOST_BITS_OF_AN_ERROR).sum())
