@@ -45,20 +45,15 @@ def _outputs(
     return network, outputs_from_dump(network, dump)
 
 
-def _say_what_is_assumed(network: Network, model: ModelChoice, prepares_picture: bool) -> None:
+def _say_what_is_assumed(network: Network, prepares_picture: bool) -> None:
     """An imported model's file says neither how its output is read nor how it takes pictures."""
     from ...golden.detection.layouts import find_layout
-    from ...golden.network.preprocessing import PRESETS
 
     steps, found = network.inputs[0].preprocessing, find_layout(network)
     if found:
         say(f"Reading {found[0].name} in the layout {found[1].name}. --head chooses another.")
     if prepares_picture:
         say(f"Preparing the picture: {steps}.")
-        usual = ("yolox" if found[1].name == "yolox" else "ultralytics") if found else "imagenet or inception"
-        is_stated = model.preprocess or model.divisor or model.mean or model.std or model.scale
-        if not is_stated and str(steps) == str(PRESETS["bytes"]):
-            say(f"warning: the model's file does not say how. Such models usually need --preprocess {usual}")
 
 
 def _print_classes(
@@ -159,7 +154,7 @@ def command(
             "docs/detection.md lists the layouts"
         )
     if network.output_names:
-        _say_what_is_assumed(network, model, has_picture and dump_path is None)
+        _say_what_is_assumed(network, has_picture and dump_path is None)
     if not heads(network):
         _print_classes(
             outputs[network.layers[-1].name], names, top, as_json, is_imported=bool(network.output_names)

@@ -10,10 +10,11 @@ import numpy as np
 
 from ..dumps import DumpOptions
 from ..dumps.integers import read_integers
-from ..errors import Macc9Error, errors_at
+from ..errors import Macc9Error, errors_at, warn
 from ..files import StrPath
 from ..formats import FixedFormat
 from ..network import Array, Input, Network, format_shape
+from ..network.preprocessing import PRESETS, UNSTATED
 from ..network.running import fit_input
 from .fitting import fitted
 from .pictures import read_picture
@@ -41,6 +42,11 @@ def image_paths(folder: StrPath) -> list[Path]:
 def prepare_picture(pixels: Array, tensor: Input) -> Array:
     """(C, H, W) bytes of any size, in RGB order, as one float32 input without a batch axis."""
     steps = tensor.preprocessing
+    if steps is UNSTATED:
+        warn(
+            "the model's file does not say how it takes pictures, so it gets RGB values from 0 to 255. "
+            f"To choose, add --preprocess with one of {', '.join(PRESETS)}"
+        )
     if steps.channel_order == "bgr" and len(pixels) >= 3:
         pixels = pixels[[2, 1, 0, *range(3, len(pixels))]]
     if steps.filter == "darknet":

@@ -1,12 +1,13 @@
 """How a picture becomes an input."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ..errors import Macc9Error
+from ..formats import Encoding
 from .operation import Array, Shape, format_shape
 
 Fit = Literal["stretch", "letterbox", "corner", "crop"]
@@ -64,6 +65,19 @@ PRESETS = {
     ),
     "inception": Preprocessing(divisor=127.5, mean=_by_channel(1), filter="opencv"),
 }
+
+
+# A model's file does not say how it takes pictures. Using this object for one gives a warning.
+UNSTATED = replace(PRESETS["bytes"])
+
+
+def default_for_imported(encoding: Encoding | None) -> Preprocessing:
+    """A float input takes a picture's bytes as they are. For an integer one, they span its codes."""
+    if encoding is None or len(encoding.scales) > 1:
+        return UNSTATED
+    return replace(
+        UNSTATED, mean=_by_channel(encoding.zero_point - encoding.format.lowest), scale=encoding.scales[0]
+    )
 
 
 def fit_mean(values: Array, shape: Shape) -> Array:

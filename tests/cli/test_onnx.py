@@ -70,6 +70,14 @@ def test_a_wrong_inner_tensor_is_blamed_before_a_later_layer(tmp_path):
     assert "add --until linear" in outcome.stdout
 
 
+def test_a_numbered_constant_in_a_dump_is_not_taken_for_a_layer(tmp_path):
+    graph = qdq()
+    graph.nodes[0].output[0] = graph.nodes[3].input[1] = "conv1"
+    outcome = check(files(graph, tmp_path), tmp_path, signed_codes(graph) | {"conv1": np.zeros(3)})
+    assert outcome.status == 0
+    assert "Not read: conv1" in outcome.stdout
+
+
 def test_decoded_tensors_stand_for_their_layers(tmp_path):
     model = files(qdq(), tmp_path)
     real = {name: x for name, x in run(load(model[0]), qdq().feeds).items() if name.endswith("_real")}

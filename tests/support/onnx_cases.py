@@ -301,7 +301,7 @@ def random_qonnx(seed):
         bits = g.pick(1, 2, 4, 8)
         return g.qonnx_BipolarQuant(values, scales) if bits == 1 else quant(g, values, scales, bits, narrow=1)
 
-    x = quant(g, g.x, scale(), 8)
+    x = quant(g, g.x, scale(), 8) if seed % 4 < 2 or seed % 2 else g.x
     for groups in (1, 16, 1):
         x = g.Conv(g.Pad(x, [0, 0, 1, 1] * 2), weights(16, 16 // groups, 3, 3), g.normal(16), group=groups)
         x = g.BatchNormalization(x, g.normal(16) / 4, g.normal(16), g.normal(16), g.positive(16))

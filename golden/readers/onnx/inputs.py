@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from ...errors import Macc9Error, errors_at, shorten
 from ...formats import Encoding
 from ...network import Input, Shape, format_shape
-from ...network.preprocessing import PRESETS
+from ...network.preprocessing import default_for_imported
 from .file import CODE_FORMATS, MAX_AXES, REAL_TYPES, Port, numpy_type
 
 CHANNELS_LAST = (0, 2, 3, 1)
@@ -54,7 +52,6 @@ def _input(port: Port, shape: Shape) -> Input:
         shape=(shape[0], shape[3], shape[1], shape[2]) if is_nhwc else shape,
         axes=CHANNELS_LAST if is_nhwc else (),
         encoding=encoding,
-        preprocessing=PRESETS["bytes"],
         takes_codes=encoding is not None,
     )
 
@@ -82,9 +79,7 @@ def network_inputs(ports: Sequence[Port], given: Shape | None) -> list[Input]:
 
 
 def with_encoding(tensor: Input, stated: Encoding | None) -> Input:
-    """An integer input with the encoding that its readers state. A picture's bytes then span its codes."""
-    if (encoding := stated or tensor.encoding) is None or len(encoding.scales) > 1:
-        return replace(tensor, encoding=encoding)
-    mean = np.full((1, 1, 1), encoding.zero_point - encoding.format.lowest, np.float32)
-    steps = replace(tensor.preprocessing, mean=mean, scale=encoding.scales[0])
+    """``stated`` is the encoding that the readers of an integer input give it."""
+    encoding = stated or tensor.encoding
+    steps = default_for_imported(encoding if len(tensor.shape) == 4 else None)
     return replace(tensor, encoding=encoding, preprocessing=steps)

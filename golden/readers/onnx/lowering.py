@@ -34,6 +34,10 @@ def lower(network: Network, context: Context, dialect: str) -> Network:
                 _Lowering(draft, context, layer, sources, dialect).run()
             elif layer.encoding and (layer.operation.moves_values or layer.kind == "pad"):
                 _skip_same_quantizer(draft, layer)
+            elif dialect in IN_FLOAT and isinstance(real := layer.operation.core, Convolution):
+                blocked = layers.BlockedConvolution(real, layer.name in context.transposed)
+                before = layer.operation.before if isinstance(layer.operation, Wrapped) else (None,)
+                draft.update(replace(layer, operation=Wrapped(blocked, before, note="(float)")))
     return draft.finish()
 
 

@@ -57,7 +57,10 @@ def read_onnx(
         raise Macc9Error(f"{path}: there is not enough memory to read this model") from None
     again = partial(read_onnx, path, input_shape=input_shape, until=until)
     others = {name: partial(again, dialect=name) for name in dialects if name != numerics.dialect}
-    return replace(network, other_dialects=others)
+    in_file = {*model.stored, *(name for node in model.nodes for name in node.outputs)}
+    return replace(
+        network, other_dialects=others, other_names=frozenset(in_file - {*network.tensors, *network.parts})
+    )
 
 
 def _dialects(model: Model) -> tuple[str, ...]:

@@ -19,11 +19,11 @@ from ...network import (
     NetworkBuilder,
     Numerics,
     Operation,
-    Preprocessing,
     Shape,
     format_shape,
 )
 from ...network.builder import check_size
+from ...network.preprocessing import default_for_imported
 from ..fusing import fuse
 from .constants import SHAPE_OPERATORS, SHAPE_TYPES, folded
 from .dialects import DIALECTS, Dialect, find_dialect
@@ -159,7 +159,9 @@ class _Reader:
                 Input(
                     name=self.names[index],
                     shape=our_shape(tensor.shape),
-                    preprocessing=_pictures_for(tensor),
+                    preprocessing=default_for_imported(
+                        encoding_of(tensor) if len(tensor.shape) == 4 else None
+                    ),
                     takes_codes=tensor.has_codes,
                     **fields,
                 )
@@ -292,11 +294,3 @@ class _Reader:
         ]:
             lines.append(f"To run the part before node {first.index}, add --until {','.join(before)}")
         raise Macc9Error("\n".join(lines))
-
-
-def _pictures_for(tensor: FileTensor) -> Preprocessing:
-    """A float input takes a picture's bytes as they are. For an integer one, they span its codes."""
-    if (encoding := encoding_of(tensor)) is None or len(tensor.shape) != 4:
-        return Preprocessing(divisor=1.0, filter="opencv")
-    mean = np.full((1, 1, 1), encoding.zero_point - encoding.format.lowest, np.float32)
-    return Preprocessing(divisor=1.0, mean=mean, scale=encoding.scales[0], filter="opencv")

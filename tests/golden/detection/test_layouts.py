@@ -94,7 +94,7 @@ def test_boxes_come_back_in_the_pixels_of_the_picture(flags, pixels, tmp_path):
         "detect", path, "-i", tmp_path / "square.png", "--json", "-o", tmp_path / "out.png", *flags
     )
     assert list(outcome.json["detections"][0]["pixels"].values()) == pytest.approx(pixels, abs=1e-3)
-    assert ("usually need --preprocess ultralytics" in outcome.stderr) == (not flags)
+    assert ("add --preprocess" in outcome.stderr) == (not flags)
 
 
 def test_the_metadata_of_ultralytics_gives_names_and_preprocessing(tmp_path):
@@ -107,7 +107,7 @@ def test_the_metadata_of_ultralytics_gives_names_and_preprocessing(tmp_path):
 @pytest.mark.parametrize(
     ("options", "corner", "middle"),
     [
-        ({}, [200, 100, 50], [200, 100, 50]),
+        ({"preprocess": "bytes"}, [200, 100, 50], [200, 100, 50]),
         ({"preprocess": "ultralytics"}, [114 / 255] * 3, [200 / 255, 100 / 255, 50 / 255]),
         ({"preprocess": "yolox"}, [50, 100, 200], [50, 100, 200]),
         ({"preprocess": "inception"}, *[[200 / 127.5 - 1, 100 / 127.5 - 1, 50 / 127.5 - 1]] * 2),

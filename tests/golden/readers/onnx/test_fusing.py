@@ -94,3 +94,10 @@ def test_an_nhwc_input_is_held_with_its_channels_first(tmp_path):
     network = assert_close(g, tmp_path)
     assert (network.inputs[0].shape, network.inputs[0].file_shape) == ((1, 3, 8, 9), (1, 8, 9, 3))
     assert network.layers[0].kind == "convolutional"
+
+
+def test_an_activation_between_two_transposes_joins_its_convolution(tmp_path):
+    g = Graph(1, 3, 8, 9)
+    x = g.Transpose(g.Conv(g.x, g.normal(4, 3, 3, 3)), perm=[0, 2, 3, 1])
+    g.Transpose(g.Mul(x, g.Div(relu6_of(g, x), 6.0)), perm=[0, 3, 1, 2])
+    assert table(assert_close(g, tmp_path)) == ["convolutional 4 3x3/1 hard_swish"]

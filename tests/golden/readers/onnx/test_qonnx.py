@@ -69,8 +69,9 @@ def test_random_networks(seed, tmp_path):
     graph = random_qonnx(seed)
     network = graph.load(tmp_path)
     assert_exact(network, graph.feeds, oracle(graph))
-    assert [layer.kind for layer in network.layers[:3]] == ["quantize", "convolutional", "maxpool"]
-    assert network.layers[1].operation.core.is_integer == bool(seed % 2)
+    blocks = [layer for layer in network.layers if layer.kind != "quantize"][:6]
+    assert [layer.kind for layer in blocks] == ["convolutional", "maxpool"] * 3
+    assert blocks[0].operation.core.is_integer == bool(seed % 2)
 
 
 def test_the_exact_dialect_sums_integers_and_differs_by_at_most_a_code(tmp_path):
