@@ -25,12 +25,13 @@ def fuse(network: Network, unnamed: Container[str] = ()) -> Network:
     draft = Draft(network)
     for layer in draft:
         _take_in_padding(draft, layer)
+        match layer.operation:
+            case layers.Reduce("mean", (2, 3), True) if len(layer.shape) == 4:
+                draft.update(replace(layer, operation=layers.GlobalAveragePool()))
     for name in [*network.tensors]:
         if name in draft.layers or not isinstance(network.tensors[name], Layer):
             source = draft.tensor(name)
             (_make_table if source.encoding else _name_activation)(draft, source)
-    for layer in draft:
-        _cancel_transposes(draft, layer)
     for layer in draft:
         last: Layer | None = layer
         while last and len(last.parts) < 4 * MAX_GROUP:
@@ -86,18 +87,6 @@ def _name_activation(draft: Draft, source: Tensor) -> None:
         if len(group) > 1 and in_float and (activation := recognize(group, source)):
             draft.merge(group, activation, (source.name,))
             return
-
-
-def _cancel_transposes(draft: Draft, first: Layer) -> None:
-    """tf2onnx leaves some activations in NHWC, between a transpose and its inverse."""
-    middle = draft.sole_reader(first) if isinstance(first.operation, layers.Permute) else None
-    if middle is None or len(middle.inputs) > 1 or reach(middle.operation, middle.shape) is not Reach.NOTHING:
-        return
-    last = draft.sole_reader(middle)
-    match first.operation, last and last.operation:
-        case layers.Permute(order=there), layers.Permute(order=back) if last and middle.shape == first.shape:
-            if back == tuple(np.argsort(there)):
-                draft.merge([first, middle, last], middle.operation)
 
 
 def _table_name(group: list[Layer]) -> Activation:

@@ -314,3 +314,18 @@ def random_qonnx(seed):
     x = quant(g, g.Gemm(g.Flatten(x), weights(15, 576), g.normal(15), transB=1), scale(), 16)
     quant(g, g.MatMul(x, g.Transpose(weights(7, 15))), scale() / 64, 20)
     return g
+
+
+def from_tensorflow():
+    """NHWC, with two transposes around each convolution."""
+    g = Graph(1, 8, 9, 3)
+
+    def convolve(x, *shape):
+        return g.Transpose(g.Conv(g.Transpose(x, perm=[0, 3, 1, 2]), g.normal(*shape) / 3), perm=[0, 2, 3, 1])
+
+    x = g.Add(g.Mul(convolve(g.Mul(g.x, g.positive(3)), 4, 3, 3, 3), g.positive(4)), g.normal(1, 1, 1, 4))
+    x = g.Mul(x, g.Div(g.Clip(g.Add(x, 3.0), 0.0, 6.0), 6.0))
+    gated = g.Mul(x, g.Sigmoid(convolve(g.ReduceMean(x, axes=[1, 2]), 4, 4, 1, 1)))
+    joined = g.Concat(gated, g.Add(x, g.normal(7, 1)), axis=-1)
+    g.Softmax(convolve(g.Pad(joined, [0, 1, 0, 0, 0, 2, 1, 0]), 5, 8, 3, 3))
+    return g

@@ -18,7 +18,7 @@ import onnx
 import psutil
 
 from macc9.golden import Macc9Error, load, run
-from support.onnx_cases import CASES, OTHER_QDQ, QOPERATORS, random_qonnx, terms
+from support.onnx_cases import CASES, OTHER_QDQ, QOPERATORS, from_tensorflow, random_qonnx, terms
 from support.onnx_graphs import Graph, random_cnn
 
 SPARE_BYTES = 1 << 30
@@ -28,7 +28,7 @@ REALS = (0.0, -1.0, 0.5, 1e-40, 1e9, 3e38, math.inf, math.nan)
 
 
 def models():
-    graphs = [random_cnn(0, blocks=2), random_qonnx(0), random_qonnx(1)] * 8
+    graphs = [random_cnn(0, blocks=2), random_qonnx(0), random_qonnx(1), from_tensorflow()] * 8
     for build in CASES.values():
         build(graph := Graph(2, 6, 7, 6, opset=21))
         graphs.append(graph)

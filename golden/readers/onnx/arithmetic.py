@@ -15,6 +15,7 @@ from ...network import Array, Operation, format_shape
 from .context import Context, Translate
 from .file import Node
 from .integer_rules import clamped_codes
+from .layout import channels_first
 
 # A slope of -0 turns negative values into +0.
 RELU = Activation("relu", -0.0)
@@ -120,8 +121,10 @@ def combine(context: Context, node: Node) -> None:
         constant = context.real(other, "operand")
         operation = layers.Eltwise(kind, broadcasts=True, constant=constant, constant_first=is_first)
         context.apply(node.output, operation, *computed, parameters=constant.size, whole=whole)
-        if other in context.coded:
-            context.operands[node.output] = {"constant": context.coded[other]}
+        if coded := context.coded.get(other):
+            context.operands[node.output] = {
+                "constant": coded.moved(channels_first) if context.values[node.output].axes else coded
+            }
         context.take_in(node.output, [other])
         return
     if kind == "sum" and len(computed) == len(operands) == 2 and len(set(map(context.shape, operands))) == 1:
@@ -199,12 +202,7 @@ def _reduce(context: Context, node: Node) -> None:
     if not axes and not node.get("noop_with_empty_axes", 0):
         axes = tuple(range(rank))
     operation = layers.Reduce(REDUCTIONS[node.operator], axes, bool(node.get("keepdims", 1)))
-    is_global_pool = (operation.function, axes, rank, operation.keeps_axes) == ("mean", (2, 3), 4, True)
-    # ONNX Runtime has an integer rule for the pool, but takes a mean of decoded values in float.
-    is_decoded = source in context.values and context.values[source].encoding
-    context.apply(
-        node.output, layers.GlobalAveragePool() if is_global_pool and not is_decoded else operation, source
-    )
+    context.apply(node.output, operation, source)
 
 
 def _best_index(context: Context, node: Node) -> None:

@@ -8,14 +8,17 @@ import numpy as np
 
 from ...errors import Macc9Error, shorten
 from ...formats import Encoding, FixedFormat
-from ...layers import Constant, Decode, Dequantize, Identity, Reshape, in_float
+from ...layers import Constant, Decode, Dequantize, Identity, Permute, Reshape, in_float
 from ...network import Array, Input, Layer, NetworkBuilder, Operation, Shape, format_shape
 from .file import MAX_AXES, Model, Node
+from .layout import for_channels_first
 
 # Constants may be computed from the stored ones, within these bounds on all of them together.
 FREE_VALUES = 1 << 25
 VALUES_PER_STORED_VALUE = 16
 MAX_STORED_VALUES = 1 << 30
+# Time is bounded too: sums count as values, by their products and by their passes through NumPy.
+MACS_PER_VALUE, VALUES_PER_STEP = 16, 256
 MAX_LIST = 10_000
 
 
@@ -25,7 +28,8 @@ class Value:
 
     With an ``encoding`` that holds codes: the file's own if ``is_code``, else those of the file's real
     values. ``is_whole`` marks indices, which we hold as floats. ``parts`` are nodes that only renamed
-    ``tensor``; the first layer to read them takes them in.
+    ``tensor``; the first layer to read them takes them in. ``shape`` is the file's; with ``axes``, the file
+    has its channels last and ``tensor`` has them first.
     """
 
     tensor: str
@@ -34,6 +38,7 @@ class Value:
     is_code: bool = False
     is_whole: bool = False
     parts: tuple[Layer, ...] = ()
+    axes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,8 @@ class Context:
             *self.builder.tensors,
             *(name for node in model.nodes for name in node.outputs),
         }
+        self.wanted_channels_first: set[str] = set()
+        self._transposed_copies: dict[str, str] = {}
         self._taken_in: set[str] = set()
         self._stored_values = self._computed_values = 0
 
@@ -203,12 +210,29 @@ class Context:
         whole: bool = False,
         parameters: int = 0,
     ) -> None:
-        layer = self.builder.add(name, operation, [value.tensor for value in values], self.origin, parameters)
+        # Fusing gives each layer its own copy of weights that the file shares.
+        self.reserve([parameters])
+        held = for_channels_first(operation) if all(value.axes for value in values) else None
+        if held is None:
+            values = [self.in_file_layout(value) for value in values]
+        axes = values[0].axes
+        layer = self.builder.add(
+            name, held or operation, [value.tensor for value in values], self.origin, parameters
+        )
         if len(layer.shape) > MAX_AXES:
             raise Macc9Error(f"its result has {len(layer.shape)} axes, and the limit is {MAX_AXES}")
         parts = self._new_parts([part for value in values for part in value.parts])
-        self.builder.layers[-1] = replace(layer, encoding=encoding, parts=parts)
-        self.values[name] = Value(name, layer.shape, encoding, is_code, whole)
+        self.builder.layers[-1] = layer = replace(layer, encoding=encoding, parts=parts, axes=axes)
+        self.builder.tensors[name] = layer
+        self.values[name] = Value(name, layer.file_shape, encoding, is_code, whole, axes=axes)
+
+    def in_file_layout(self, value: Value) -> Value:
+        if not value.axes:
+            return value
+        if (name := self._transposed_copies.get(value.tensor)) is None:
+            name = self._transposed_copies[value.tensor] = self.helper_name(value.tensor, "channels_last")
+            self.add_layer(name, Permute(value.axes), [replace(value, axes=())], encoding=value.encoding)
+        return replace(value, tensor=name, axes=(), parts=())
 
     def take_in(self, name: str, operands: Sequence[str]) -> None:
         """Give the newest layer, ``name``, the quantised constants among ``operands`` as inner tensors."""
@@ -228,7 +252,7 @@ class Context:
         """Make ``name`` another name for ``value``. Only an output of the graph needs a layer for that."""
         decodes = value.encoding is not None and not value.is_code
         operation = Decode(value.encoding) if value.encoding and decodes else Identity()
-        encoding = None if decodes else value.encoding
+        encoding, held = None if decodes else value.encoding, self.builder.tensors[value.tensor]
         if name in self.outputs:
             self.add_layer(name, operation, [value], encoding=encoding)
             self.values[name] = replace(value, parts=())
@@ -237,14 +261,15 @@ class Context:
         else:
             part = Layer(
                 name=name,
-                shape=value.shape,
+                shape=held.shape,
+                axes=value.axes,
                 encoding=encoding,
                 index=0,
                 operation=operation,
                 inputs=(value.tensor,),
             )
             self.values[name] = replace(value, parts=(*value.parts[-8:], part))
-            if self.values[value.tensor].encoding == value.encoding:
+            if (held.encoding, held.axes) == (value.encoding, value.axes):
                 self.aliases.setdefault(value.tensor, []).append(name)
 
     def copy(self, name: str, source: str) -> None:
@@ -269,8 +294,10 @@ class Context:
     def _fold(self, name: str, operation: Operation, operands: Sequence[str], whole: bool | None) -> None:
         arrays = [self.constant(operand) for operand in operands]
         shapes, first = [array.shape for array in arrays], operands[0]
-        self.reserve(operation.output_shape(*shapes))
-        self.reserve([operation.macs(*shapes) // 16])
+        self.reserve(shape := operation.output_shape(*shapes))
+        size, window = max(math.prod(shape), 1), getattr(operation, "window", None)
+        steps = max(operation.macs(*shapes) // size, math.prod(window.size) if window else 0)
+        self.reserve([steps * (size // MACS_PER_VALUE + VALUES_PER_STEP)])
         result = np.asarray(operation.reference(*arrays))
         if whole or (whole is None and all(map(self.is_whole, operands))):
             result = result.astype(np.int64 if whole else np.result_type(*arrays), copy=False)

@@ -8,8 +8,8 @@ from ...formats import Encoding
 from ...network import Input, Shape, format_shape
 from ...network.preprocessing import default_for_imported
 from .file import CODE_FORMATS, MAX_AXES, REAL_TYPES, Port, numpy_type
+from .layout import CHANNELS_LAST
 
-CHANNELS_LAST = (0, 2, 3, 1)
 PICTURE_CHANNELS = (1, 3, 4)
 
 

@@ -189,6 +189,8 @@ class _Lowering:
             shapes.insert(place, codes.shape)
         if len(operands) != 2:
             return None
+        if self.layer.axes:
+            shapes = [tuple(shape[axis] for axis in self.layer.axes) for shape in shapes]
         return replace(operands[0], is_repeated=_repeats_last(*shapes)), operands[1]
 
     def _weights(self) -> Coded | None:

@@ -17,6 +17,7 @@ from ...network.builder import check_size
 from .context import Context, Translate
 from .file import Node
 from .integer_rules import padded_codes
+from .layout import CHANNELS_FIRST, CHANNELS_LAST
 
 MAX_RESIZED_SIDE = 1 << 16
 
@@ -62,18 +63,13 @@ def _transpose(context: Context, node: Node) -> None:
     order = node.integers("perm", axes[::-1])
     if tuple(sorted(order)) != axes:
         raise Macc9Error(f"perm={list(order)} is not an order of {len(axes)} axes")
-    for tensor in context.builder.inputs:
-        value = context.values.get(source)
-        if (
-            value
-            and value.tensor == context.values[tensor.name].tensor
-            and tensor.axes
-            and tuple(tensor.axes[axis] for axis in order) == axes
-        ):
-            # We hold this input with its channels first already.
-            return context.rename(
-                node.output, replace(value, tensor=tensor.name, shape=tensor.shape, parts=())
-            )
+    value = context.values.get(source)
+    if value and (value.encoding is None or len(value.encoding.scales) == 1):
+        shape = tuple(value.shape[axis] for axis in order)
+        if value.axes and order == CHANNELS_FIRST:
+            return context.rename(node.output, replace(value, shape=shape, axes=()))
+        if not value.axes and order == CHANNELS_LAST and node.output in context.wanted_channels_first:
+            return context.rename(node.output, replace(value, shape=shape, axes=order))
     context.apply(node.output, layers.Permute(order), source)
     return None
 

@@ -121,11 +121,8 @@ def dequantize_linear(context: Context, node: Node) -> None:
     if not (value.is_code and value.encoding):
         raise Macc9Error("its input must be integer codes")
     if encoding := _encoding(value.encoding.format, scale, zero_point, shape):
-        held = context.builder.tensors[value.tensor]
-        is_helper = isinstance(held, Layer) and held.name in context.helpers
-        context.input_encodings.setdefault(
-            held.inputs[0] if isinstance(held, Layer) and is_helper else held.name, encoding
-        )
+        value = context.in_file_layout(value) if len(encoding.scales) > 1 else value
+        context.input_encodings.setdefault(value.tensor, encoding)
         context.rename(node.output, replace(value, encoding=encoding, is_code=False))
     else:
         context.add_layer(node.output, Dequantize(scale, zero_point), [value])

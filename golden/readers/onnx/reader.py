@@ -10,14 +10,15 @@ import numpy as np
 
 from ...errors import Macc9Error, errors_at, shorten, warn
 from ...files import StrPath
-from ...layers import Convolution, Order, Permute
-from ...network import Input, Network, Numerics, Shape
+from ...layers import Convolution, Order
+from ...network import Network, Numerics, Shape
 from ..draft import Draft
 from ..fusing import fuse
 from . import arithmetic, constants, moving, qoperators, quantizers, windowed
 from .context import Context, Value
 from .file import HALF_TYPES, Model, Node, read_model
 from .inputs import network_inputs, with_encoding
+from .layout import wanted_channels_first
 from .lowering import DIALECTS, QONNX_DIALECTS, lower
 from .metadata import with_metadata
 from .selection import final_tensors, needed_nodes, refuse_unsupported
@@ -99,7 +100,10 @@ def _translate(
         warn(f"{source} is a 16-bit float model. It is computed in float32, so the results are more precise")
     context = Context(model, network_inputs(ports, input_shape), outputs, source)
     for tensor in context.builder.inputs:
-        _enter(context, tensor)
+        context.values[tensor.name] = Value(
+            tensor.name, tensor.file_shape, tensor.encoding, tensor.takes_codes, axes=tensor.axes
+        )
+    context.wanted_channels_first = wanted_channels_first(nodes)
     for node in nodes:
         context.origin = f"{source}:node {node.number}"
         with errors_at(f"{node.label} ({node.operator})"), np.errstate(all="ignore"):
@@ -108,16 +112,6 @@ def _translate(
             except (ArithmeticError, LookupError, TypeError, ValueError) as error:
                 raise Macc9Error(f"its inputs or attributes do not fit together ({error})") from None
     return context
-
-
-def _enter(context: Context, tensor: Input) -> None:
-    value = context.values[tensor.name] = Value(
-        tensor.name, tensor.shape, tensor.encoding, tensor.takes_codes
-    )
-    if tensor.axes:
-        name = context.helper_name(tensor.name, "channels_last")
-        context.add_layer(name, Permute(tensor.axes), [value], encoding=value.encoding, is_code=value.is_code)
-        context.values[tensor.name] = context.values[name]
 
 
 def _network(context: Context, source: str, numerics: Numerics) -> Network:

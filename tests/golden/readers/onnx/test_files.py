@@ -115,6 +115,12 @@ def test_files_that_are_no_model(data, message, tmp_path):
         load(tmp_path / "model.onnx")
 
 
+def sharing(g):
+    weights = g.ConstantOfShape([10**6, 3, 1, 1])
+    for _ in range(1000):
+        g.Mul(g.Conv(g.x, weights), 2.0)
+
+
 def doubling(g):
     x = g.normal(1000)
     for _ in range(40):
@@ -126,6 +132,15 @@ def doubling(g):
     ("build", "message"),
     [
         (doubling, "passes the limit"),
+        (sharing, "passes the limit"),
+        (
+            lambda g: g.Add(g.x, g.MaxPool(g.ConstantOfShape([1, 1, 2000, 2000]), kernel_shape=[999, 999])),
+            "passes the limit",
+        ),
+        (
+            lambda g: g.Add(g.x, g.MatMul(g.ConstantOfShape([1, 10**7]), g.ConstantOfShape([10**7, 1]))),
+            "passes the limit",
+        ),
         (lambda g: g.Add(g.x, g.ConstantOfShape([10**6, 10**6])), "passes the limit"),
         (lambda g: g.Add(g.x, g.Range(0.0, 1e12, 1.0)), "passes the limit"),
         (lambda g: g.Tile(g.x, [1, 10**4, 10**4, 1]), "at most 536,870,912 values"),

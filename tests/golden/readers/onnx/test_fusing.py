@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from support.onnx_cases import from_tensorflow
 from support.onnx_graphs import Graph, assert_close
 
 
@@ -96,8 +97,16 @@ def test_an_nhwc_input_is_held_with_its_channels_first(tmp_path):
     assert network.layers[0].kind == "convolutional"
 
 
-def test_an_activation_between_two_transposes_joins_its_convolution(tmp_path):
-    g = Graph(1, 3, 8, 9)
-    x = g.Transpose(g.Conv(g.x, g.normal(4, 3, 3, 3)), perm=[0, 2, 3, 1])
-    g.Transpose(g.Mul(x, g.Div(relu6_of(g, x), 6.0)), perm=[0, 3, 1, 2])
-    assert table(assert_close(g, tmp_path)) == ["convolutional 4 3x3/1 hard_swish"]
+def test_the_transposes_of_a_graph_from_tensorflow_disappear(tmp_path):
+    assert table(assert_close(from_tensorflow(), tmp_path)) == [
+        "eltwise prod",
+        "convolutional 4 3x3/1 hard_swish",
+        "avgpool",
+        "convolutional 4 1x1/1 logistic",
+        "eltwise prod",
+        "eltwise sum",
+        "route",
+        "convolutional 5 3x3/1 linear",
+        "permute 0, 2, 3, 1",
+        "softmax",
+    ]

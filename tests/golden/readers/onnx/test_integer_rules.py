@@ -9,7 +9,7 @@ from onnxruntime import quantization
 
 from macc9.golden import load, run
 from macc9.golden.network.running import reference, run_layers
-from support.onnx_cases import OTHER_QDQ, QOPERATORS, both, terms
+from support.onnx_cases import OTHER_QDQ, QOPERATORS, both, from_tensorflow, terms
 from support.onnx_graphs import Graph, assert_exact, exact_oracle, node_outputs, on_x86, random_cnn, runtime
 
 pytestmark = on_x86
@@ -62,6 +62,13 @@ def test_the_unfused_dialect_is_the_runtime_without_optimisation(seed, tmp_path)
     model, network = onnx.load(path), load(path, dialect="unfused")
     assert_exact(network, graph.feeds, runtime(model, graph.feeds, node_outputs(model, "QuantizeLinear")))
     assert [layer.name for layer in network.layers] == [layer.name for layer in load(path).layers]
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_a_quantised_graph_from_tensorflow(form, tmp_path):
+    graph = from_tensorflow()
+    path = quantized(graph, tmp_path, form, signed=False, per_channel=True)
+    assert_exact(load(path), graph.feeds, exact_oracle(onnx.load(path), graph.feeds))
 
 
 def assert_runtime_codes(g, folder):
