@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import Macc9Error
 from ..formats.steps import Table
 from ..geometry import Window
-from ..kernels.floating import convolve_floats
+from ..kernels.floating import Kept, convolve_floats
 from ..kernels.pieces import in_pieces
 from ..network import Action, Array, Operation, Shape, format_shape
 from ..network.operation import Constants, Gradients, Trace, Training
@@ -110,6 +110,10 @@ class Convolution(Operation):
         sums = self._run_kernel(image)
         return convolve(image, self.fused[0], self.window, self.groups, self.order) if sums is None else sums
 
+    @cached_property
+    def _kept(self) -> Kept:
+        return Kept()
+
     def _run_kernel(
         self, image: Array, bias: Array | None = None, slope: float | Array = 1.0, *, silu: bool = False
     ) -> Array | None:
@@ -122,6 +126,7 @@ class Convolution(Operation):
             bias=bias,
             slope=slope,
             silu=silu,
+            kept=self._kept,
         )
 
     def add_bias(self, sums: Array) -> Array:

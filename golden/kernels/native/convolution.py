@@ -85,10 +85,6 @@ class Convolver:
         return np.ascontiguousarray(output.swapaxes(0, 3)) if self._is_turned else output
 
 
-def convolve(x: Array, window: Window, groups: int, summing: Summing, finishing: Finishing) -> Array | None:
-    return Convolver(x, window, groups, summing, finishing)(x)
-
-
 def _scratch(name: str, size: int, dtype: np.dtype[Any]) -> Array:
     """This thread's memory of that name, kept because fresh pages cost more than a small layer.
 

@@ -71,6 +71,14 @@ def _length_error(path: StrPath, network: Network, header: Header, found: int) -
         if start < end > found:
             where = f"it ends {'before' if found <= start else 'inside'} layer {layer.index} ({layer.origin})"
             break
+    other = OLD_HEADER.size + NEW_HEADER.size - header.size
+    if found == weights_bytes(network, other):
+        counter = "has an 8-byte counter" if other == NEW_HEADER.size else "has a 4-byte counter"
+        version = "0.2.0" if other == NEW_HEADER.size else "0.1.0"
+        where += (
+            f". It fits if its header {counter}, though the version in the header says otherwise. "
+            f"If the file is for this cfg, set that version (its first three int32) to {version}"
+        )
     return Macc9Error(f"{path}: expected {expected:,} bytes for {network.source}, found {found:,}: {where}")
 
 

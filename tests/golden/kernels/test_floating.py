@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -124,3 +126,13 @@ def test_strided_and_read_only_arrays():
 )
 def test_other_types_and_misfitting_shapes_are_left_to_numpy(x, weights):
     assert convolve_floats(x, weights, Window(), 1, window_sums=True) is None
+
+
+def test_a_layer_that_has_run_sees_changed_parameters_and_can_be_pickled():
+    x = np.random.default_rng(0).random((1, 2, 5, 5), np.float32)
+    layer = Convolution(np.ones((3, 2, 1, 1), np.float32), np.zeros(3, np.float32))
+    for _ in range(2):
+        np.testing.assert_array_equal(layer.forward(x), layer.reference(x))
+        layer.weights[0] += 1
+        layer.bias[1] += 1
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(layer)).forward(x), layer.reference(x))

@@ -24,10 +24,11 @@ def load_bytes(content, folder, cfg=MINI / "net.cfg"):
         (WHOLE[:-4], "found 256,716: it ends inside layer 14"),
         (WHOLE[:20], "found 20: it ends before layer 0"),
         (WHOLE + b"\0", "1 bytes are left over"),
+        (bytes(12) + WHOLE[12:], "It fits if its header has an 8-byte counter"),
         (b"", "found only 0 bytes"),
         (b"<!DOCTYPE html>".ljust(len(WHOLE)), "found the bytes b'<!DOCTYPE ht'"),
     ],
-    ids=["short", "header only", "long", "empty", "web page"],
+    ids=["short", "header only", "long", "old version", "empty", "web page"],
 )
 def test_a_wrong_file_is_refused(content, message, tmp_path):
     with pytest.raises(Macc9Error, match=re.escape(message)):
