@@ -113,7 +113,7 @@ design_options = passed_as(
         metavar="FILE...",
         help="Verilog and SystemVerilog files, or their folder.",
     ),
-    click.option("--top", metavar="MODULE", help="The module to verify."),
+    click.option("--top", metavar="MODULE", help="The module to verify. With no --rtl, engine is our own."),
     _repeated(
         "--parameter",
         "--param",

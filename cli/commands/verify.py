@@ -84,7 +84,6 @@ def command(
     layers: str | None,
     input_paths: tuple[Path, ...],
     simulator: str,
-    timeout: float,
     atol: float,
     rtol: float,
     ulp: int,
@@ -108,7 +107,7 @@ def command(
 
     tolerance, table = Tolerance(atol, rtol, ulp), design.table()
     part, frames = verification.load_part(model, layers, input_paths)
-    readings = readings_of(part, table, simulator, timeout)
+    readings = readings_of(part, table, simulator)
     with progress("Verifying") as update:
         job = Job(
             part=part,

@@ -15,13 +15,14 @@ from ...hw.spec import AcceleratorConfig
 from ...hw.spec.accelerator import BEAT_BYTES
 from ...hw.spec.registers import Control, ErrorCode, Register
 from .. import testcases
-from ..engine.bench import EDGES_PER_STEP
 from ..toolchain import Build, Simulator, build
 from ..toolchain.generated import generated_verilog
 
 __all__ = ["MODULE", "Bench", "Outcome", "accelerator_verilog", "build_accelerator"]
 
 MODULE = "macc9_accelerator"
+# Verilator gives up on a step of time after 100 delta cycles.
+EDGES_PER_STEP = 64
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,18 @@
-"""Building the engine into its test bench, and running jobs on it."""
+"""The engine in the stream bench, and running jobs on it."""
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...golden.files import StrPath
 from ...hw.spec import EngineConfig, command_bits
-from .. import testcases
-from ..toolchain import Build, Simulator, build
+from ..streams import NEVER, Module, Pauses, Port, Record, Rtl, Segment, Stream, StreamBench, Traffic, Wiring
+from ..toolchain import SimulationError, Simulator
+from ..toolchain.cache import cached, digest
 from ..toolchain.generated import generated_verilog, without_initial_values
-from .stimulus import Stimulus
+from .stimulus import OUTPUT, Stimulus
 
 __all__ = ["Bench", "build_engine", "engine_verilog"]
-
-_PUBLIC = (
-    *("start", "expected_beats", "patience", "edges_per_step"),
-    *("done", "unstable", "unknown", "drained", "clocks", "cycles", "received_beats"),
-)
-# Verilator gives up on a step of time after 100 delta cycles.
-EDGES_PER_STEP = 64
 
 
 @dataclass(frozen=True)
@@ -27,7 +20,12 @@ class Bench:
     """A compiled engine. It can be pickled, and run by many processes at once."""
 
     config: EngineConfig
-    build: Build
+    streams: StreamBench
+
+    @property
+    def patience(self) -> int:
+        """The most clocks that a working engine goes without a beat."""
+        return 4 * self.config.tile + 8192
 
     def run(
         self,
@@ -46,29 +44,39 @@ class Bench:
         """
         if not 0 <= stall <= 0.9:
             raise ValueError(f"Expected a stall share of 0 to 0.9, found {stall}")
-        edges_per_step = EDGES_PER_STEP if waves is None else 1
-        report_clocks = 128 if self.build.simulator.name == "icarus" else 16384
-        with tempfile.TemporaryDirectory(prefix="macc9-sim-") as scratch:
-            folder = Path(scratch)
-            stimulus.write(folder)
-            self.build.run(
-                f"{testcases.__name__}.engine",
-                folder=folder,
-                env={
-                    "MACC9_OUTPUT_BEATS": str(stimulus.output_beats),
-                    "MACC9_PATIENCE": str(4 * self.config.tile + 8192),
-                    "MACC9_EDGES_PER_STEP": str(edges_per_step),
-                    "MACC9_STEPS_PER_REPORT": str(2 * report_clocks // edges_per_step),
-                },
-                plusargs=[f"+stall={round(256 * stall)}", f"+seed={seed % 2**31}"],
-                timeout=timeout,
-                label=label,
-                on_progress=on_progress,
-                waves=waves,
-                seed=seed,
-            )
-            output = stimulus.store((folder / "output.bin").read_bytes())
-            return output, int((folder / "cycles.txt").read_text())
+        counts = {name: (len(beats), beats) for name, beats in stimulus.beats().items()}
+        traffic = {
+            name: Traffic(count, beats, pauses=Pauses(stall, seed=seed, rests=True))
+            for name, (count, beats) in (counts | {OUTPUT: (stimulus.output_beats, None)}).items()
+        }
+        (record,) = self.streams.run(
+            [Segment(traffic=traffic, reset_clocks=1, wait=1, patience=self.patience)],
+            label=label,
+            timeout=timeout,
+            on_progress=on_progress,
+            waves=None if waves is None else (Path(waves), 0, NEVER),
+            seed=seed,
+        )
+        if fault := _fault(record, stimulus.output_beats):
+            raise SimulationError(f"{label}: {fault}")
+        output = record.streams[OUTPUT]
+        return stimulus.store(output.beats.tobytes()), output.last - record.start
+
+
+def _fault(record: Record, expected: int) -> str | None:
+    output = record.streams.get(OUTPUT)
+    if output is None:
+        return f"the engine stopped the simulation: {' '.join(record.complaints)}"
+    if record.fault == "hang" and output.count < expected:
+        return f"timeout: the engine hung after {output.count:,} of {expected:,} output beats"
+    faults = {
+        None: None,
+        "hang": "the engine finished without reading all of its input",
+        "extra": f"the engine gave more than the {expected:,} beats expected",
+        "unknown": f"the engine's handshake on {record.faulty} is unknown (X)",
+    }
+    fault = faults.get(record.fault, "the engine changed its output while that was stalled")
+    return fault or ("the engine gave unknown (X) bits" if output.unknown.any() else None)
 
 
 def engine_verilog(config: EngineConfig) -> str:
@@ -82,10 +90,17 @@ def engine_verilog(config: EngineConfig) -> str:
     return generated_verilog("engine", config, component)
 
 
-def bench_sources(config: EngineConfig, verilog: str) -> dict[str, str]:
-    sizes = f"`define COMMAND_BITS {command_bits(config)}\n`define BEAT_BITS {config.beat_bits}\n"
-    bench = Path(__file__).with_name("bench.sv").read_text(encoding="utf-8")
-    return {"engine.v": verilog, "bench.sv": sizes + bench}
+def _wiring(config: EngineConfig) -> Wiring:
+    def stream(name: str, bits: int) -> Stream:
+        is_input = name != OUTPUT
+        data, valid = Port(f"{name}_payload", bits, is_input), Port(f"{name}_valid", 1, is_input)
+        return Stream(name, is_input, {"data": (data,)}, (valid,), (Port(f"{name}_ready", 1, not is_input),))
+
+    streams = [
+        stream("jobs", command_bits(config)),
+        *(stream(name, config.beat_bits) for name in ("i", "weights", OUTPUT)),
+    ]
+    return Wiring((Port("clk", 1, True),), (Port("rst", 1, True),), streams)
 
 
 def build_engine(
@@ -95,8 +110,16 @@ def build_engine(
 
     ``verilog`` stands in for the generated module ``engine``: a netlist of it, or an edited copy.
     """
-    verilog = engine_verilog(config) if verilog is None else verilog
+    text = engine_verilog(config) if verilog is None else verilog
     if simulator is not None and simulator.random_init:
-        verilog = without_initial_values(verilog)
-    sources = bench_sources(config, verilog)
-    return Bench(config, build(sources, top="bench", simulator=simulator, public=_PUBLIC))
+        text = without_initial_values(text)
+
+    def write(folder: Path) -> None:
+        (folder / "engine.v").write_text(text, encoding="utf-8")
+
+    path, wiring = cached(f"verilog/bench-engine-{digest(text)}", write) / "engine.v", _wiring(config)
+    ports = [*wiring.clocks, *wiring.resets, *(port for stream in wiring.streams for port in stream.ports)]
+    # The file's path stands for its text, which is long.
+    streams = StreamBench(Module(Rtl((path,), "engine"), [path], "", ports), wiring, simulator or Simulator())
+    streams.compile()
+    return Bench(config, streams)

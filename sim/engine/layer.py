@@ -61,7 +61,7 @@ def run_piece(
     """
     task, config = _lower(layer, x.shape, bench.config)
     if config != bench.config:
-        bench = build_engine(config, bench.build.simulator)
+        bench = build_engine(config, bench.streams.simulator)
     stored, cycles = bench.run(
         Stimulus.of(task, config, x, channels),
         label=f"layer {layer.label}",

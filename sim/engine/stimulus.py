@@ -2,19 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from ...golden.errors import Macc9Error
 from ...golden.network import Array
 from ...hw.compiler import Job, Task, pack_tensor, pack_weights, plan, tensor_beats
 from ...hw.spec import EngineConfig, Transfer, command_bits
 
-__all__ = ["Stimulus", "moved"]
+__all__ = ["OUTPUT", "Stimulus", "beat_order", "moved"]
 
-# The offset of $fseek is a 32-bit integer.
-MAX_FILE_BYTES = (1 << 31) - 1
+OUTPUT = "o"
+
+
+def beat_order(transfers: Sequence[Transfer]) -> Array:
+    """The place in memory of each beat that the transfers move."""
+    runs = (
+        np.add.outer(start + pitch * np.arange(count), np.arange(length)).ravel()
+        for start, length, count, pitch in transfers
+    )
+    return np.concatenate([np.zeros(0, np.int32), *runs], dtype=np.int32)
 
 
 def moved(job: Job, *, input: int = 0, weights: int = 0, output: int = 0) -> Job:
@@ -55,28 +61,25 @@ class Stimulus:
     def output_beats(self) -> int:
         return sum(job.output.total for job in self.jobs)
 
-    def write(self, folder: Path) -> None:
-        """The files that the bench's three sources read."""
-        jobs = self.jobs
-        command_bytes, beat_bytes = -(-command_bits(self.config) // 8), self.config.beat_bits // 8
-        commands = b"".join(job.command.to_bytes(command_bytes, "little") for job in jobs)
-        for name, data, width, transfers in (
-            ("jobs", commands, command_bytes, [Transfer(0, len(jobs))]),
-            ("input", self.inputs, beat_bytes, [job.input for job in jobs]),
-            ("weights", self.weights, beat_bytes, [job.weights for job in jobs if job.weights.beats]),
-        ):
-            if len(data) > MAX_FILE_BYTES:
-                raise Macc9Error(f"expected up to {MAX_FILE_BYTES:,} bytes of {name}, found {len(data):,}")
-            big_endian = np.frombuffer(data, np.uint8).reshape(-1, width)[:, ::-1]
-            (folder / f"{name}.bin").write_bytes(big_endian.tobytes())
-            np.array(transfers, ">u4").tofile(folder / f"{name}.list")
+    def beats(self) -> dict[str, Array]:
+        """What each input stream carries, as a row of bytes for each beat."""
+        size = -(-command_bits(self.config) // 8)
+        commands = b"".join(job.command.to_bytes(size, "little") for job in self.jobs)
+
+        def gathered(data: bytes, transfers: Sequence[Transfer]) -> Array:
+            return np.frombuffer(data, np.uint8).reshape(-1, self.config.beat_bits // 8)[
+                beat_order(transfers)
+            ]
+
+        return {
+            "jobs": np.frombuffer(commands, np.uint8).reshape(-1, size),
+            "i": gathered(self.inputs, [job.input for job in self.jobs]),
+            "weights": gathered(self.weights, [job.weights for job in self.jobs]),
+        }
 
     def store(self, stream: bytes) -> bytes:
         """The output tensor: each beat of the output ``stream``, where its job's transfer puts it."""
         beats = np.frombuffer(stream, f"V{self.config.beat_bits // 8}")
-        memory, taken = np.zeros_like(beats), 0
-        for start, length, count, pitch in (job.output for job in self.jobs):
-            for first in range(start, start + count * pitch, pitch):
-                memory[first : first + length] = beats[taken : taken + length]
-                taken += length
+        memory = np.zeros_like(beats)
+        memory[beat_order([job.output for job in self.jobs])] = beats
         return memory.tobytes()

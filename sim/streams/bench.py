@@ -35,16 +35,20 @@ class StreamBench:
     wiring: Wiring
     simulator: Simulator = field(default_factory=Simulator)
     folders: Sequence[Path] = ()
-    timeout: float | None = None
 
     @cached_property
-    def build(self) -> Build:
+    def _build(self) -> Build:
         return build_bench(self.module, self.wiring, self.simulator)
+
+    def compile(self) -> Build:
+        return self._build
 
     def run(
         self,
         segments: Sequence[Segment],
         *,
+        label: str | None = None,
+        timeout: float | None = None,
         on_progress: Callable[[int], None] | None = None,
         keep_going: bool = False,
         waves: tuple[Path, int, int] | None = None,
@@ -56,8 +60,8 @@ class StreamBench:
         ``waves`` is an FST file to write, with its first and last clock. ``from_zero`` starts
         Verilator's registers at zero, even in a build where they could start at random.
         """
-        build = self.build
-        if waves:
+        build = self._build
+        if waves and not self.simulator.waves:
             build = build_bench(self.module, self.wiring, replace(self.simulator, waves=True, optimize=False))
         if from_zero:
             build = replace(build, simulator=replace(build.simulator, random_init=False))
@@ -75,17 +79,18 @@ class StreamBench:
                     folder=folder,
                     env={"MACC9_REPORT_NS": str(CLOCK_NS * (256 if is_icarus else 16384) // edges)},
                     plusargs=["-fst"] if waves and is_icarus else [],
-                    timeout=self.timeout,
-                    label=self.module.rtl.top,
+                    timeout=timeout,
+                    label=label or self.module.rtl.top,
                     on_progress=on_progress,
                     on_output=log.add,
                     seed=seed,
                 )
             except SimulationError as error:
                 log.stopped_by(error)
-            if waves and (trace := folder / FOLDER / "trace.fst").exists():
-                with atomic_path(waves[0]) as partial:
-                    shutil.move(trace, partial)
+            finally:
+                if waves and (trace := folder / FOLDER / "trace.fst").exists():
+                    with atomic_path(waves[0]) as partial:
+                        shutil.move(trace, partial)
             return list(self._records(folder / FOLDER, log))
 
     @cached_property
@@ -125,7 +130,8 @@ class StreamBench:
                     pauses = traffic.pauses
                     numbers += [traffic.count, file.tell(), traffic.stage, places.get(traffic.until or "", 0)]
                     numbers += [round(256 * pauses.share), pauses.burst, pauses.start, pauses.stop]
-                    numbers += [pauses.seed, pauses.after_valid]
+                    seed = (pauses.seed * 1_000_003 + places[stream.name] * 77_777_777) % NEVER
+                    numbers += [seed, pauses.after_valid, pauses.rests]
                     if traffic.beats is not None:
                         file.write(traffic.beats[:, ::-1].tobytes())
                     if file.tell() > NEVER:

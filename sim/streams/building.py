@@ -50,7 +50,16 @@ def build_bench(module: Module, wiring: Wiring, simulator: Simulator) -> Build:
     if not is_verilator:
         simulator = Simulator("icarus")
     options = verilator_flags(simulator)
-    key = digest(bench, module.sources, module.text, rtl.macros, options, tool, metadata.version("cocotb"))
+    key = digest(
+        Path(__file__).read_bytes(),
+        bench,
+        module.sources,
+        module.text,
+        rtl.macros,
+        options,
+        tool,
+        metadata.version("cocotb"),
+    )
     folder = cached(f"builds/{re.sub(r'[^A-Za-z0-9_]', '_', rtl.top)[:80]}-{key}", compile_into)
     return Build(folder / "simulation", TOP, replace(simulator, waves=False), tool)
 
@@ -58,10 +67,9 @@ def build_bench(module: Module, wiring: Wiring, simulator: Simulator) -> Build:
 def _with_verilator(
     tool: Tool, module: Module, simulator: Simulator, common: list[str], folder: Path
 ) -> None:
-    # Delays in the design are ignored, as synthesis ignores them.
+    # Delays in the design are ignored, as synthesis ignores them. The bench turns its own back on.
     settings = folder / "delays.vlt"
-    names = (re.sub(r"[^A-Za-z0-9_.-]+", "*", path.name) for path in module.sources)
-    settings.write_text("`verilator_config\n" + "".join(f'timing_off -file "*/{name}"\n' for name in names))
+    settings.write_text('`verilator_config\ntiming_off -file "*"\n')
     language = [f"+1364-2005ext+{path.suffix}" for path in module.sources if path.suffix != ".sv"]
     flags = verilator_flags(simulator)
     own = [*common, *(language if module.is_verilog_2005 else ()), settings, folder / _BENCH, *module.sources]

@@ -165,7 +165,7 @@ def nearest(word: str, choices: Iterable[str], kind: str) -> str:
 def read_module(rtl: Rtl) -> Module:
     from pyslang import DiagSubsystem, ast
 
-    sources = _in_compile_order(rtl.sources)
+    sources = _in_compile_order(_with_needed_files(rtl))
     if not sources:
         raise Macc9Error("no Verilog file was given. Name the design's files after --rtl")
     compilation, tree = _parse(rtl, sources, is_verilog_2005=False)
@@ -203,9 +203,34 @@ def _text(path: Path) -> str:
     return path.read_text(encoding="utf-8", errors="replace")
 
 
+def _code(path: Path) -> str:
+    return re.sub(r"//.*|/\*(?s:.*?)\*/", "", _text(path))
+
+
+def _with_needed_files(rtl: Rtl) -> list[Path]:
+    """A module or package that is used but not given is taken from a file of its name, as simulators do."""
+    sources = rtl.sources
+    code = "\n".join(map(_code, sources))
+    nearby = {
+        path.stem: path
+        for folder in reversed(rtl.folders)
+        for suffix in (".v", ".sv")
+        for path in folder.glob(f"*{suffix}")
+    }
+    while True:
+        defined = set(re.findall(r"\b(?:module|interface|package)\s+(?:automatic\s+)?(\w+)", code))
+        used = set(re.findall(r"\b(\w+)(?=\s*(?:#\s*\(|::)|(?:\.\w+)?\s+\w+\s*[(\[,)])", code))
+        included = set(re.findall(r'`include\s*"(?:[^"]*/)?(\w+)', code))
+        needed = [nearby.pop(name) for name in sorted(used - defined - included) if name in nearby]
+        if not needed:
+            return list(dict.fromkeys(sources))
+        sources += needed
+        code += "\n".join(["", *map(_code, needed)])
+
+
 def _in_compile_order(sources: Sequence[Path]) -> list[Path]:
     """Macros and packages come before their users, whatever order a shell pattern gave the files."""
-    texts = {path: re.sub(r"//.*|/\*(?s:.*?)\*/", "", _text(path)) for path in sources}
+    texts = {path: _code(path) for path in sources}
     shared = [path for path in sources if not re.search(r"\bendmodule\b", texts[path])]
     owners = {
         name: path

@@ -34,6 +34,7 @@ STREAM_NUMBERS = (
     "stop",
     "seed",
     "after_valid",
+    "rests",
 )
 REPORTED = ("count", "first", "last", "waited", "waited_at_end", "gaps")
 
@@ -116,7 +117,9 @@ def _instances(module: Module, nets: Mapping[str, str]) -> Iterator[str]:
             yield from _joined(port, net, f"{net}_array")
         else:
             connections[port.name] = net
+    yield "  /* verilator tracing_on */"
     yield _instance(module.rtl.top, "dut", module.rtl.overrides(), connections)
+    yield "  /* verilator tracing_off */"
 
 
 def _indices(port: Port) -> list[tuple[int, ...]]:

@@ -17,7 +17,7 @@ class Pauses:
     """A stream pauses for the ``share`` of the clocks from ``start`` to ``stop``, counted from the reset.
 
     Pauses are random, and last a multiple of ``2**burst`` clocks. With ``after_valid``, an output is
-    ready only after the design has shown valid.
+    ready only after the design has shown valid. ``rests`` adds a pause of 256 clocks now and then.
     """
 
     share: float = 0.0
@@ -26,6 +26,7 @@ class Pauses:
     stop: int = NEVER
     seed: int = 0
     after_valid: bool = False
+    rests: bool = False
 
     def __bool__(self) -> bool:
         return self.share > 0 or self.after_valid

@@ -19,10 +19,15 @@ from .user_design import read_design
 from .verifying import Job, run_job
 
 
-def readings_of(part: Part, table: Mapping[str, Any], simulator: str, timeout: float) -> list[Reading]:
+def readings_of(part: Part, table: Mapping[str, Any], simulator: str) -> list[Reading]:
     """Verilator has no X, so its registers start at random to show one that lacks a reset."""
     chosen = Simulator(simulator, random_init=simulator == "verilator")
-    return read_design(part, Settings.of(table), chosen, timeout)
+    settings = Settings.of(table)
+    if settings == Settings(top="engine"):
+        from .engine_design import engine_design
+
+        return [Reading(engine_design(part, chosen))]
+    return read_design(part, settings, chosen)
 
 
 def verify(
@@ -59,13 +64,12 @@ def verify(
     }
     job = Job(
         part=part,
-        readings=readings_of(
-            part, merged(table, {key: one for key, one in given.items() if one}), simulator, timeout
-        ),
+        readings=readings_of(part, merged(table, {key: one for key, one in given.items() if one}), simulator),
         frames=() if inputs is None else part.frames_from("input", inputs),
         replay=None if replay is None else Path(replay),
         output=None if output is None else Path(output),
         seed=seed,
+        timeout=timeout,
         tolerance=Tolerance(atol, rtol, ulp),
     )
     return run_job(job)

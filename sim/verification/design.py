@@ -87,10 +87,9 @@ class Design:
             traffic[stream.name] = Traffic(
                 packing.count, np.concatenate(sent) if sent else None, self.stages.get(stream.name, 0)
             )
-        for number, stream in enumerate(wiring.streams):
+        for stream in wiring.streams:
             if stream.name in self.paused:
                 pauses = run.gaps if stream.is_input else run.back_pressure
-                pauses = replace(pauses, seed=(pauses.seed * 1_000_003 + number * 77_777_777) % NEVER)
                 if stream.kind == "fifo":
                     pauses = replace(pauses, after_valid=False)
                 traffic[stream.name] = replace(traffic[stream.name], pauses=pauses)

@@ -85,15 +85,17 @@ class _Output:
         self.expected = np.concatenate(
             [packing.lanes(frame.values[link.tensor.name]) for frame in run.frames]
         )
-        self.found = packing.read(self.beats, link.tensor)
-        if self.expected.dtype == np.uint64:
-            self.found = self.found.view(np.uint64)
+        self.found = packing.read(self.beats, link.tensor, self.expected)
         self.used = np.tile(packing.order != UNUSED, (len(run.frames), 1))[: len(self.found)]
-        self.is_unknown = (packing.patterns(self.unknown) != 0) & self.used
+        self.is_unknown = self.used & self.unknown.any()
+        if self.is_unknown.any():
+            self.is_unknown &= packing.patterns(self.unknown) != 0
         self.is_wrong = ((self.found != self.expected[: len(self.found)]) & self.used) | self.is_unknown
         if link.tensor.encoding is None or not tolerance.is_exact:
             self._apply_tolerance()
-        self.share_right = float((self.used & ~self.is_wrong).sum()) / self.expected.size
+        self.share_right = (
+            np.count_nonzero(self.used) - np.count_nonzero(self.is_wrong)
+        ) / self.expected.size
 
     def _sort_by_address(self, transfers: Transfers) -> None:
         """What a memory holds at the end of each frame. A word that was not written is unknown."""
@@ -153,7 +155,8 @@ class _Output:
 
     def problems(self, design: Design) -> Iterator[Problem]:
         yield from filter(None, [self.stray])
-        if len(wrong := np.flatnonzero(self.is_wrong.any(axis=1))):
+        if self.is_wrong.any():
+            wrong = np.flatnonzero(self.is_wrong.any(axis=1))
             yield self._wrong_beat(int(wrong[self.clocks[wrong].argmin()]))
         if "framing" not in design.untested:
             yield from self._framing()

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ...golden.dumps import Layout
+from ...golden.dumps.storage import container_bits
 from ...golden.errors import Macc9Error
 from ...golden.network import Array, Shape, Tensor
 from ..streams import Stream
@@ -38,19 +39,22 @@ def pack_lanes(lanes: Array, bits: int) -> Array:
 
 
 def unpack_lanes(rows: Array, pack: int, bits: int) -> Array:
-    """Undo :func:`pack_lanes`, as uint64."""
-    if bits in (8, 16, 32, 64):
-        return np.ascontiguousarray(rows[:, : pack * bits // 8]).view(f"<u{bits // 8}").astype(np.uint64)
+    """Undo :func:`pack_lanes`, in the narrowest unsigned type."""
+    size = container_bits(bits) // 8
+    if bits == 8 * size:
+        return np.ascontiguousarray(rows[:, : pack * size]).view(f"<u{size}")
     spread = np.unpackbits(rows, axis=1, count=pack * bits, bitorder="little").reshape(len(rows), pack, bits)
-    raw = np.zeros((len(rows), pack, 8), np.uint8)
+    raw = np.zeros((len(rows), pack, size), np.uint8)
     raw[..., : -(-bits // 8)] = np.packbits(spread, axis=2, bitorder="little")
-    return raw.view("<u8")[..., 0]
+    return raw.view(f"<u{size}")[..., 0]
 
 
 def _extended(patterns: Array, bits: int, signed: bool) -> Array:
-    spare = np.uint64(MAX_LANE_BITS - bits)
-    top = patterns << spare
-    return top.view(np.int64) >> np.int64(spare) if signed else (top >> spare).view(np.int64)
+    values, spare = (
+        patterns.view(f"{'i' if signed else 'u'}{patterns.itemsize}"),
+        8 * patterns.itemsize - bits,
+    )
+    return values << spare >> spare if spare else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,16 +106,20 @@ class Packing:
             data[:, ::-1] if self.is_big_endian else data, self.order.shape[1], self.lane_bits
         )
 
-    def read(self, beats: Array, tensor: Tensor) -> Array:
-        """The inverse of :meth:`lanes`. A wide lane may have zeros or the sign above its value."""
+    def read(self, beats: Array, tensor: Tensor, expected: Array) -> Array:
+        """The inverse of :meth:`lanes`. A wide lane may have zeros or the sign above its value.
+
+        A lane that is narrower than the type needs no sign if no ``expected`` value is negative.
+        """
         patterns = self.patterns(beats)
         if tensor.encoding is None:
             return patterns.astype(np.uint32)
         bits, signed = min(value_bits(tensor), self.lane_bits), tensor.encoding.format.lowest < 0
+        signed = signed and (bits == value_bits(tensor) or bool(expected.min() < 0))
         whole = _extended(patterns, self.lane_bits, signed)
         if bits == self.lane_bits:
             return whole
-        return np.where(patterns >> np.uint64(bits) == 0, _extended(patterns, bits, signed), whole)
+        return np.where(patterns >> bits == 0, _extended(patterns, bits, signed), whole)
 
     def tensor_of(self, lanes: Array, into: Array) -> None:
         """Put the lanes of a frame's first beats at their places in the flat tensor."""
@@ -137,11 +145,7 @@ def lane_choices(
         and (element < 2 * bits or word // element == channels)
     ):
         width = element
-    lanes = (
-        [width]
-        if width
-        else list(dict.fromkeys((bits, -(-bits // 8) * 8, max(8, 1 << (bits - 1).bit_length()))))
-    )
+    lanes = [width] if width else list(dict.fromkeys((bits, -(-bits // 8) * 8, container_bits(bits))))
     if pack:
         exact = [
             lane

@@ -30,6 +30,7 @@ class Runner:
     tolerance: Tolerance = EXACT
     seed: int = 1
     on_progress: OnProgress = field(default=lambda done, total, note: None)
+    timeout: float | None = None
     plain: Record | None = None
 
     @property
@@ -79,6 +80,7 @@ class Runner:
                 for n, (design, run) in enumerate(zip(designs, runs, strict=True))
             ],
             on_progress=lambda clocks: self.on_progress(min(clocks, total), total, note),
+            timeout=self.timeout,
             keep_going=keep_going,
             waves=waves,
             seed=self.seed,

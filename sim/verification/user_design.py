@@ -42,7 +42,7 @@ class Answer:
     hint: bool = False
 
 
-def read_design(part: Part, settings: Settings, simulator: Simulator, timeout: float | None) -> list[Reading]:
+def read_design(part: Part, settings: Settings, simulator: Simulator) -> list[Reading]:
     """The readings of the design, the likeliest first."""
     if not settings.top:
         raise Macc9Error("the top module is not named. Give it with --top")
@@ -51,7 +51,7 @@ def read_design(part: Part, settings: Settings, simulator: Simulator, timeout: f
     with module.blaming_syntax():
         found = detect(module, settings, part.inputs, part.outputs)
         questions = dict(_questions(found, settings))
-    bench = StreamBench(module, found.wiring, simulator, [Path(part.network.source).parent], timeout)
+    bench = StreamBench(module, found.wiring, simulator, [Path(part.network.source).parent])
     builder = _Builder(part, settings, found, bench, questions)
     return [
         builder.reading(answers) for answers in itertools.islice(_likeliest_first(questions), MOST_READINGS)

@@ -42,6 +42,7 @@ class Job:
     output: Path | None = None
     seed: int = 1
     tolerance: Tolerance = EXACT
+    timeout: float | None = None
     on_progress: OnProgress = field(default=lambda done, total, note: None)
     on_interface: Callable[[Sequence[tuple[str, str]]], None] = field(default=lambda lines: None)
 
@@ -54,7 +55,7 @@ class _Verifier:
     def __init__(self, job: Job) -> None:
         self.job, self.part = job, job.part
         self.reading = 0
-        self.runner = Runner(job.readings[0].design, job.tolerance, job.seed, job.on_progress)
+        self.runner = Runner(job.readings[0].design, job.tolerance, job.seed, job.on_progress, job.timeout)
         self.outcomes: dict[Run, Outcome] = {}
         self.hints: list[str] = []
 

@@ -17,7 +17,7 @@ def design_of(folder, ports, *, body="", shape=(2, 3, 4), type="int8", **setting
         declared.append(f"{'input' if word[0] == '<' else 'output'} [{int(bits or 1) - 1}:0] {name}")
     (folder / "top.v").write_text(f"module top({', '.join(declared)}); {body} endmodule")
     part = Part.of(load(add_three(folder, shape, type)), None)
-    return readings_of(part, {"rtl": folder / "top.v", "top": "top", **settings}, "icarus", 1)[0].design
+    return readings_of(part, {"rtl": folder / "top.v", "top": "top", **settings}, "icarus")[0].design
 
 
 def found(folder, ports, **options):

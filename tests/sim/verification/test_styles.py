@@ -279,3 +279,11 @@ def test_a_skipped_test_stands_in_the_verdict(tmp_path):
 def test_a_design_that_cannot_run_is_an_error_and_no_failure(old, new, message, simulator, tmp_path):
     with pytest.raises(Macc9Error, match=message):
         verify_text(tmp_path, REGISTER_SLICE.replace(old, new, 1), simulator=simulator)
+
+
+def test_a_module_in_a_file_of_its_name_is_found_and_its_changes_are_seen(tmp_path):
+    (tmp_path / "part.v").write_text(REGISTER_SLICE.replace("module top", "module part"))
+    top = REGISTER_SLICE.split(";")[0].replace(" reg", "") + "; part inner(.*); endmodule"
+    assert verify_text(tmp_path, top)
+    (tmp_path / "part.v").write_text((tmp_path / "part.v").read_text().replace("8'd3", "8'd2"))
+    assert not verify_text(tmp_path, top)
