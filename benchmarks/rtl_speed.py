@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 import cocotb_tools.config
-import numpy as np
 from measuring import TINY_YOLO, Row
 
 from macc9.golden import load
@@ -41,19 +40,8 @@ def cpu_seconds() -> float:
 
 def write_streams(stimulus: Stimulus, folder: Path) -> None:
     """Each input stream as the beats that it carries, in order."""
-    command_bytes = -(-command_bits(stimulus.config) // 8)
-    commands = [job.command.to_bytes(command_bytes, "little") for job in stimulus.jobs]
-    (folder / "jobs.stream").write_bytes(b"".join(commands))
-    for name, data, transfers in (
-        ("i", stimulus.inputs, [job.input for job in stimulus.jobs]),
-        ("weights", stimulus.weights, [job.weights for job in stimulus.jobs]),
-    ):
-        order = [
-            np.add.outer(start + pitch * np.arange(count), np.arange(length)).ravel()
-            for start, length, count, pitch in transfers
-        ]
-        beats = np.frombuffer(data, f"V{stimulus.config.beat_bits // 8}")
-        beats[np.concatenate(order)].tofile(folder / f"{name}.stream")
+    for name, beats in stimulus.beats().items():
+        beats.tofile(folder / f"{name}.stream")
 
 
 def our_rate(stimulus: Stimulus) -> tuple[float, bytes]:

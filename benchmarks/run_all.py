@@ -25,6 +25,7 @@ NAMES = (
     "golden_speed",
     "imported_speed",
     "rtl_speed",
+    "verify_speed",
     "network_speed",
     "diagnosis_speed",
     "dump_speed",
