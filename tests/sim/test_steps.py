@@ -11,10 +11,12 @@ from macc9.golden.formats.steps import Add, Multiply, Shift, Wrap
 from macc9.golden.geometry import Window
 from macc9.golden.integer import Stepped, Total
 from macc9.golden.layers import MaxPool, Route
+from macc9.golden.quantization.yolo2_light import light_int8
 from macc9.hw.compiler import choose_accelerator, choose_config, config_for
 from macc9.hw.compiler.schedule import place_on_core
 from macc9.sim import simulate
 from macc9.sim.engine import build_engine
+from support.cases import seeded_network
 from support.chains import (
     BIAS,
     FILTERS,
@@ -96,3 +98,12 @@ def test_with_nothing_to_run_the_error_names_the_step():
     network = network_of(operation.input_format, SHAPE, (operation, operation.output_format))
     with pytest.raises(Macc9Error, match="layer 0: the step 'shift 8' acts on each window"):
         simulate(network, np.zeros(SHAPE, np.float32))
+
+
+def test_an_integer_core_between_float_steps_runs_on_an_engine_of_its_own(tmp_path):
+    layers = "[convolutional] filters=2 size=3 pad=1 activation=leaky " * 2
+    network, x = seeded_network(tmp_path, layers, shape=(1, 4, 4))
+    light = light_int8(network)
+    result = simulate(light, x, pes=1, simulator="icarus", jobs=1).to_json()
+    assert (result["match"], result["rtl_layers"]) == (True, [0, 1])
+    assert result["host_steps"] == {"layer_01": "encode, activation (leaky)"}
