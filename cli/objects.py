@@ -6,12 +6,18 @@ from typing import Any
 import click
 
 from ..golden.detection import Detection
+from ..golden.errors import Macc9Error
 from ..golden.evaluation.classes import class_count
 from ..golden.network import Network
 
 
 def class_names(network: Network) -> Sequence[str]:
     """The network's own, else numbers."""
+    if network.class_names and len(network.class_names) != class_count(network):
+        raise Macc9Error(
+            f"{network.source} names {len(network.class_names)} classes, but its output has "
+            f"{class_count(network)}. Correct its list, or give another with --names"
+        )
     return network.class_names or [f"class {number}" for number in range(class_count(network))]
 
 

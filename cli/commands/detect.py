@@ -56,26 +56,26 @@ def _say_what_is_assumed(network: Network, prepares_picture: bool) -> None:
         say(f"Preparing the picture: {steps}.")
 
 
-def _print_classes(
-    scores: Array, names: Sequence[str], top: int, as_json: bool, *, is_imported: bool
-) -> None:
+def _print_classes(network: Network, scores: Array, top: int, as_json: bool) -> None:
     from ...golden import Macc9Error
     from ...golden.detection import classify
     from ...golden.layers.softmax import softmax
     from ...golden.network import format_shape
+    from ..objects import class_names
 
     if scores[0].size != max(scores.shape[1:], default=1):
         found = format_shape(scores.shape[1:])
         raise Macc9Error(
             f"expected a network that ends in a head or one score a class, found a map of {found}"
-            + ". For a detector, name the layout of its output with --head" * is_imported
+            + ". For a detector, name the layout of its output with --head" * bool(network.output_names)
         )
+    names = class_names(network)
     ranked: list[list[dict[str, Any]]] = [
         [{"class": number, "name": names[number], "score": score} for number, score in classify(image, top)]
         for image in scores
     ]
-    # Imported classifiers often end before their softmax.
-    shown = "probability" if is_imported and not 0 <= scores.min() <= scores.max() <= 1 else "score"
+    # Classifiers often end before their softmax.
+    shown = "probability" if not 0 <= scores.min() <= scores.max() <= 1 else "score"
     if shown == "probability":
         say("The outputs are logits, so a softmax gives these shares.")
         for best, shares in zip(ranked, softmax(scores.reshape(len(scores), -1)), strict=True):
@@ -144,7 +144,6 @@ def command(
         raise click.UsageError("expected a picture after -i for -o to draw on, found none")
     network, outputs = _outputs(model, input_paths, dump_path, dump_options)
     network = with_class_names(network, names_path)
-    names = class_names(network)
     if not heads(network) and len(network.output_names) > 1:
         shapes = ", ".join(
             f"{layer.name} ({format_shape(layer.file_shape)})" for layer in network.outputs[:4]
@@ -156,12 +155,11 @@ def command(
     if network.output_names:
         _say_what_is_assumed(network, has_picture and dump_path is None)
     if not heads(network):
-        _print_classes(
-            outputs[network.layers[-1].name], names, top, as_json, is_imported=bool(network.output_names)
-        )
+        _print_classes(network, outputs[network.layers[-1].name], top, as_json)
         if output:
             say(f"warning: a classifier has no boxes to draw, so {output} was not written")
         return
+    names = class_names(network)
     pixels = read_picture(input_paths[0]) if has_picture else None
     size = network.inputs[0].shape[2:] if pixels is None else pixels.shape[1:]
     found = find_objects(network, outputs, threshold=threshold, nms=nms, picture_size=size)

@@ -21,11 +21,11 @@ def with_inner_values(result: Result, network: Network, inputs: Inputs, dump: Du
     """Wrong ones get a row: a fused blob before its layer, the others only if no layer is wrong."""
     values = _right_values(network, inputs, dump.extras)
     steps = []
-    for name, layer in dump.extras.items():
+    for name, extra in dump.extras.items():
         if name in values:
-            encoding = layer.tensor.encoding if layer.tensor else None
-            tensor = Tensor(name=name, shape=layer.shape, encoding=encoding)
-            step = Step.measured(tensor, values[name], Observed.of(layer), result.tolerance)
+            encoding = extra.tensor.encoding if extra.tensor else None
+            tensor = Tensor(name=name, shape=extra.shape, encoding=encoding)
+            step = Step.measured(tensor, values[name], Observed.of(extra), result.tolerance)
             steps.append(with_precision(step, values[name]))
     wrong = {step.row.name: step for step in steps if not (step.row.match and result.rows)}
     rows = []

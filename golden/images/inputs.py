@@ -1,6 +1,7 @@
 """From the files that a user names to a network's input tensors."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..dumps import DumpOptions
-from ..dumps.integers import read_integers
+from ..dumps.forms import SUFFIXES
+from ..dumps.integers import read_integers, read_reals
 from ..errors import Macc9Error, errors_at, warn
-from ..files import StrPath
+from ..files import StrPath, read_text
 from ..formats import FixedFormat
 from ..network import Array, Input, Network, format_shape
 from ..network.preprocessing import PRESETS, UNSTATED
@@ -20,11 +22,14 @@ from .fitting import fitted
 from .pictures import read_picture
 from .resize import letterbox, stretch
 
+DECIMAL_POINT = re.compile(r"\.[0-9]|[0-9][eE]-")
+TEXT_SUFFIXES = (".txt", ".dat", ".csv")
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".gif", ".tif", ".tiff", ".webp", ".tga"}
 
 
 def is_picture(path: StrPath) -> bool:
-    return Path(path).suffix.lower() != ".npy"
+    """Any file but those whose suffix says that they hold numbers."""
+    return Path(path).suffix.lower() not in {*SUFFIXES, *TEXT_SUFFIXES, ".npy"}
 
 
 def image_paths(folder: StrPath) -> list[Path]:
@@ -87,15 +92,30 @@ def _read_codes(tensor: Input, format: FixedFormat, path: StrPath) -> Array:
     return codes if codes.ndim > 1 else codes.reshape(tensor.file_shape[1:])
 
 
+def _has_fractions(path: StrPath) -> bool:
+    """Whether it is a text of real values, which cannot be codes."""
+    if Path(path).suffix.lower() not in TEXT_SUFFIXES:
+        return False
+    try:
+        return DECIMAL_POINT.search(read_text(path, "an input")) is not None and bool(
+            (read_reals(path) % 1).any()
+        )
+    except Macc9Error:
+        return False
+
+
 def _read_for(tensor: Input, path: StrPath) -> Array:
-    if (
-        tensor.takes_codes
-        and tensor.encoding
-        and Path(path).suffix.lower() not in {*PICTURE_SUFFIXES, ".npy"}
+    suffix = Path(path).suffix.lower()
+    if suffix == ".npy":
+        values = read_tensor(path)
+    elif (
+        tensor.takes_codes and tensor.encoding and suffix not in PICTURE_SUFFIXES and not _has_fractions(path)
     ):
         values = _read_codes(tensor, tensor.encoding.format, path)
-    elif not is_picture(path):
-        values = read_tensor(path)
+    elif suffix in (*TEXT_SUFFIXES, ".bin"):
+        values = read_reals(path)
+        if values.ndim == 1 and values.size % math.prod(tensor.shape[1:]) == 0:
+            values = values.reshape(-1, *tensor.file_shape[1:])
     elif len(tensor.shape) == 4:
         values = picture_input(read_picture(path, tensor.shape[1]), tensor)
     else:

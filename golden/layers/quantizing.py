@@ -11,6 +11,7 @@ from ..formats import FixedFormat
 from ..formats.steps import Table
 from ..kernels.pieces import in_pieces
 from ..network import Action, Array, Operation, Shape, format_shape
+from ..network.operation import parameters
 from .elementwise import broadcast
 
 Round = Literal["half-even", "half-away", "half-to-zero", "floor", "ceil", "away", "to-zero", "sign"]
@@ -57,7 +58,7 @@ class Quantize(Operation):
 
     def output_shape(self, *shapes: Shape) -> Shape:
         (shape,) = shapes
-        if broadcast(shape, self.scale.shape, self.zero_point.shape, np.shape(self.divisor)) != shape:
+        if broadcast(shape, *(array.shape for array in parameters(self).values())) != shape:
             raise Macc9Error(
                 f"scales of {format_shape(self.scale.shape)} do not fit a tensor of {format_shape(shape)}"
             )
@@ -77,7 +78,7 @@ class Quantize(Operation):
         return np.asarray(np.minimum(np.fmax(whole, low), high)).astype(self.format.dtype)
 
     def forward(self, *inputs: Array) -> Array:
-        is_uniform = self.scale.size == self.zero_point.size == np.size(self.divisor) == 1
+        is_uniform = all(array.size == 1 for array in parameters(self).values())
         return in_pieces(self.reference, *inputs) if is_uniform else self.reference(*inputs)
 
     def tables(self) -> dict[str, Table]:

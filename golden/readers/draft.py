@@ -60,7 +60,7 @@ class Draft:
 
     def finish(self, unnamed: Container[str] = ()) -> Network:
         """Inner tensors that are ``unnamed`` in the model's file stay only if another is made from them."""
-        layers = []
+        layers: list[Layer] = []
         for layer in self:
             parts: list[Layer] = []
             read: set[str] = set()

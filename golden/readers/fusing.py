@@ -50,15 +50,11 @@ def _widened(window: Window, pad: layers.Pad) -> Window | None:
 def _padded(operation: Operation, pad: layers.Pad) -> Operation | None:
     match operation:
         case layers.BlockedConvolution(convolution=Convolution(flatten_axis=None) as real) if pad.value == 0:
-            return (wider := _widened(real.window, pad)) and replace(
-                operation, convolution=replace(real, window=wider)
-            )
-        case Wrapped(before=(layers.Unfold(window=Window() as window) as unfold,)) if (
-            pad.value == unfold.fill
-        ):
-            return (wider := _widened(window, pad)) and replace(
-                operation, before=(replace(unfold, window=wider),)
-            )
+            if wider := _widened(real.window, pad):
+                return replace(operation, convolution=replace(real, window=wider))
+        case Wrapped(before=(layers.Unfold(window=Window() as window) as unfold,)):
+            if pad.value == unfold.fill and (wider := _widened(window, pad)):
+                return replace(operation, before=(replace(unfold, window=wider),))
         case Wrapped(before=(None,)):
             inner = _padded(operation.inner, pad)
             return inner and replace(operation, inner=inner)
@@ -197,4 +193,4 @@ def _take_in_reader(draft: Draft, layer: Layer) -> Layer | None:
     if reader is None or len(reader.inputs) > 1:
         return None
     operation = _with_reader(layer, reader)
-    return operation and draft.merge([layer, reader], operation)
+    return draft.merge([layer, reader], operation) if operation else None

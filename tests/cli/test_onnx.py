@@ -145,6 +145,18 @@ def test_every_command_takes_every_kind(graph, tmp_path):
         assert outcome.status == 0, outcome
 
 
+@pytest.mark.parametrize(
+    ("dtype", "text", "expected"),
+    [(np.float32, "1 -2.5\r\n", [1, -2.5]), (np.int8, "1 -2\n", [0.5, -1]), (np.int8, "1,-2.5\n", [1, -2.5])],
+)
+def test_an_input_in_a_text_holds_real_values_unless_it_can_be_codes(dtype, text, expected, tmp_path):
+    g = Graph(1, 2, dtype=dtype)
+    g.Identity(g.x if dtype is np.float32 else g.DequantizeLinear(g.x, 0.5), name="y")
+    (tmp_path / "x.dat").write_text(text)
+    assert macc9("golden", g.save(tmp_path), "-i", tmp_path / "x.dat", "-o", tmp_path / "y.npz").status == 0
+    assert np.load(tmp_path / "y.npz")["y"].tolist() == [expected]
+
+
 def test_input_shape_and_until(tmp_path):
     g = Graph("n", 3, "h", "w")
     g.Atan(g.Relu(g.x, name="kept"))

@@ -83,7 +83,7 @@ def _clip(context: Context, node: Node) -> None:
     if (value := context.values.get(source)) and value.is_code and value.encoding:
         operation = clamped_codes(value.encoding.format, low, high)
         return context.add_layer(node.output, operation, [value], encoding=value.encoding, is_code=True)
-    usual = {(0, math.inf): RELU, (0, 6): Activation("relu6")}
+    usual = {(0.0, math.inf): RELU, (0.0, 6.0): Activation("relu6")}
     context.apply(node.output, usual.get((low, high), Nonlinear("clip", settings=(low, high))), source)
     return None
 

@@ -80,7 +80,7 @@ def _real_input(context: Context, node: Node) -> Value:
 
 
 def _on(value: Value, quantize: Quantize, *after: Operation) -> Operation:
-    before = value.encoding and Decode(value.encoding)
+    before = Decode(value.encoding) if value.encoding else None
     return Wrapped(quantize, (before,), after) if before or after else quantize
 
 

@@ -125,6 +125,15 @@ def test_values_of_a_prepared_picture(options, corner, middle, tmp_path):
     np.testing.assert_allclose([x[:, 0, 0], x[:, 32, 48]], [corner, middle], atol=1e-5)
 
 
+def test_too_few_names_in_the_model_are_refused(tmp_path):
+    np.zeros((3, 64, 96), np.float32).tofile(tmp_path / "x.bin")
+    outcome = macc9(
+        "detect", giving(CASES["yolov8"][1], tmp_path, names="{0: 'cat'}"), "-i", tmp_path / "x.bin"
+    )
+    assert outcome.status == 2
+    assert "names 1 classes, but its output has 3" in outcome.stderr
+
+
 def test_a_classifier_that_ends_in_logits_shows_shares(tmp_path):
     g = Graph(1, 3, 8, 8)
     g.Gemm(g.Flatten(g.GlobalAveragePool(g.x)), np.zeros((3, 2), np.float32), np.log(np.float32([10, 30])))
