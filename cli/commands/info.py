@@ -25,8 +25,7 @@ def _size(network: Network, tensor: Tensor) -> str:
     # Some dialects store a region's cells first, but it is the same map as its input.
     if isinstance(tensor, Layer) and tensor.kind == "region":
         tensor = network.tensors[tensor.inputs[0]]
-    shape = network.dump_shape(tensor)
-    return " x ".join(map(str, shape if network.batched else shape[::-1]))
+    return " x ".join(map(str, network.dump_shape(tensor) if network.batched else tensor.shape[:0:-1]))
 
 
 def _input(network: Network, layer: Layer) -> str:
@@ -122,6 +121,7 @@ def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[
         "type": layer.kind,
         "inputs": layer.inputs,
         "shape": network.dump_shape(layer),
+        "format": str(layer.encoding.format) if layer.encoding else "float32",
         "macs": network.macs(layer),
         "parameters": layer.parameter_count,
         "runs_on": runs_on,
@@ -163,6 +163,7 @@ def command(
     numbers = (">#", ">tensor") * all(
         layer.aliases and layer.aliases[0].isdecimal() for layer in network.layers
     )
+    formats = ("format",) * any(layer.encoding for layer in network.layers)
     print_table(
         (
             *numbers,
@@ -171,6 +172,7 @@ def command(
             "filters size",
             f">input{axes}",
             ">output",
+            *formats,
             ">MACs",
             "runs on",
         ),
@@ -182,6 +184,7 @@ def command(
                 layer.operation.describe(),
                 _input(network, layer),
                 _size(network, layer),
+                *(row[name] for name in formats),
                 f"{row['macs']:,}" if row["macs"] else "",
                 f"{row['runs_on'].replace('rtl', 'RTL')}: {row['why']}",
             )
