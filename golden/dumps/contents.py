@@ -115,6 +115,7 @@ class Contents:
 
     Text can leave a question that only the layers' lengths answer. ``restarts`` are where its index began
     again, and ``doubt`` is the error to give if those are not the starts of layers, or the length is wrong.
+    ``header_length`` counts the first numbers if they may be a header, which a surplus of as many confirms.
     ``first_address`` is that of the first word, which is a base, or shows that earlier words are lost.
     """
 
@@ -131,6 +132,7 @@ class Contents:
     first_address: int = 0
     restarts: tuple[int, ...] = ()
     doubt: str | None = None
+    header_length: int = 0
     notes: tuple[str, ...] = ()
     last_line: int | None = None
     times: Times | None = None
@@ -181,6 +183,11 @@ class Contents:
     def check_lengths(self, lengths: Sequence[int], *, is_exact: bool) -> None:
         """Refuse to be cut into layers of ``lengths`` if that leaves the reading in doubt."""
         starts = tuple(start for start in accumulate(lengths[:-1]) if start < len(self))
+        if not is_exact and 0 < self.header_length == len(self) - sum(lengths):
+            raise Macc9Error(
+                f"{self.source}: its first line seems to be a header, since the other lines fit the layers. "
+                "Remove it, or start it with #"
+            )
         if self.doubt and (self.restarts != starts if self.restarts else not is_exact):
             raise Macc9Error(self.doubt)
 

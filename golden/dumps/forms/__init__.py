@@ -95,12 +95,11 @@ def _is_text(head: bytes, named: str | None) -> bool:
         return bool(head)
     if named == "bin":
         return len(head) > 32 and b"\n" in head and bool(re.fullmatch(rb"[0-9a-fxzXZ@_/\s]+", head))
-    # A stray control byte far down is an error on its line, not a sign of a binary file.
-    mostly_ascii = len(re.findall(rb"[\x80-\xff]", head.removeprefix(codecs.BOM_UTF8))) <= len(head) / 3
-    has_words = bool(re.search(rb"[\s,;]|^[\w.+-]{1,30}$", head))
-    is_printed = 2 * len(head.translate(None, b"0123456789-.\r\n")) < len(head) and head.count(b"\n") > 2
+    # A stray control byte is an error on its line, not a sign of a binary file.
+    controls, head = len(_CONTROL.findall(head)), head.removeprefix(codecs.BOM_UTF8)
+    if head.count(b"\n") > 2 and "\ufffd" not in head.decode(errors="replace")[:-1]:
+        return controls <= len(head) // 50
+    mostly_ascii = len(re.findall(rb"[\x80-\xff]", head)) <= len(head) / 3
     return (
-        mostly_ascii
-        and has_words
-        and len(_CONTROL.findall(head)) <= len(head) // (20 if is_printed else 1000)
+        mostly_ascii and bool(re.search(rb"[\s,;]|^[\w.+-]{1,30}$", head)) and controls <= len(head) // 1000
     )

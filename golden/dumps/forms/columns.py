@@ -1,6 +1,7 @@
 """What each column of a table is for: by its name, by a flag, or because it counts."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -53,7 +54,7 @@ class Columns:
         self.rows = [cells.split(row.text) for row in rows]
         self.names = [name.decode(errors="replace") for name in names] or [""] * len(self.rows[0])
         self.radixes = [name.decode(errors="replace").rpartition(" ")[2].upper() for name in radixes]
-        self.is_ila = self.names[0].lower() == _ILA_COLUMNS[0]
+        self.is_ila = _ILA_COLUMNS[0] in map(str.lower, self.names)
         # Spreadsheets leave empty columns at the sides.
         used = [
             n for n, (name, cell) in enumerate(zip(self.names, self.rows[0], strict=False)) if name or cell
@@ -75,7 +76,7 @@ class Columns:
         elif not values or (self.is_ila and len(values) > 1 and options.column is None):
             raise Macc9Error(
                 f"{self.text.file.path}: it has {self._listed()}. Say which holds the values with --column"
-                + ", and choose the valid samples with --where, as in --where valid=1" * self.is_ila
+                + f", and choose the valid rows, as with {self._where()}" * self.is_ila
             )
         bit_range = _BIT_RANGE.search(self.names[values[0]])
         return Table(
@@ -91,6 +92,7 @@ class Columns:
             may_count_bytes=bool(indices and ADDRESS_NAMES.search(self.names[indices[0]])),
             bits=abs(int(bit_range[1]) - int(bit_range[2])) + 1 if bit_range else None,
             index_advice=unplaced_advice(self._pattern(values)),
+            advice="To read one column, give --column" * (len(values) > 1),
             doubt=self._doubt(values),
             notes=[self._note(values, indices)],
         )
@@ -126,7 +128,9 @@ class Columns:
         return []
 
     def doubt_of_plain_rows(self) -> str | None:
-        is_doubtful = len(self.used) <= MAX_DETAILED_ROW and self._first_columns
+        firsts = _whole_numbers([row[self.used[0]] for row in self.rows if len(row) > self.used[0]], 16)
+        rises = len(firsts) > MAX_DETAILED_ROW and all(a < b for a, b in pairwise(firsts))
+        is_doubtful = rises or (len(self.used) <= MAX_DETAILED_ROW and self._first_columns)
         return self._several_numbers() if is_doubtful else None
 
     def _several_numbers(self) -> str:
@@ -147,12 +151,15 @@ class Columns:
 
     def _likely_pattern(self) -> str:
         """The value is the first column that varies like data. A bench prints the expected one after it."""
-        if len(self.used) > MAX_DETAILED_ROW:
+        if len(self.used) > MAX_DETAILED_ROW or not self._first_columns:
             return self._pattern(self.used[1:])
         pairs = zip(self._first_columns, self._steps, strict=True)
         varieties = [len(set(column)) * (step is None) for column, step in pairs]
         value = next((n for n, variety in enumerate(varieties) if 2 * variety > max(varieties)), -1)
         indices = [column for column, step in zip(self.used, self._steps, strict=True) if step == 1]
+        places = self._first_columns[:value]
+        if len(places) > 2 and len(set(zip(*places, strict=True))) == len(places[0]):
+            indices = self.used[:value]  # Together they count, as c, y and x do.
         return self._pattern([self.used[value]], indices)
 
     def _pattern(self, values: Sequence[int], indices: Sequence[int] = ()) -> str:
@@ -199,8 +206,12 @@ class Columns:
         if len(values) > 1 and options.column is None:
             return f"{path}: it has {self._listed()}. Choose one with --column, or give --column all"
         if options.where is None and (self.is_ila or any("valid" in name.lower() for name in self.names)):
-            return f"{path}: its rows do not fit the layers. Choose the valid rows, as with --where valid=1"
+            return f"{path}: its rows do not fit the layers. Choose the valid rows, as with {self._where()}"
         return None
+
+    def _where(self) -> str:
+        names = [name for name in self.names if re.search("valid|vld", name, re.I)] or ["valid"]
+        return f"--where {shlex.quote(names[0][:80] + '=1')}"
 
     def _called(self, column: int) -> str:
         return shorten(self.names[column]) if self.names[column] else str(column + 1)

@@ -24,7 +24,7 @@ def find_columns(text: Text, sample: Sequence[Line], cells: Cells) -> Columns | 
             raise text.error(sample[0], "a table with columns of numbers", "To read a log, give --line")
         return None
     above = [n for n in range(first) if any(cell.strip(b"-=+: ") for cell in rows[n])]
-    radixes = rows[above.pop()] if len(above) > 1 and rows[above[-1]][0].lower().startswith(b"radix") else []
+    radixes = rows[above.pop()] if len(above) > 1 and b"radix - " in sample[above[-1]].text.lower() else []
     names = rows[above.pop()] if above and _is_header(rows[above[-1]], rows[first], width) else []
     if stray := next((sample[n] for n in above if not is_title(sample[n].text)), None):
         if is_asked:
@@ -33,7 +33,8 @@ def find_columns(text: Text, sample: Sequence[Line], cells: Cells) -> Columns | 
     is_numeric = 2 * sum(_is_number(cell) or not cell for cell in later[-1]) > width
     if not is_asked and not (names and is_numeric):
         return None
-    text.skip_titles([sample[n] for n in above], sample[first].number)
+    titles = sample if width == 1 else [sample[n] for n in above]
+    text.skip_titles(titles, sample[first].number)
     return Columns(text, cells, sample[first:], names, radixes) if is_asked or width > 1 else None
 
 
@@ -53,12 +54,12 @@ def _is_row(cells: Sequence[bytes], is_decimal: bool) -> bool:
     numbers = set(filter(_is_number, cells))
     if any(not cell[:1].isalpha() for cell in numbers):
         return True
-    is_value = re.compile(rb"[xz]+|nan|inf" if is_decimal else rb".+", re.I)
+    is_value = re.compile(rb"[xzu]+|nan|inf" if is_decimal else rb".+", re.I)
     return bool(numbers) and all(is_value.fullmatch(cell) and cell in numbers for cell in cells if cell)
 
 
 def _is_header(names: Sequence[bytes], row: Sequence[bytes], width: int) -> bool:
     """A single name must be a word, or it may be a value that was printed wrongly."""
     if len(names) == width == 1:
-        return is_title(names[0]) or names[0].isalpha()
+        return is_title(names[0]) or bool(re.fullmatch(rb"[a-fA-F]+", names[0]))
     return len(names) in (width, width - (row[-1] == b""))

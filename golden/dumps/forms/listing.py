@@ -103,7 +103,7 @@ def text_listing(text: Text) -> Grammar | None:
         return None
     first = max(found, key=lambda match: len(match[1]))
     digits = len(first[1].replace(b" ", b""))
-    if digits < 8 or len(first[3]) > digits // 2:
+    if digits < 8 or len(first[3].rstrip()) > digits // 2:
         return None
     text.comments = {}
     start = next(line.number for line in text.head if TEXT_LINE.match(line.text))

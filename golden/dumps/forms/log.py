@@ -9,10 +9,12 @@ import numpy as np
 from ...errors import Macc9Error, shorten
 from ...network import Array
 from ..contents import Contents
+from ..naming import is_named_like_a_layer, some_of
 from .text.chunks import Chunk, read_chunks
 from .text.grammar import Grammar, Rows
 from .text.lines import Line, lines
 from .text.matching import Matcher, Matches
+from .text.memory import Memory
 from .text.patterns import (
     ADDRESS_NAMES,
     AXIS_NAMES,
@@ -22,7 +24,8 @@ from .text.patterns import (
     in_memory_order,
     unplaced_advice,
 )
-from .text.proposals import propose
+from .text.proposals import lane_stem, propose
+from .text.tokens import Piece
 
 MAX_NAMES = 1000
 
@@ -83,9 +86,37 @@ class Log(Grammar):
 
     def read(self) -> list[Contents]:
         arrays = super().read()
+        names, stem = [array.name for array in arrays], self.text.file.path.stem
+        if self._layer is None or isinstance(self, ChosenLines):
+            return arrays
+        if len(arrays) > 1 and lane_stem(names):
+            memory = Memory(self.text.file)
+            for one in sorted(arrays, key=lambda one: (len(one.name), one.name)):
+                one.check_lengths([len(one)], is_exact=True)
+                places = (
+                    np.full(len(one), one.precision.places)
+                    if one.precision and one.places is None
+                    else one.places
+                )
+                memory.append(Piece(one.data, one.unknown, one.last_line or 0, one.bits, places))
+            return [memory.contents(stem, (*arrays[0].notes, f"Joined {some_of(names)}."))]
+        others = [one for one in arrays if not is_named_like_a_layer(one.name)]
+        rivals = arrays if len(arrays) == 2 else [one for one in arrays if one not in others]
+        if twin := next(
+            (one for one in others for two in rivals if one is not two and len(one) == len(two)), None
+        ):
+            flag = as_flag(self.pattern.text.replace("{layer}", twin.name))
+            raise Macc9Error(
+                f"{self.text.file.path}: it has the arrays {some_of(names)}, and some are equally long. "
+                f"Choose your design's with a pattern such as {flag}"
+            )
+        if len(arrays) > 1 or not len(arrays[0]):
+            return arrays
         # One array is the file's, whatever the bench calls its signal.
-        is_unnamed = len(arrays) == 1 and not arrays[0].name.lower().startswith("layer")
-        return [replace(arrays[0], name=self.text.file.path.stem)] if is_unnamed else arrays
+        notes = (*arrays[0].notes, f"The lines name the array {names[0]}.")
+        return [
+            replace(arrays[0], name=names[0] if names[0].lower().startswith("layer") else stem, notes=notes)
+        ]
 
 
 @dataclass(kw_only=True)
@@ -93,10 +124,10 @@ class ChosenLines(Log):
     """Only the lines that have the shape which the user gave. Others are counted."""
 
     def rows(self) -> Iterator[Rows]:
-        self._ignored, self._examples, found = 0, list[Line](), False
+        self._ignored, self._examples, found = 0, list[Line](), 0
         for chunk in read_chunks(self.text.file, {}):
             for rows in self.split(chunk):
-                found = found or len(rows.values) > 0
+                found += len(rows.values)
                 yield rows
         if self._ignored and not found:
             proposals = [
@@ -108,6 +139,12 @@ class ChosenLines(Log):
                 f"{self.pattern.flag}. {advice or 'They hold no numbers'}"
             )
         self.notes = [self._note()] if self._ignored else []
+        near = next((line for line in self._examples if self._matcher.expression.match(line.text)), None)
+        if near or self._ignored > 2 * found:
+            advice = "The lines that have it do not fit the layers, and others were ignored"
+            self.doubt = str(
+                self.text.error(near or self._examples[0], f"the shape of {self.pattern.flag}", advice)
+            )
 
     def meet(self, found: Matches) -> None:
         self._ignored += len(found.others)

@@ -19,7 +19,8 @@ from .text.tokens import Tokens
 
 # What NumPy and PyTorch print around an array, or around each number of a list.
 WRAPPING = re.compile(
-    rb"^[ \t]*+(?:[a-z_][\w.]*+ *+[=:] *+)?(?:(?:array|tensor)\()?(?=\[)|\bnp\.\w++\(|'(?=\{)|(?<=[0-9.\]])\)"
+    rb"^[ \t]*+(?:(?:[a-z_][\w.]*+|\{ *\"\w+\") *+[=:] *+)?(?:(?:array|tensor)\()?(?=\[)"
+    rb"|\bnp\.\w++\(|'(?=\{)|(?<=[0-9.\]])\)"
     rb"|\b(?:dtype|shape|device|grad_fn|requires_grad)=[^\n]*",
     re.I | re.M,
 )
@@ -33,6 +34,7 @@ class Numbers(Grammar):
     cells: Cells
     is_array: bool = False
     starts_empty: bool = False
+    first_width: int = 0
 
     def rows(self) -> Iterator[Rows]:
         self._depth, self._openings = 0, np.zeros(MAX_RANK + 2, np.int64)
@@ -72,6 +74,15 @@ class Numbers(Grammar):
         self._openings += np.bincount(depths[opens].clip(0, MAX_RANK + 1), minlength=MAX_RANK + 2)
         self._depth = int(depths[-1]) if len(depths) else self._depth
         return chunk.with_text(text)
+
+    def finish(self, contents: Contents) -> Contents:
+        """The first line may be a count, a shape, or the numbers of the columns."""
+        first = contents.data[: self.first_width].tolist() if contents.kind == "numbers" else []
+        is_shape = len(first) <= MAX_RANK and math.prod(first) == len(contents) - len(first)
+        # Outside a table, one more zero at the start is a pipeline that is a beat late.
+        is_table = len(first) > 1 or self.text.file.path.suffix.lower() == ".csv"
+        is_numbering = is_table and contents.unknown is None and first == [*range(len(first))]
+        return replace(contents, header_length=len(first)) if is_shape or is_numbering else contents
 
     def read(self) -> list[Contents]:
         arrays = super().read()

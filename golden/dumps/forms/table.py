@@ -1,5 +1,6 @@
 """Tables: rows whose columns have roles, from a header, from flags, or because the first one counts."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -31,7 +32,9 @@ class Table(Grammar):
 
     def rows(self) -> Iterator[Rows]:
         self._first_empty: int | None = None
-        return super().rows()
+        self._left_out = 0
+        yield from super().rows()
+        self.notes += [f"--where left out {self._left_out:,} rows."] * bool(self._left_out)
 
     def split(self, chunk: Chunk) -> Iterator[Rows]:
         tokens = Tokens.of(self.cells.plain(chunk))
@@ -41,7 +44,13 @@ class Table(Grammar):
         columns, rows = self._columns(tokens, lines)
         for column, wanted in self.conditions.items():
             cells = self._cells(tokens, lines, columns == column, rows)
-            rows = rows[np.array([bare(text) == wanted for text in cells.texts()], bool)]
+            texts = list(map(bare, cells.texts()))
+            if unknown := [
+                text for text in set(texts) if re.fullmatch(rb"[01]*[xzu?][01xzu?]*", text) and text != wanted
+            ]:
+                raise cells.error(texts.index(unknown[0]), "a known value in the column of --where")
+            self._left_out += len(texts) - texts.count(wanted)
+            rows = rows[np.array([text == wanted for text in texts], bool)]
         is_kept = np.isin(lines, rows) if self.conditions else True
         is_value = self._is_value[columns] & is_kept
         value_lines = lines[is_value]
@@ -108,7 +117,11 @@ class Table(Grammar):
         return self.text.error(Line(line, row), expected, advice)
 
     def finish(self, contents: Contents) -> Contents:
-        """A probe may be narrower than its digits."""
+        if self._first_empty and not len(contents):
+            raise Macc9Error(
+                f"{contents.source}: expected values in column {self.values[0] + 1}, found empty cells"
+            )
+        # A probe may be narrower than its digits.
         if self.bits is None or contents.kind != "words" or not 0 < (contents.bits or 0) - self.bits < 4:
             return contents
         above = np.packbits(np.arange(8 * contents.data.shape[1]) >= self.bits, bitorder="little")

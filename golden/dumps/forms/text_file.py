@@ -21,6 +21,7 @@ from .text.proposals import propose, with_names
 _NUMBERS, _LISTING = "numbers", "listing"
 # A shape that comes more often than this is not a title's.
 _MAX_REPEATED_TITLE = 3
+_TOUCHING = re.compile(rb"(?!\s*[0-9]{4}-[0-9]{2}-[0-9]{2}\s*$)(?=.*?[0-9]-[0-9])[-0-9\s]++")
 _AFTER_BRACKET = re.compile(rb"\][ \t=:]*[-+0-9a-fxz]", re.I)
 
 
@@ -50,6 +51,10 @@ def holds_bare_numbers(file: DumpFile) -> bool:
 
 def _usual_shape(text: Text, sample: Sequence[Line], cells: Cells) -> Grammar:
     """The shape that most lines have. Lines of words before the first of them are titles."""
+    if touching := next((line for line in sample if _TOUCHING.fullmatch(line.text)), None):
+        raise text.error(
+            touching, "space between the numbers", 'Print one, as in $fdisplay(f, "%d %d", i, v)'
+        )
     shapes = [_shape(line.text) for line in sample]
     counts = Counter(filter(None, shapes))
     usual, count = counts.most_common(1)[0] if counts else ("", 0)
@@ -117,6 +122,7 @@ def _numbers(text: Text, rows: Sequence[Line], cells: Cells) -> Grammar:
         cells=cells,
         is_array=is_array,
         starts_empty=first.lstrip().startswith((b",", b";")) or b"," not in first,
+        first_width=width,
         radix=radix,
         usual_radix=10 if is_array else 16 if has_addresses else None,
         index_radix=address_radix or 16,

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ...errors import Macc9Error
 from ..forms.form import DumpFile
 from ..naming import name_key, numbered, pick
@@ -45,7 +47,22 @@ def read_both(first: DumpFile, second: DumpFile) -> tuple[Dump, Dump]:
     ours, theirs = _beside(ours, theirs, first), _beside(theirs, ours, second)
     one = read_alone(first, ours)
     other = _read_beside(second, theirs, read_alone(second, theirs), one)
-    return _read_beside(first, ours, one, other), other
+    one = _read_beside(first, ours, one, other)
+    _check_scales(one, other)
+    _check_scales(other, one)
+    return one, other
+
+
+def _check_scales(codes: Dump, reals: Dump) -> None:
+    if not (codes.layers and reals.layers):
+        return
+    layer = _first(codes)
+    is_unscaled = layer.storage.is_integer and layer.storage.fraction_bits is None
+    if is_unscaled and layer.contents.kind != "numbers" and _whole_range(reals) is None:
+        raise Macc9Error(
+            f"{codes.source} seems to hold integer codes, and {reals.source} real values. Give the scale "
+            "with --model or --fraction-bits, or a float type such as --type float16"
+        )
 
 
 def _beside(ours: Sources, theirs: Sources, file: DumpFile) -> Sources:
@@ -111,12 +128,10 @@ def _types_like(other: Dump, ours: DumpLayer) -> Iterator[DumpOptions]:
     """The types that can hold the values of ``other`` and that fit the words of ``ours``."""
     word_bits = ours.contents.bits
     if not _first(other).storage.is_integer:
-        floats = [DumpOptions(type=f"float{bits}") for bits in (32, 64) if (word_bits or bits) % bits == 0]
-        yield from floats or [DumpOptions()]
-        return
-    integers = [layer.stored for layer in other.layers.values() if layer.storage.is_integer]
-    low = min(int(one.min(initial=0)) for one in integers)
-    high = max(int(one.max(initial=0)) for one in integers)
+        yield from (DumpOptions(type=f"float{bits}") for bits in (32, 64) if (word_bits or bits) % bits == 0)
+        if not ours.storage.is_integer:
+            return
+    low, high = _whole_range(other) or (-1, 0)
     usual = [width for width in (8, 16, 32, 64) if (word_bits or width) % width == 0]
     sized = [ours] if word_bits else [_first(other)] if _first(other).contents.kind == "bytes" else []
     own = [layer.storage.width for layer in sized]
@@ -124,3 +139,12 @@ def _types_like(other: Dump, ours: DumpLayer) -> Iterator[DumpOptions]:
         signed = low < 0 or high < 1 << (width - 1)
         if width in (*own, 64) or max(high, ~low).bit_length() + signed <= width:
             yield DumpOptions(type="int", width=width, signed=signed)
+
+
+def _whole_range(dump: Dump) -> tuple[int, int] | None:
+    """The lowest and the highest value, or ``None`` if the values are not whole numbers."""
+    is_integer = _first(dump).storage.is_integer
+    arrays = [layer.stored for layer in dump.layers.values() if layer.storage.is_integer == is_integer]
+    if not is_integer and not all((np.isfinite(one) & (one == np.rint(one))).all() for one in arrays):
+        return None
+    return min(int(one.min(initial=0)) for one in arrays), max(int(one.max(initial=0)) for one in arrays)

@@ -52,6 +52,8 @@ def each_layer(case, heading, line):
         "| {i} | {v} |",
         "{v} // pixel {i}",
         "{u:09_b}",
+        'x"{u:02X}"',
+        "\x1b[32mout[{i}] = {v}\x1b[0m",
     ],
 )
 def test_lines_that_give_each_number_a_role(int8, tmp_path, line):
@@ -67,6 +69,7 @@ def test_lines_that_give_each_number_a_role(int8, tmp_path, line):
         "{v} {v}",
         "{v} 1",
         "({i}, {v})",
+        "L0 {i} {v}",
         "{t}: out={v}",
         "[{t}] out={v}",
         "@{t} {u:02x}",
@@ -96,6 +99,7 @@ def test_an_unclear_line_gets_a_pattern_that_reads_it(int8, tmp_path, line):
         ("", "hw=ERR sw={v}"),
         ("", "got={i} exp={v}"),
         ("", "t={t} valid=0 out={v}"),
+        ("", "layer0[{i}] = {v}\ndut[{i}] = 0"),
     ],
 )
 def test_the_expected_values_are_never_taken_for_the_designs(int8, tmp_path, header, line):
@@ -113,6 +117,7 @@ def test_the_expected_values_are_never_taken_for_the_designs(int8, tmp_path, hea
         ("", "out[{i}] = {v}"),
         ("", "layer{n}[{i}] = {v}"),
         ("", "conv{k}_out = {v}"),
+        ("", "out{k}[{i}] = {v}"),
         ("", "layer={n} idx={i} val={v}"),
     ],
 )
@@ -195,6 +200,11 @@ def test_a_pattern_counts_the_lines_that_it_ignores(tmp_path):
         (f"{ILA}d[7:0],e\n{RADIXES}SIGNED,HEX\n0,0,0,10,1\n1,1,1,11,0\n", {"column": "d"}, [10, 11]),
         (f"{ILA}d[7:0]\n0,0,0,10\n1,1,1,11\n", {}, [16, 17]),
         ("tensor([[1.5, -2.0]], device='cuda:0',\n  grad_fn=<AddBackward0>)", {}, [1.5, -2]),
+        ('{"out": [1, -2]}', {}, [1, -2]),
+        ("1\n\N{MINUS SIGN}2\n3\n", {}, [1, -2, 3]),
+        ("UU\n1\n-2\n", {}, [X, 1, -2]),
+        ("PE0: 1\nPE1: -2\nPE0: 3\nPE1: 4\n", {}, [1, -2, 3, 4]),
+        ("ch1[0] = 3\nch0[0] = 1\nch0[1] = -2\nch1[1] = 4\n", {}, [1, -2, 3, 4]),
         ("[np.int8(1), np.int8(-2)]", {}, [1, -2]),
         ("N = 2\n2026-01-05 10:00:00\n1\n-2\n", {}, [1, -2]),
         ("ffff800010000004: 00000002\nffff800010000000: 00000001\n", {"type": "int32"}, [1, 2]),
@@ -218,6 +228,12 @@ def test_what_is_read(tmp_path, text, flags, expected):
             "line 2: there is a gap of 1 before index 2",
         ),
         ("0a 0b\n@1 0c\n", {}, "line 2: address 0x1 has more than one value"),
+        *((f"{bad}\n" + "1\n-2\n" * 20, {}, "line 1: ") for bad in ("StX", "WWWW", "-1.#IND", "\0-3")),
+        ("----\n0101\n1100\n", {}, "line 1: expected a number"),
+        ("about -6.9751,-0.6564,-3.7377\n1.5,2.5,3.5\n", {}, "line 1: "),
+        ("  0-27\n  1-95\n", {}, "line 1: expected space between the numbers"),
+        ("valid,d\n1,-5\nx,6\n", {"where": "valid=1"}, "line 3: expected a known value"),
+        ("i,got\n0,\n1,\n", {"column": "got"}, "found empty cells"),
         ("1,,-3\n", {}, "line 1: expected a value in each cell"),
         ("int a[] = {1,\n2,,3};", {}, "line 2: expected a value in each cell"),
         ("i,got,exp\n0,-1,-1\n1,2\n", {"column": "got"}, "line 3: expected a row of 3 cells"),
@@ -244,6 +260,25 @@ def test_what_is_read(tmp_path, text, flags, expected):
 def test_what_is_refused(tmp_path, text, flags, message):
     with pytest.raises(Macc9Error, match=message):
         read_alone(write_text(tmp_path, "a.txt", text), **flags)
+
+
+@pytest.mark.parametrize(("name", "header"), [("a.txt", "300"), ("a.txt", "5 6 10"), ("a.csv", "0")])
+def test_a_header_of_numbers_is_not_blamed_on_the_design(int8, tmp_path, name, header):
+    path = write_text(tmp_path, name, f"{header}\n" + printed("{v}", int8.outputs["layer_00"]))
+    with pytest.raises(Macc9Error, match="its first line seems to be a header"):
+        int8.read(path, layers="0")
+
+
+@pytest.mark.parametrize("first", ["0", "x"])
+def test_a_value_too_early_is_no_header(int8, tmp_path, first):
+    path = write_text(tmp_path, "a.txt", f"{first}\n" + printed("{v}", int8.joined()))
+    assert int8.read(path).length_fault.kind == "long"
+
+
+def test_a_pattern_that_misses_values_is_not_blamed_on_the_design(int8, tmp_path):
+    text = printed("out={v}", int8.joined()).replace("\n", " late\n", 2)
+    with pytest.raises(Macc9Error, match=r"line 1: .* others were ignored"):
+        int8.read(write_text(tmp_path, "a.log", text), line="out={value}")
 
 
 def test_a_printed_array_has_a_shape(int8, tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from macc9.golden import Macc9Error
 from macc9.golden.dumps import read_pair
 from support.dump_cases import read_alone, write_text
 
@@ -64,3 +65,21 @@ def test_a_joined_file_is_cut_into_the_others_arrays(tmp_path):
     dumps = read_pair(tmp_path / "a.npz", saved(tmp_path, "raw.bin", values))
     assert list(dumps[1].layers) == ["first", "second"]
     assert_same_values(dumps)
+
+
+def test_whole_reals_tell_the_type_of_codes_beside_them(tmp_path):
+    codes = np.arange(100, 240, dtype=np.uint8)
+    np.save(tmp_path / "a.npy", codes.astype(np.float32))
+    for path in (
+        write_text(tmp_path, "b.hex", codes.tobytes().hex("\n")),
+        write_text(tmp_path, "b.bin", codes.astype("<i2").tobytes()),
+    ):
+        (layer,) = read_pair(tmp_path / "a.npy", path)[1].layers.values()
+        np.testing.assert_array_equal(layer.values, codes)
+
+
+def test_codes_beside_real_values_need_their_scale(tmp_path):
+    codes = np.arange(-70, 70, dtype="<i2")
+    np.save(tmp_path / "a.npy", np.float32(codes / 16))
+    with pytest.raises(Macc9Error, match="--model or --fraction-bits"):
+        read_pair(tmp_path / "a.npy", write_text(tmp_path, "b.bin", codes.tobytes()))

@@ -17,6 +17,8 @@ MAX_HEADER_BYTES = 1 << 16
 Comments = Mapping[bytes, bytes]
 C_COMMENTS: Comments = {b"//": b"\n", b"/*": b"*/", b"#": b"\n"}
 
+_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,20}[mK]")
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -59,6 +61,8 @@ def read_chunks(
     line, pending = 1, b""
     for number, (block, last) in enumerate(_blocks(file)):
         text = pending + stripper.strip(block if number else first(block), last=last)
+        text = text.replace("\N{MINUS SIGN}".encode(), b"-")
+        text = _COLOUR.sub(b"", text) if b"\x1b" in text else text
         cut = len(text) if last else text.rfind(ends) + 1
         if not cut and len(text) > MAX_TOKEN_LENGTH:
             cut = max(map(text.rfind, (b"\n", b" ", b",", b";", b"\t"))) + 1

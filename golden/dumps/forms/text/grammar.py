@@ -1,5 +1,6 @@
 """What each grammar of lines provides, and the reading of a whole file with one."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -20,6 +21,7 @@ MAX_ARRAYS = 10_000
 
 _MANY_STEPS = 1000
 _ADDRESS_DIGITS = 4
+_HEX_WITH_LETTER = re.compile(rb"[0-9]*+[0-9a-f_]+", re.I)
 _MAX_WAITING = 16
 
 
@@ -189,7 +191,13 @@ def _index_radixes(indices: Sequence[Tokens], stated: int | None, *, beside_word
         return [found]
     if all(map(bytes.isdigit, words)):
         return [Radix(10), Radix(16)][: 1 + (beside_words or min(map(len, words)) >= _ADDRESS_DIGITS)]
-    return [Radix(10 if any(b"." in word or b"-" in word for word in words) else 16)]
+    return [
+        Radix(
+            16
+            if any(map(_HEX_WITH_LETTER.fullmatch, words)) and not any(b"." in word for word in words)
+            else 10
+        )
+    ]
 
 
 def _steps(indices: Array) -> Array:

@@ -26,6 +26,10 @@ _NUMBER = re.compile(b"@?" + NUMBER, re.I)
 _TO_SPACES = bytes.maketrans(SEPARATORS, b" " * len(SEPARATORS))
 _ONLY_IN_NUMBERS = b"0123456789abcdefABCDEFxXzZ+-.,;@_[] \t\n"
 _DATE = re.compile(rb"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]:[0-9]{2}:[0-9]{2}")
+# Such as 1.#IND, a sign that is not ASCII, VHDL's WWWW and Verilog's StX
+_BAD_VALUE = re.compile(rb"(?:[-+]?[0-9]+\.#|[^\0-\x7f]{3}[0-9.]+$).*|[UWXZ01]+|St[01XZ]|HiZ")
+_SIGNED_OR_REAL = re.compile(rb"-[0-9.]+|[0-9]+\.[0-9]{3,}")
+_VHDL_HEX = re.compile(rb'\b[xX]"([0-9a-fA-FXZU_]+)"')
 _NAME_OR_SETTING = re.compile(rb"\s*[A-Za-z]\w*\s*(?:=.*)?")
 _PROMPT = re.compile(rb"^# ?", re.M)
 _HEADING = re.compile(
@@ -70,10 +74,17 @@ def holds_only_numbers(line: bytes) -> bool:
 
 def is_title(line: bytes) -> bool:
     """Whether the line is made of words, and so is not a value that was printed wrongly."""
-    words = [word for word in fields(start_of(line)) if not is_number(word)]
-    if any(re.search(rb"[a-z\x80-\xff]{3}", word, re.I) for word in words) or _DATE.search(line):
-        return True
-    return bool(words) and (not re.search(rb"[0-9]", line) or bool(_NAME_OR_SETTING.fullmatch(line)))
+    found = fields(start_of(line))
+    words = [word for word in found if not is_number(word) and not _BAD_VALUE.fullmatch(word)]
+    numbers = [word for word in found if _SIGNED_OR_REAL.fullmatch(word)]
+    if not words or len(numbers) > len(words):
+        return bool(_DATE.search(line))
+    has_word = any(re.search(rb"[a-z\x80-\xff]{3}", word, re.I) for word in words)
+    return (
+        has_word
+        or not re.search(rb"[0-9]", line)
+        or bool(_NAME_OR_SETTING.fullmatch(line) or _DATE.search(line))
+    )
 
 
 class Text:
@@ -108,6 +119,9 @@ class Text:
 
     def skip_titles(self, sample: Sequence[Line], start: int) -> None:
         self.start, self.titles = start, [line for line in sample if line.number < start]
+        body = next((line.text.strip() for line in sample if line.number >= start), b"")
+        if body and self.titles and {line.text.strip() for line in self.titles} == {b"-" * len(body)}:
+            raise self.error(self.titles[0], "a number")  # VHDL prints bits that do not matter like this.
         if len(self.titles) > MAX_TITLE_LINES:
             raise self.error(self.titles[-1], f"values after at most {MAX_TITLE_LINES} lines of titles")
 
@@ -130,6 +144,7 @@ class Text:
             text = b"\n" + (_PROMPT.sub(b"", chunk.text) if is_transcript else chunk.text)
             if is_transcript:
                 text = re.sub(rb"\n *(?://|#)[^\n]*", b"\n", text)
+            text = _VHDL_HEX.sub(rb"0x\1", text) if b'x"' in text or b'X"' in text else text
             parts = [text]
             if is_finished or text.translate(None, _ONLY_IN_NUMBERS):
                 text, is_finished = self._without_tool_lines(text, is_finished)

@@ -1,9 +1,10 @@
 """The ``--line`` pattern that a line suggests, from the names and brackets around its numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from ...naming import is_named_like_a_layer
 from .lines import NUMBER, start_of
 from .patterns import AXIS_NAMES, INDEX_NAMES, TIME_NAMES, parse_pattern
 
@@ -13,7 +14,7 @@ _MAX_NUMBERS = 32
 _AXES = {"c": "{c}", "h": "{y}", "w": "{x}"}
 _WORD = re.compile(rf"(?<![\w.'])(?P<number>{NUMBER.decode()})|[a-z_$][\w.$/]*", re.I)
 _LIST = re.compile(rf"{NUMBER.decode()}(?:[ ,]+{NUMBER.decode()})+", re.I)
-_ARRAY_NAME = re.compile(r"(?<![\w.])[a-z_][\w.]*(?=\[)|(?<![\w.])[a-z_][a-z_.]*[0-9][\w.]*(?= ?=)", re.I)
+_ARRAY_NAME = re.compile(r"(?<![\w.])[a-z_][\w.]*(?=\[)|(?<![\w.])[a-z_][a-z_.]*[0-9][\w.]*(?= ?[=:])", re.I)
 _SOURCE_LINE = re.compile(r"\.(?:s?vh?|vhdl?|cpp|c)[(:](?:[0-9]+:)?$")
 VALUE_NAMES = re.compile(r"got|actual|dut|rtl|hw|\w*(?:out|data|result)\w*|val|value")
 _EXPECTED_KEY = re.compile(r"exp|want|gold|ref|model|^sw")
@@ -48,7 +49,8 @@ def propose(line: bytes) -> Proposal | None:
     keys = {span: _key(text[: span[0]]) for span in values}
     likely = [span for span in values if not _EXPECTED_KEY.search(keys[span])] or values
     chosen = next(
-        (span for span in likely if VALUE_NAMES.fullmatch(keys[span])), likely[0 if keys[likely[0]] else -1]
+        (span for span in likely if VALUE_NAMES.fullmatch(keys[span])),
+        likely[0 if re.search("[=:] ?$", text[: likely[0][0]]) else -1],
     )
     roles |= {span: "{}" for span in values if span != chosen}
     if "{layer}" not in roles.values() and (name := _ARRAY_NAME.search(text, 0, chosen[0])):
@@ -63,8 +65,8 @@ def propose(line: bytes) -> Proposal | None:
 def with_names(pattern: str, lines: Sequence[bytes], *, keeps_layer: bool) -> str:
     """The pattern, corrected for the names that ``lines`` have in the place of its ``{layer}``.
 
-    Names such as ``out17`` that differ from line to line are an index. A single name is spelled out,
-    unless the pattern ``keeps_layer`` for later lines.
+    The number in names such as ``out17`` is an index if it differs from line to line, and else a lane that
+    takes its turn. A single name is spelled out, unless the pattern ``keeps_layer`` for later lines.
     """
     parsed = parse_pattern(pattern)
     if "{layer}" not in pattern:
@@ -72,12 +74,19 @@ def with_names(pattern: str, lines: Sequence[bytes], *, keeps_layer: bool) -> st
     group = 1 + [field.role for field in parsed.fields].index("layer")
     matches = filter(None, map(re.compile(parsed.expression).match, lines))
     names = {found[group].decode(errors="replace") for found in matches}
+    if (stem := lane_stem(names)) and "{index}" not in pattern:
+        return pattern.replace(
+            "{layer}", _escaped(stem) + ("{index}" if 2 * len(names) > len(lines) > 1 else "{}")
+        )
+    is_single = len(names) == 1 and not keeps_layer
+    return pattern.replace("{layer}", _escaped(names.pop())) if is_single else pattern
+
+
+def lane_stem(names: Collection[str]) -> str | None:
+    """What names such as ``ch0`` and ``ch1`` start with. ``None`` for other names, and for layers."""
     stems = {name.rstrip("0123456789") for name in names}
-    if len(stems) == 1 and 2 * len(names) > len(lines) > 1 and "{index}" not in pattern:
-        return pattern.replace("{layer}", _escaped(stems.pop()) + "{index}")
-    return (
-        pattern.replace("{layer}", _escaped(names.pop())) if len(names) == 1 and not keeps_layer else pattern
-    )
+    is_numbered = len(stems) == 1 and stems.isdisjoint(names)
+    return stems.pop() if is_numbered and not any(map(is_named_like_a_layer, names)) else None
 
 
 def _pattern(text: str, roles: dict[Span, str]) -> str:
