@@ -162,7 +162,7 @@ def _check_layers(
         )
     rows = tuple(step.row for step in steps)
     followed = followed_dialects(network, inputs, observed, rows, inquiry.tolerance)
-    if followed and followed.count == len(rows) and inquiry.explain is None:
+    if followed and followed.layers == len(rows) and inquiry.explain is None:
         result = Result(rows, inquiry.tolerance)
     else:
         result = inquiry.answer(steps, network, real_inputs(network, inputs), joined=joined)

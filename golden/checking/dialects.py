@@ -13,10 +13,10 @@ from .result import Finding, Result, Row
 
 
 class Followed(NamedTuple):
-    """With any of ``dialects``, the first ``count`` compared layers match."""
+    """With any of ``dialects``, the first so many compared ``layers`` match."""
 
     dialects: tuple[str, ...]
-    count: int
+    layers: int
 
 
 def followed_dialects(
@@ -60,7 +60,7 @@ def _matching_layers(
 def with_dialects(result: Result, followed: Followed, own: str | None) -> Result:
     """The layers that those dialects reproduce differ by rounding, and by nothing else."""
     first, *others = followed.dialects
-    rest = result.rows[followed.count :]
+    rest = result.rows[followed.layers :]
     extent = f"every value before layer {rest[0].layer} matches" if rest else "every compared value matches"
     explanation = (
         f"The dump follows the arithmetic of {first}, not of {own}: with --dialect {first}, {extent}."
@@ -68,7 +68,7 @@ def with_dialects(result: Result, followed: Followed, own: str | None) -> Result
     if others:
         explanation += f" On this dump, {' and '.join(others)} would give the same."
     finding, rows, is_first = Finding("rounding", explanation, "confirmed"), [], True
-    for row in result.rows[: followed.count]:
+    for row in result.rows[: followed.layers]:
         if not row.match:
             row = replace(row, finding=finding, origin="own" if is_first else "inherited")
             is_first = False

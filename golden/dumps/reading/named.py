@@ -18,7 +18,10 @@ from .unnamed import read_unnamed
 def read_named(found: Sources, model: Model, dump: Collector) -> None:
     # A runtime that keeps every tensor also gives the weights, whose names are much like the layers'.
     others = [one for one in found.arrays if one.name in model.network.other_names]
-    sources, tensors = [one for one in found.arrays if one not in others], model.network.tensors
+    sources, tensors = (
+        [one for one in found.arrays if one.name not in model.network.other_names],
+        model.network.tensors,
+    )
     if others and not sources:
         raise Macc9Error(
             f"{dump.path}: it holds only tensors that no layer computes, such as {others[0].name}"

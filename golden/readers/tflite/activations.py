@@ -59,7 +59,7 @@ def output_limits(node: Node, activation: int | None = None) -> Clamp:
     y = Codes.of(node.output)
     _, *limits = FUSED[node.option("FusedActivationFunction") if activation is None else activation]
     low, high = (
-        end if real is None else y.zero + int(nearest(np.float32(real) / y.scale))  # type: ignore[arg-type]
+        end if real is None else y.zero + int(nearest(np.float32(real) / y.scale))
         for real, end in zip(limits, y.format.limits, strict=True)
     )
     return Clamp(max(low, y.format.lowest), min(high, y.format.highest))
