@@ -166,7 +166,8 @@ def sigmoid(node: Node) -> Built:
     radius = math.floor(15 * 2.0 ** (31 - integer_bits - int(split(ratio)[1][0])))
 
     def function(d: Array) -> Array:
-        scaled = run_steps(node.dialect.other(ratio, ""), np.where(np.abs(d) < radius, d, 0)[None])[0]
+        steps = node.dialect.other(ratio, "") if radius > 1 else ()
+        scaled = run_steps(steps, np.where(np.abs(d) < radius, d, 0)[None])[0]
         if is_tanh:
             codes = series.down(series.tanh(scaled, integer_bits), 24)
         else:

@@ -8,7 +8,7 @@ from macc9.golden.formats.steps import run_steps
 from macc9.golden.network.running import reference
 from macc9.golden.readers.tflite.scaling import once
 from support.tflite_files import RUNTIMES, Graph, file_codes, run_in
-from support.tflite_graphs import KINDS, chain, single
+from support.tflite_graphs import KINDS, RandomGraph, chain, single
 
 SEEDS = range(6)
 
@@ -93,6 +93,14 @@ def test_floats_on_a_tie_are_quantised_as_each_runtime_does(tmp_path, runtime):
     graph.add("QUANTIZE", [graph.input((1, 256))], graph.tensor((1, 256), "int8", scale, 3))
     path, ties = graph.save(tmp_path / "a.tflite"), [np.float32((np.arange(-128, 128)[None] + 0.5) * scale)]
     np.testing.assert_equal(outputs(load(path, dialect=runtime), ties), run_in(runtime, path, ties))
+
+
+@pytest.mark.parametrize("scale", [1e-4, 3.0, 7.0, 12.0])
+@pytest.mark.parametrize("kind", ["logistic", "tanh", "softmax"])
+def test_functions_at_extreme_scales(tmp_path, kind, scale):
+    graph = RandomGraph(0)
+    getattr(graph, kind)(graph.input((1, 64, 64), "int8", scale, 5))
+    assert_exact(graph, tmp_path / "a.tflite")
 
 
 def test_single_rounding_is_the_nearest_to_the_exact_product():
