@@ -23,7 +23,7 @@ from .reducing import LayerNorm, LogSoftmax, MatMul, Reduce, TableSoftmax, TopK
 from .reshaping import Permute, Reshape, Slice
 from .resizing import Resize
 from .scoring import Accuracy, SoftmaxLoss
-from .selecting import Constant, DepthToSpace, Pad, Take, TakeAlong, Unfold
+from .selecting import Constant, DepthToSpace, Overwrite, Pad, Take, TakeAlong, Unfold
 from .softmax import Softmax
 from .wrapping import Decode, Encode, Wrapped, in_float
 from .xnor import Xnor
@@ -60,6 +60,7 @@ __all__ = [
     "Nonlinear",
     "Normalize",
     "Order",
+    "Overwrite",
     "Pad",
     "Permute",
     "Power",

@@ -90,6 +90,38 @@ class TakeAlong(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class Overwrite(Operation):
+    """The first input, with the second written at ``places``. Their last axis is one index."""
+
+    places: Array
+
+    @property
+    def kind(self) -> str:
+        return "scatter"
+
+    @property
+    def moves_values(self) -> bool:
+        return True
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        (data, updates), (*count, depth) = shapes, self.places.shape
+        if not 0 < depth <= len(data) or updates != (*count, *data[depth:]):
+            raise Macc9Error(
+                f"values of {format_shape(updates)} do not fit their places in {format_shape(data)}"
+            )
+        if not ((self.places >= np.negative(data[:depth])) & (self.places < data[:depth])).all():
+            raise Macc9Error(f"an index lies outside {format_shape(data)}")
+        return data
+
+    def reference(self, *inputs: Array) -> Array:
+        data, updates = inputs
+        self.output_shape(data.shape, updates.shape)
+        result = data.copy()
+        result[tuple(np.moveaxis(self.places, -1, 0))] = updates
+        return result
+
+
+@dataclass(frozen=True, eq=False)
 class Pad(Operation):
     """``widths`` has a (before, after) pair for each axis. On integer codes, ``value`` is a code."""
 

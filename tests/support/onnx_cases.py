@@ -100,6 +100,9 @@ CASES = {
     "uneven split": lambda g: g.Split(g.x, [1, 2, 3], axis=1, outputs=3),
     "split with a short end": lambda g: g.Split(g.x, axis=2, num_outputs=3, outputs=3),
     "gather": lambda g: g.Gather(g.x, [[0, -1], [3, 3]], axis=1),
+    "assign to a slice": lambda g: g.ScatterND(
+        g.x, np.moveaxis(np.indices((2, 2)), 0, -1), g.Exp(g.Slice(g.x, [0], [2], [1]))
+    ),
     "gather one": lambda g: g.Gather(g.x, 2, axis=-1),
     "gather computed": lambda g: g.Gather(g.normal(6, 3), g.ArgMax(g.x, axis=1)),
     "concat with a constant": lambda g: g.Concat(g.x, g.normal(2, 1, 7, 6), axis=1),

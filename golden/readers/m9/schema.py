@@ -118,6 +118,7 @@ RECORDS = {
     "max_pool": _record(layers.MaxPool, "window"),
     "nonlinear": _record(layers.Nonlinear, "name slope single_precision settings"),
     "normalize": _record(layers.Normalize, "scale epsilon across_spatial"),
+    "overwrite": _record(layers.Overwrite, "places"),
     "pad": _record(layers.Pad, "widths value mode"),
     "permute": _record(layers.Permute, "order"),
     "power": _record(layers.Power, "power gain shift"),

@@ -108,7 +108,7 @@ class _Lowering:
         if (
             reader
             and isinstance(quantize := reader.operation, Quantize)
-            and quantize.scale.size == 1
+            and quantize.scale.size == quantize.zero_point.size == 1
             and reader.encoding
         ):
             self.quantize = quantize

@@ -145,6 +145,13 @@ def _gather_elements(context: Context, node: Node) -> None:
     context.apply(node.output, layers.TakeAlong(axis), *node.inputs, whole=context.is_whole(node.input(0)))
 
 
+def _scatter(context: Context, node: Node) -> None:
+    """PyTorch's assignment to a slice, as in the heads of early YOLOv5 and of YOLOX."""
+    node.choice("reduction", "none")
+    places = context.constant(node.input(1), "indices").astype(np.int64)
+    context.apply(node.output, layers.Overwrite(places), node.input(0), node.input(2))
+
+
 def _repeat(context: Context, node: Node) -> None:
     source, shape, given = node.input(0), context.shape(node.input(0)), context.integers(node, 1, "shape")
     if node.operator == "Tile":
@@ -260,6 +267,7 @@ OPERATORS: dict[str, Translate] = {
     "Pad": _pad,
     "Reshape": _reshape,
     "Resize": _resize,
+    "ScatterND": _scatter,
     "Slice": _slice,
     "SpaceToDepth": _blocks,
     "Split": _split,

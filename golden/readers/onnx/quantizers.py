@@ -55,7 +55,9 @@ def _linear_terms(context: Context, node: Node) -> tuple[Array, Array]:
     zero_point = context.constant(node.input(2), "zero point") if node.input(2) else np.zeros((), np.int8)
     if zero_point.dtype.kind not in "iu":
         raise Macc9Error("its zero point must be an integer")
-    return _lined_up(context, node, _scale(context, node.input(1))), _lined_up(context, node, zero_point)
+    terms = (_lined_up(context, node, term) for term in (_scale(context, node.input(1)), zero_point))
+    scale, zero_point = (np.array(term.flat[0]) if (term == term.flat[0]).all() else term for term in terms)
+    return scale, zero_point
 
 
 def _encoding(format: FixedFormat, scale: Array, zero_point: Array, shape: Shape) -> Encoding | None:

@@ -60,6 +60,7 @@ def test_trunc(version, mode, tmp_path):
                 signed=int(zero != 4),
                 narrow=int(zero == 3),
             )
+    quant(g, g.Conv(g.nodes[-1].output[0], quant(g, g.normal(2, 4, 3, 3), 0.5, 4)), 0.125, 16)
     assert_exact(g.load(tmp_path), g.feeds, oracle(g, version))
 
 
