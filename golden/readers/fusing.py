@@ -20,8 +20,11 @@ from .pointwise import MAX_GROUP, Reach, evaluate, groups_after, reach, recogniz
 TABLE_BITS = 8
 
 
-def fuse(network: Network, unnamed: Container[str] = ()) -> Network:
-    """``unnamed`` are the reader's own tensors, which the model's file does not have."""
+def fuse(network: Network, unnamed: Container[str] = (), *, keeps_formulas: bool = False) -> Network:
+    """``unnamed`` are the reader's own tensors, which the model's file does not have.
+
+    ``keeps_formulas`` leaves a float activation as the file spells it, where its last bit matters.
+    """
     draft = Draft(network)
     for layer in draft:
         _take_in_padding(draft, layer)
@@ -31,7 +34,10 @@ def fuse(network: Network, unnamed: Container[str] = ()) -> Network:
     for name in [*network.tensors]:
         if name in draft.layers or not isinstance(network.tensors[name], Layer):
             source = draft.tensor(name)
-            (_make_table if source.encoding else _name_activation)(draft, source)
+            if source.encoding:
+                _make_table(draft, source)
+            elif not keeps_formulas:
+                _name_activation(draft, source)
     for layer in draft:
         last: Layer | None = layer
         while last and len(last.parts) < 4 * MAX_GROUP:

@@ -115,6 +115,8 @@ def recognize(group: Sequence[Layer], source: Tensor) -> Activation | None:
     slope = -float(found[PROBES == -1][0])
     with np.errstate(all="ignore"):
         for known in (*KNOWN, Activation("leaky", slope) if slope else Activation("relu", -0.0)):
-            if np.allclose(found, known.reference(PROBES), ROUNDING_NOISE, ROUNDING_NOISE):
+            values = known.reference(PROBES)
+            # The first probe is zero. A tiny term there guards a later division, and is no rounding.
+            if found[0] == values[0] and np.allclose(found, values, ROUNDING_NOISE, ROUNDING_NOISE):
                 return known
     return None

@@ -78,6 +78,13 @@ def test_a_numbered_constant_in_a_dump_is_not_taken_for_a_layer(tmp_path):
     assert "Not read: conv1" in outcome.stdout
 
 
+def test_a_batch_is_dumped_and_checked_with_its_inner_tensors(tmp_path):
+    model = files(graph := qdq(), tmp_path)
+    np.save(model[2], graph.normal(3, 8, 12, 12))
+    assert macc9("golden", *model, "--codes", "-o", f"{tmp_path}/dump/").status == 0
+    assert macc9("check", *model, "--dump", tmp_path / "dump").status == 0
+
+
 def test_decoded_tensors_stand_for_their_layers(tmp_path):
     model = files(qdq(), tmp_path)
     real = {name: x for name, x in run(load(model[0]), qdq().feeds).items() if name.endswith("_real")}

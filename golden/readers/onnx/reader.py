@@ -19,7 +19,7 @@ from .context import Context, Value
 from .file import HALF_TYPES, Model, Node, read_model
 from .inputs import network_inputs, with_encoding
 from .layout import wanted_channels_first
-from .lowering import DIALECTS, QONNX_DIALECTS, lower
+from .lowering import DIALECTS, IN_FLOAT, QONNX_DIALECTS, lower
 from .metadata import with_metadata
 from .selection import final_tensors, needed_nodes, refuse_unsupported
 
@@ -53,7 +53,11 @@ def read_onnx(
             )
             if numerics.dialect:
                 network = lower(network, context, numerics.dialect)
-            network = _kept_apart(network) if order == "gemm" else fuse(network, context.helpers)
+            network = (
+                _kept_apart(network)
+                if order == "gemm"
+                else fuse(network, context.helpers, keeps_formulas=numerics.dialect in IN_FLOAT)
+            )
     except MemoryError:
         raise Macc9Error(f"{path}: there is not enough memory to read this model") from None
     again = partial(read_onnx, path, input_shape=input_shape, until=until)

@@ -44,6 +44,7 @@ def test_pad_bias_batch_norm_and_activation_join_the_convolution(name, spelling,
     "spelling",
     [
         lambda g, x: g.Mul(x, g.HardSigmoid(x, alpha=0.1667)),
+        lambda g, x: g.Add(g.Relu(x), 1e-8),
         lambda g, x: g.Min(g.Mul(x, g.Sigmoid(x)), 1e4),
         lambda g, x: g.Mul(x, g.Sigmoid(g.Mul(x, 1.702))),
     ],

@@ -87,3 +87,9 @@ def test_the_exact_dialect_sums_integers_and_differs_by_at_most_a_code(tmp_path)
     np.testing.assert_array_equal(
         *(one.layers[1].operation.tables()["weights"].values for one in (usual, exact))
     )
+
+
+def test_a_spelled_out_activation_keeps_its_last_bit_before_a_quantiser(tmp_path):
+    g = Graph(1, 4, 32, 32, opset=13)
+    quant(g, g.Div(g.Mul(g.x, g.Clip(g.Add(g.x, 3.0), 0.0, 6.0)), 6.0), 2.0**-20, 24)
+    assert_exact(g.load(tmp_path), g.feeds, oracle(g))
