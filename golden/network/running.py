@@ -124,12 +124,19 @@ def with_batch(network: Network, inputs: Inputs) -> Network:
         return network
     for layer in network.layers:
         with errors_at(layer.origin or layer.name):
-            shapes[layer.name] = layer.operation.output_shape(*(shapes[name] for name in layer.inputs))
+            for one in (*layer.parts, layer):
+                shapes[one.name] = one.operation.output_shape(*(shapes[name] for name in one.inputs))
             check_size("an output", shapes[layer.name])
     return replace(
         network,
         inputs=tuple(replace(tensor, shape=shapes[tensor.name]) for tensor in network.inputs),
-        layers=tuple(replace(layer, shape=shapes[layer.name]) for layer in network.layers),
+        layers=tuple(_reshaped(layer, shapes) for layer in network.layers),
+    )
+
+
+def _reshaped(layer: Layer, shapes: Mapping[str, Shape]) -> Layer:
+    return replace(
+        layer, shape=shapes[layer.name], parts=tuple(_reshaped(part, shapes) for part in layer.parts)
     )
 
 
