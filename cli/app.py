@@ -23,6 +23,7 @@ COMMANDS = {
     "sim": "Run a network on the RTL and check it layer by layer.",
     "verify": "Verify your own Verilog against a model, with no bench to write.",
     "check": "Check a dump against the golden model, and name the fault.",
+    "infer": "Find your design's arithmetic from its input, weights and dump.",
     "compare": "Compare two dumps.",
     "detect": "Find objects in a picture, or classify it.",
     "quantize": "Calibrate a fixed-point model and write it as one .m9 file.",

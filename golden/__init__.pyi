@@ -7,6 +7,7 @@ from .export import export_vectors
 from .forward import dump_network, run
 from .images import read_input
 from .images.samples import calibration_inputs
+from .inference import Inference, infer
 from .layers.detection_output import detection_output
 from .loading import load
 from .network import Layer, Network
@@ -19,6 +20,7 @@ __all__ = [
     "Detection",
     "DumpOptions",
     "Evaluation",
+    "Inference",
     "Layer",
     "Layout",
     "Macc9Error",
@@ -41,6 +43,7 @@ __all__ = [
     "evaluate",
     "export_vectors",
     "find_objects",
+    "infer",
     "load",
     "quantize",
     "read_input",

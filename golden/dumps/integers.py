@@ -30,7 +30,7 @@ def read_integers(
     the spare lanes of the last word, or with ``options.deep`` all zeros and X after the values.
     """
     options = options or DumpOptions()
-    contents = _as_integers(_one_array(Path(path), options, array))
+    contents = _as_integers(find_array(Path(path), options, array))
     storage = _storage(contents, options, count)
     if storage.pack == 1:
         _check_range(contents, storage)
@@ -59,7 +59,7 @@ def read_integers(
 
 def read_reals(path: StrPath, options: DumpOptions | None = None, *, array: str | None = None) -> Array:
     """Printed numbers, those of a NumPy file, or raw float32, as float64."""
-    contents = _one_array(Path(path), options or DumpOptions(), array)
+    contents = find_array(Path(path), options or DumpOptions(), array)
     values, unknown = contents.data, contents.unknown
     if contents.kind != "numbers":
         values, unknown = Storage().from_contents(contents)
@@ -75,7 +75,7 @@ def _arrays(path: Path, version: tuple[int, ...], options: DumpOptions) -> Seque
     return find_form(options.form or form_of(path, options)).read(file)
 
 
-def _one_array(path: Path, options: DumpOptions, name: str | None) -> Contents:
+def find_array(path: Path, options: DumpOptions, name: str | None) -> Contents:
     if not path.is_file():
         raise Macc9Error(f"{path}: expected a file, found {'a folder' if path.is_dir() else 'no such file'}")
     status, is_npz = path.stat(), path.suffix.lower() == ".npz" and not options.form

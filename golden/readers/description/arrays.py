@@ -130,28 +130,8 @@ class Source:
         return re.sub(r"\{(\w+)\}", lambda found: self.names.get(found[1], found[0]), text)
 
     def _paths(self) -> list[Path]:
-        paths: list[Path] = []
-        for name in map(self._filled, self.entry.items("file", str) + self.entry.items("files", str)):
-            if "\0" in name:
-                raise Macc9Error(f"expected a file name, found {shorten(name)}")
-            name = name.replace("\\", "/")
-            found = [name]
-            if set("*?[") & set(name) and not (self.folder / name).exists():
-                start = self.folder / Path(name).anchor
-                matches = start.glob(name.removeprefix(Path(name).anchor).replace("**", "*"))
-                found = sorted(
-                    (
-                        str(one.relative_to(self.folder) if start == self.folder else one)
-                        for one in itertools.islice(matches, MAX_FILES + 1)
-                    ),
-                    key=_by_numbers,
-                )
-            if not found:
-                raise Macc9Error(f"no file matches {self.folder / name}")
-            paths += [self.folder / one for one in found]
-        if not 0 < len(paths) <= MAX_FILES:
-            raise Macc9Error(f"expected 1 to {MAX_FILES:,} files, found {'more' if paths else 'none'}")
-        return paths
+        names = self.entry.items("file", str) + self.entry.items("files", str)
+        return matching_paths(self.folder, list(map(self._filled, names)))
 
     def _typed_in(self, values: Any) -> Array:
         if isinstance(values, str):
@@ -192,6 +172,32 @@ class Source:
         return Table(
             self.name, values.astype(format.dtype if self.name == "weights" else values.dtype), format
         )
+
+
+def matching_paths(folder: Path, names: list[str]) -> list[Path]:
+    """The files of a pattern are sorted by the numbers in their names."""
+    paths: list[Path] = []
+    for name in names:
+        if "\0" in name:
+            raise Macc9Error(f"expected a file name, found {shorten(name)}")
+        name = name.replace("\\", "/")
+        found = [name]
+        if set("*?[") & set(name) and not (folder / name).exists():
+            start = folder / Path(name).anchor
+            matches = start.glob(name.removeprefix(Path(name).anchor).replace("**", "*"))
+            found = sorted(
+                (
+                    str(one.relative_to(folder) if start == folder else one)
+                    for one in itertools.islice(matches, MAX_FILES + 1)
+                ),
+                key=_by_numbers,
+            )
+        if not found:
+            raise Macc9Error(f"no file matches {folder / name}")
+        paths += [folder / one for one in found]
+    if not 0 < len(paths) <= MAX_FILES:
+        raise Macc9Error(f"expected 1 to {MAX_FILES:,} files, found {'more' if paths else 'none'}")
+    return paths
 
 
 def narrowest_format(low: int, high: int) -> FixedFormat:

@@ -10,7 +10,8 @@ import numpy as np
 
 from ...errors import Macc9Error, errors_at, shorten
 from ...formats import Encoding
-from ...formats.steps import Table, bounds_after
+from ...formats.accumulation import Accumulation
+from ...formats.steps import Add, Table, bounds_after, bounds_of
 from ...geometry import Shape, Window, format_shape
 from ...integer import IntegerConvolution, Product, Stepped, Total, WindowTotal
 from ...layers import MaxPool, Route, Upsample
@@ -18,12 +19,14 @@ from ...network import Action, Operation, Tensor
 from ...network.builder import check_size
 from ..m9 import load_quantized
 from .arithmetic import RESULT_KEYS, SUM_KEYS, Arithmetic, activation_in
-from .arrays import Source
+from .arrays import Source, narrowest_format
 from .entries import Entry, checked
 from .spelling import point_of
 
 Built = tuple[Operation, Encoding | None]
 WINDOW_KEYS = ("size", "stride", "padding")
+ZERO_POINT_KEYS = ("input_zero_point", "weight_zero_point")
+MAX_ZERO_POINT = 1 << 24
 STEP_KEYS = ("each_input", "steps", *RESULT_KEYS)
 
 
@@ -100,7 +103,11 @@ def _convolution(kind: str) -> Callable[[Entry, Arithmetic, Sequence[Tensor]], B
             raise Macc9Error(f"expected filters that divide into {groups} groups, found {filters}")
         points = point_of(source.format), point_of(weights.format)
         accumulation, point = arithmetic.accumulation(filters, None if None in points else sum(points))  # type: ignore[arg-type]
-        pad_value = entry.get("pad_value", int, default=source.zero_point)
+        weights, accumulation = _less_zero_points(entry, weights, accumulation)
+        assert weights.format is not None
+        pad_value = entry.get(
+            "pad_value", int, default=entry.values.get("input_zero_point", source.zero_point)
+        )
         if not source.format.limits[0] <= pad_value <= source.format.highest:
             raise Macc9Error(f"pad_value: {pad_value} does not fit the input's type, {source.format}")
         layer = IntegerConvolution(
@@ -134,6 +141,26 @@ def _convolution(kind: str) -> Callable[[Entry, Arithmetic, Sequence[Tensor]], B
         return layer, encoding
 
     return build
+
+
+def _less_zero_points(entry: Entry, weights: Table, accumulation: Accumulation) -> tuple[Table, Accumulation]:
+    """The input's zero point takes a constant from each filter's sum, so it joins the bias."""
+    input_zero, weight_zero = (entry.get(key, int, default=0) for key in ZERO_POINT_KEYS)
+    if max(abs(input_zero), abs(weight_zero)) > MAX_ZERO_POINT:
+        raise Macc9Error(f"expected zero points from {-MAX_ZERO_POINT:,} to {MAX_ZERO_POINT:,}")
+    if weight_zero:
+        values = weights.values.astype(np.int64) - weight_zero
+        format = narrowest_format(*bounds_of(values))
+        weights = Table(weights.name, values.astype(format.dtype), format)
+    if not input_zero:
+        return weights, accumulation
+    if not accumulation.is_plain:
+        raise Macc9Error(
+            "input_zero_point cannot be used with steps inside the sum. Subtract it in an activation layer "
+            f"before this one, with steps = ['subtract {input_zero}']"
+        )
+    term = Table("zero_point_term", -input_zero * weights.values.sum(axis=(1, 2, 3), dtype=np.int64))
+    return weights, replace(accumulation, start=(*accumulation.start, Add(term)))
 
 
 def _input_steps(entry: Entry, count: int) -> list[list[str]]:
@@ -212,7 +239,7 @@ def _form(tensor: Tensor) -> str:
     return f"{format_shape(tensor.shape[1:])} {tensor.encoding.format if tensor.encoding else 'float32'}"
 
 
-_WEIGHTED = ("filters", "weights", *SUM_KEYS, *RESULT_KEYS)
+_WEIGHTED = ("filters", "weights", *ZERO_POINT_KEYS, *SUM_KEYS, *RESULT_KEYS)
 _SLIDING = (*_WEIGHTED, *WINDOW_KEYS, "dilation", "pad_value")
 KINDS = {
     "conv": Kind(_convolution("conv"), (*_SLIDING, "groups"), has_weights=True),

@@ -20,7 +20,7 @@ from ..darknet import read_darknet
 from .arithmetic import Arithmetic, encoding_of
 from .arrays import FILE_OPTIONS, file_options
 from .entries import Entry, checked, merged, nearest, one_of, with_lower_keys
-from .kinds import KINDS, SYNONYMS, Built
+from .kinds import KINDS, SYNONYMS, Built, Kind
 from .structure import entry_of
 
 VERSION = 1
@@ -181,25 +181,17 @@ class Description:
         self.builder.layers[-1] = self.builder.tensors[name] = layer
         return layer
 
-    def build(self, own: dict[str, Any]) -> tuple[list[Tensor], Built]:
-        """What the next layer reads, and its operation and encoding. The layer is not added."""
-        index, given = len(self.builder.layers), {}
+    def keys_of(self, own: dict[str, Any]) -> dict[str, Any]:
+        """The next layer's keys, with those of the defaults and the structure. A head has none."""
+        given: dict[str, Any] = {}
         if self.structure:
-            own, layer = (
-                {key: value for key, value in own.items() if key != "index"},
-                self.structure.layers[index],
-            )
-            renamed = dict(zip(self.structure.tensors, self.builder.tensors, strict=False))
-            sources = [self.builder.tensors[renamed[name]] for name in layer.inputs]
+            layer = self.structure.layers[len(self.builder.layers)]
+            own = {key: value for key, value in own.items() if key != "index"}
             if (keys := entry_of(self.structure, layer)) is None:
                 Entry(own, ["name"])
-                return sources, _kept(layer, sources)
-            given = keys | {"inputs": [source.name for source in sources]}
-        with errors_at("kind"):
-            word = checked((given | own).get("kind", ""), str).lower()
-            if not word:
-                raise Macc9Error(f"this key is missing. {nearest('', KINDS)}")
-            kind = one_of(word := SYNONYMS.get(word, word), KINDS, "kind")
+                return {}
+            given = keys | {"inputs": self._renamed(self.structure, layer)}
+        word, kind = _kind(given | own)
         shared = {
             key: value
             for key, value in self._shared_defaults.items()
@@ -208,7 +200,21 @@ class Description:
         by_kind = self.defaults[word] if isinstance(self.defaults.get(word), dict) else {}
         # The cfg's own linear layers stay linear, whatever the defaults say.
         stated = ({"activation": "linear"} if given else {}) | given
-        entry = Entry(merged(merged(shared, by_kind) | stated, own), (*LAYER_KEYS, *kind.keys))
+        return merged(merged(shared, by_kind) | stated, own)
+
+    def _renamed(self, structure: Network, layer: Layer) -> list[str]:
+        renamed = dict(zip(structure.tensors, self.builder.tensors, strict=False))
+        return [renamed[name] for name in layer.inputs]
+
+    def build(self, own: dict[str, Any]) -> tuple[list[Tensor], Built]:
+        """What the next layer reads, and its operation and encoding. The layer is not added."""
+        index, keys = len(self.builder.layers), self.keys_of(own)
+        if self.structure and not keys:
+            layer = self.structure.layers[index]
+            sources = [self.builder.tensors[name] for name in self._renamed(self.structure, layer)]
+            return sources, _kept(layer, sources)
+        _, kind = _kind(keys)
+        entry = Entry(keys, (*LAYER_KEYS, *kind.keys))
         sources = self._sources(entry, kind.joins)
         name = entry.get("name", str, default=f"layer_{index:02d}")
         number = 1 + sum(bool(layer.parameter_count) for layer in self.builder.layers)
@@ -252,6 +258,14 @@ class Description:
 
 
 _LAYOUTS = {"chw": (), "nchw": (), "hwc": HWC, "nhwc": HWC}
+
+
+def _kind(keys: dict[str, Any]) -> tuple[str, Kind]:
+    with errors_at("kind"):
+        word = checked(keys.get("kind", ""), str).lower()
+        if not word:
+            raise Macc9Error(f"this key is missing. {nearest('', KINDS)}")
+        return (word := SYNONYMS.get(word, word)), one_of(word, KINDS, "kind")
 
 
 def _kept(layer: Layer, sources: list[Tensor]) -> Built:

@@ -21,6 +21,7 @@ from ...formats.steps import (
     Table,
     Wrap,
     fit_steps,
+    run_steps,
     signed_bits,
 )
 from .arrays import binary_fraction
@@ -33,9 +34,12 @@ ACTIVATIONS = {"linear": (), "relu": ("relu",), "leaky": ("if negative: multiply
 
 _TYPE = re.compile(r"(u?int\d|ap_u?(fixed|int)|u?q\d).*")
 _NUMBER = re.compile(r"[-+]?(0x[0-9a-f]{1,64}|[0-9]{1,77})")
+_TABLE_AND_NUMBER = re.compile(
+    r"(?P<plus>[a-z]\w*)(?P<last>[-+]\d{1,9})|(?P<first>-?\d{1,9})-(?P<minus>[a-z]\w*)"
+)
 _BRANCHES = re.compile(r"if +negative *:([^;]*)(?:; *else *:([^;]*))?")
 _USAGE = {
-    "add": "add 128, or add bias",
+    "add": "add 128, add bias, or add bias << 2",
     "subtract": "subtract 128",
     "multiply": "multiply 26, multiply 26/256, multiply TABLE, or multiply TABLE float32 half-even",
     "shift": "shift 8, shift 8 half-up, or shift left 2",
@@ -84,7 +88,7 @@ class Chain:
             )
         for text in texts:
             with errors_at(f"step {shorten(text, 60)}"):
-                self._read_one(" ".join(text.lower().split()))
+                self._read_one(" ".join(re.sub("(<<|>>)", r" \1 ", text.lower()).split()))
         return tuple(self.steps)
 
     def move_point(self, point: int | None, rounding: Rounding = Rounding.FLOOR) -> None:
@@ -107,6 +111,8 @@ class Chain:
         match text.split() or [""]:
             case ["add" | "subtract" as verb, value]:
                 self._add(self._operand(value), -1 if verb == "subtract" else 1)
+            case ["add", name, "<<" | ">>" as way, bits, *mode] if len(mode) < 2:
+                self._add_shifted(name, Shift(_number(bits) * (-1 if way == "<<" else 1), _rounding(mode)))
             case ["multiply", factor]:
                 self._multiply(factor)
             case ["multiply", name, "float32" | "float64" as real, *rest] if len(rest) in (1, 3):
@@ -147,6 +153,10 @@ class Chain:
         self.point = self.point if keeps_point else None
 
     def _operand(self, word: str) -> Operand:
+        if found := _TABLE_AND_NUMBER.fullmatch(word):
+            table = _of_integers(self.find_table(found["plus"] or found["minus"], False))
+            number = int(found["first"] or found["last"])
+            return Table(table.name, number + widen(table.values, 64) * (1 if found["plus"] else -1))
         return _of_integers(self.find_table(word, False)) if word[0].isalpha() else _number(word)
 
     def _add(self, value: Operand, sign: int) -> None:
@@ -155,6 +165,10 @@ class Chain:
             self.move_point(max(own, self.point))
             gain = 1 << self.point - own
         self._append(Add(_scaled(value, sign * gain)))
+
+    def _add_shifted(self, name: str, shift: Shift) -> None:
+        table = _of_integers(self.find_table(name, False))
+        self._append(Add(Table(table.name, run_steps((shift,), table.values))))
 
     def _multiply(self, word: str) -> None:
         factor: Operand

@@ -1,0 +1,154 @@
+"""Choosing among the ways to read a layer's files, and seeing through faults that hide its arithmetic."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..formats import wrap
+from ..formats.steps import bounds_of
+from ..geometry import Array
+from .case import Case
+from .datapath import Stage
+from .estimates import disorder
+from .moves import is_allowed
+from .search import EFFORT, Found, Search
+
+_MOST_SEARCHES, _USUAL_READINGS = 6, 24
+_UNRELATED = 0.7
+_SCREENED_FILTERS, _SCREENED_VALUES = 4, 2000
+_MARGIN = 0.08
+
+
+def find_datapath(cases: Sequence[Case], effort: float = EFFORT) -> Found:
+    """The best datapath for any of ``cases``, which are readings of the same files, the most usual first.
+
+    Where a common fault hides the arithmetic, the result has the arithmetic that fits with that fault,
+    and counts the values that are wrong without it.
+    """
+    scores = {case: disorder(_screened(case)) for case in cases[:_USUAL_READINGS]}
+    least, found = min(scores.values()), None
+    if least < _UNRELATED or len(cases) == len(scores):
+        found = _best_of(scores, effort)
+    if found is None or found.wrong:
+        others = {case: disorder(_screened(case)) for case in cases[_USUAL_READINGS:]}
+        if found is None or min(others.values(), default=1) < 0.9 * least:
+            other = _best_of(scores | others, effort)
+            found = other if found is None else min(found, other, key=_rank)
+    return _judged(found)
+
+
+def _rank(found: Found) -> tuple[bool, float]:
+    return found.wrong > 0, round(found.bits, 6)
+
+
+def _best_of(scores: dict[Case, float], effort: float) -> Found:
+    cases = list(scores)
+    least = min(scores.values())
+    likely = sorted(
+        (case for case in cases if scores[case] <= least + _MARGIN),
+        key=lambda case: scores[case] > least + _MARGIN / 4,
+    )
+    faulty = [
+        (score, case, variant, fault)
+        for case in dict.fromkeys((likely[0], cases[0]))
+        for variant, fault in _with_faults(case)
+        if (score := disorder(_screened(variant))) < 0.75 * least
+    ]
+    results = []
+    if faulty:
+        _, case, variant, fault = min(faulty, key=lambda row: row[0])
+        found = Search(variant, effort / 2).run()
+        wrong = len(case.wrong(found.datapath))
+        results.append(found._replace(case=case, wrong=wrong, fault=fault * bool(wrong and not found.wrong)))
+        if not found.wrong:
+            return results[0]
+    for number, case in enumerate(likely[:_MOST_SEARCHES]):
+        # Another reading may fit too, with plainer arithmetic, if it differs only in a sign.
+        exact = next((one for one in results if not one.wrong), None)
+        if exact is None or (case.window, case.pool) == (exact.case.window, exact.case.pool):
+            results.append(Search(case, 0 if exact else effort / (1 + 3 * bool(number))).run())
+    return min(results, key=_rank)
+
+
+def _judged(found: Found) -> Found:
+    """Some results reproduce the dump and still are no arithmetic."""
+    case, path = found.case, found.datapath
+    if case.range[0] == case.range[1]:
+        return found._replace(fault="Every value of the dump is the same, so it does not show any arithmetic")
+    if case.bias is None or not case.bias.any():
+        return found
+    is_faint = path.bias_at is not None and path.bias_left < 0 and not found.wrong
+    if path.bias_at is None or (is_faint and not len(case.wrong(path._replace(bias_at=None)))):
+        first = Stage.START if case.stated.has_weights else Stage.SUM
+        biased = next(
+            (
+                one
+                for shift in (0, path.shift)
+                if is_allowed(one := path._replace(bias_at=first, bias_shift=shift), case)
+            ),
+            path._replace(bias_at=first, bias_shift=0),
+        )
+        wrong = len(case.wrong(biased))
+        fault = "It fits every value if the bias is left out" * bool(wrong and not found.wrong)
+        return found._replace(datapath=biased, wrong=wrong, fault=fault or found.fault)
+    return found
+
+
+def _screened(case: Case) -> Case:
+    """A few of the filters are enough to tell whether the sums have to do with the outputs."""
+    count = max(_SCREENED_FILTERS, _SCREENED_VALUES * case.filters // case.y.size)
+    per_group = case.filters // case.groups
+    groups = min(-(-count // per_group), case.groups)
+    count = count if case.groups == 1 else groups * per_group
+    if count >= case.filters:
+        return case
+
+    def first(values: Array | None) -> Array | None:
+        return None if values is None else values[:count]
+
+    return Case(
+        x=case.x[:, : groups * case.depth],
+        weights=case.weights[:count],
+        y=case.target[:, :count],
+        known=None if case.known is None else case.known[:, :count],
+        window=case.window,
+        groups=groups,
+        scale=first(case.scale),
+        pool=case.pool,
+        stated=case.stated,
+    )
+
+
+def _with_faults(case: Case) -> Iterator[tuple[Case, str]]:
+    weights, window, fits = case.weights, case.window, "It fits every value if"
+    if case.taps > 1:
+        yield replace(case, weights=weights[:, :, ::-1, ::-1]), f"{fits} each kernel is turned by 180 degrees"
+        yield replace(case, weights=weights[:, :, ::-1]), f"{fits} each kernel's rows are in reverse order"
+        yield replace(case, weights=weights[..., ::-1]), f"{fits} each kernel's columns are in reverse order"
+    if case.taps > 1 and window.size[0] == window.size[1]:
+        yield replace(case, weights=weights.swapaxes(2, 3)), f"{fits} each kernel is transposed"
+    for name, label in (("x", "input"), ("weights", "weights")):
+        low, high = bounds_of(values := getattr(case, name))
+        bits = max(-(-max(high, -low - 1).bit_length() // 8) * 8, 8)
+        if low < 0 or high >> bits - 1:
+            other = {name: wrap(values, bits, low >= 0)}
+            yield replace(case, **other), f"{fits} the design reads the {label} as {'un' * (low < 0)}signed"  # type: ignore[arg-type]
+    if case.known is None and case.filters > 1 and case.y[0, 0].size > 1:
+        images, filters, *sides = case.y.shape
+        as_hwc = np.ascontiguousarray(case.y.reshape(images, *sides, filters).transpose(0, 3, 1, 2))
+        as_chw = case.y.transpose(0, 2, 3, 1).reshape(case.y.shape)
+        for y, order in ((as_hwc, "hwc"), (as_chw, "chw")):
+            yield (
+                replace(case, y=y),
+                f"{fits} the dump is in {order.upper()} order. If it should be, give --layout {order}",
+            )
+    (top, left), (bottom, right) = window.pad_before, window.pad_after
+    for down, across in np.ndindex(3, 3):
+        before, after = (top + down - 1, left + across - 1), (bottom - down + 1, right - across + 1)
+        if before != window.pad_before and min(*before, *after) >= 0:
+            moved = replace(window, pad_before=before, pad_after=after)
+            yield (
+                replace(case, window=moved),
+                f"{fits} the padding is {[*before, *after]} (top, left, bottom, right)",
+            )

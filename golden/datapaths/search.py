@@ -1,0 +1,173 @@
+"""From the first guesses to the simplest datapath that gives every value, or else to the nearest one."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .case import Case
+from .datapath import Datapath
+from .estimates import first_guesses
+from .moves import (
+    QUICK_MOVES,
+    RELU,
+    SLOW_MOVES,
+    Move,
+    activations,
+    is_allowed,
+    outputs,
+    simplified,
+    usual_output,
+)
+from .plausibility import cost
+from .sample import Fit, Sample, first_places
+
+EFFORT = 4e6
+"""The work after which a search that has found nothing exact ends. See ``Sample.work``."""
+
+_STARTS, _DETOURS, _MOST_ROUNDS, _NEW_VALUES = 6, 2, 12, 100
+_REFUSED = Fit(1 << 30, np.inf, 0)
+
+
+class Found(NamedTuple):
+    """``wrong`` counts all values that differ. ``bits`` would state the datapath and its errors, per value.
+
+    ``fault`` is a sentence on why the datapath is no answer, where that is known.
+    """
+
+    case: Case
+    datapath: Datapath
+    wrong: int
+    bits: float
+    fault: str = ""
+
+
+class Search:
+    """A local search on a sample. Values outside the sample that a result gets wrong are added to it."""
+
+    def __init__(self, case: Case, effort: float = EFFORT) -> None:
+        self.case, self.effort = case, effort
+        self._use(first_places(case))
+
+    def _use(self, places: np.ndarray) -> None:
+        self.sample = Sample(self.case, places)
+        self._fits: dict[Datapath, Fit] = {}
+        self._costs: dict[Datapath, float] = {}
+        self._moved: dict[tuple[Move, Datapath], list[Datapath]] = {}
+        self._ceiling = np.inf
+
+    def run(self) -> Found:
+        path = self._explore(self._starts())
+        for _ in range(_MOST_ROUNDS):
+            wrong = self.case.wrong(path)
+            if not len(wrong) or self.fit(path).wrong:
+                break
+            more = np.random.default_rng(0).permutation(wrong)[:_NEW_VALUES]
+            self._use(np.union1d(self.sample.places, more))
+            path = self._explore([path])
+        else:
+            wrong = self.case.wrong(path)
+        return Found(self.case, path, len(wrong), self._rank(path)[1] / len(self.sample.places))
+
+    def fit(self, datapath: Datapath) -> Fit:
+        if datapath not in self._fits:
+            # Once a datapath fits, only less unusual ones are of interest.
+            if not is_allowed(datapath, self.case) or self._cost(datapath) > self._ceiling:
+                return _REFUSED
+            self._fits[datapath] = self.sample.fit(datapath)
+        return self._fits[datapath]
+
+    def best(self, datapaths: Iterable[Datapath], count: int) -> list[Datapath]:
+        return sorted(dict.fromkeys(datapaths), key=self._rank)[:count]
+
+    def _cost(self, datapath: Datapath) -> float:
+        if datapath not in self._costs:
+            self._costs[datapath] = cost(datapath, self.case)
+        return self._costs[datapath]
+
+    def _rank(self, datapath: Datapath) -> tuple[bool, float]:
+        fit = self.fit(datapath)
+        return fit.wrong > 0, np.inf if fit is _REFUSED else fit.bits + self._cost(datapath)
+
+    def _starts(self) -> list[Datapath]:
+        """The first guesses that come nearest above the bend, each with its best limit and activation."""
+        stated, sample = self.case.stated, self.sample
+        slope = {"relu": RELU, "leaky": stated.slope or (1, 8)}.get(stated.activation or "")
+        period = 1 << (self.case.range[1] - self.case.range[0]).bit_length()
+        output = usual_output(self.case)
+
+        def misfit(guess: Datapath) -> float:
+            errors = (sample.outputs(guess) - sample.target)[sample.upper]
+            sizes = np.abs((errors + period // 2) % period - period // 2)
+            return float(2 * np.log2(1 + sizes).sum() + (sizes != np.abs(errors)).sum() / 2) + self._cost(
+                guess
+            )
+
+        guesses = [
+            guess for guess in first_guesses(self.case) if is_allowed(guess._replace(slope=slope), self.case)
+        ]
+        nearest = sorted(guesses, key=misfit)[: 2 * _STARTS] or [Datapath(bias_at=None)]
+        shaped = (
+            self._step(self._step(one._replace(slope=slope, output=output), outputs), activations)
+            for one in nearest[:_STARTS]
+        )
+        return self.best(shaped, _STARTS)
+
+    def _explore(self, starts: Sequence[Datapath]) -> Datapath:
+        """Descend from the best start. If that ends short, go on from other starts and from near misses."""
+        best = self._descend(starts[0], (*QUICK_MOVES, *SLOW_MOVES))
+        waiting, visited = [*starts[1:]], {starts[0]}
+        while self.fit(best).wrong and self.sample.work < self.effort:
+            if plainer := [one for one in simplified(best, self.case) if one not in visited]:
+                visited.add(plainer[0])
+                moved = min((self._step(plainer[0], move) for move in SLOW_MOVES), key=self._rank)
+                best = min(best, self._descend(moved, (*QUICK_MOVES, *SLOW_MOVES)), key=self._rank)
+                continue
+            detours = [one for move in (*SLOW_MOVES, *QUICK_MOVES) for one in self._detours(best, move)]
+            fresh = [one for one in (*waiting[:1], *detours, *waiting[1:]) if one not in visited]
+            if not fresh:
+                break
+            visited.add(fresh[0])
+            reached = self._descend(fresh[0], QUICK_MOVES)
+            if self._rank(reached) < self._rank(best) or (
+                fresh[0] in waiting and self._is_near(reached, best)
+            ):
+                best = min(best, self._descend(reached, (*QUICK_MOVES, *SLOW_MOVES)), key=self._rank)
+        return best if self.fit(best).wrong else self._plainest(best)
+
+    def _plainest(self, path: Datapath) -> Datapath:
+        """An odd choice may fit by chance, in place of a usual one that is more than one move away."""
+        moves = (*QUICK_MOVES, *SLOW_MOVES)
+        rivals = [self._step(one, move) for one in simplified(path, self.case) for move in moves]
+        best = min([path, *rivals], key=self._rank)
+        return path if best == path else self._plainest(self._descend(best, QUICK_MOVES))
+
+    def _is_near(self, path: Datapath, best: Datapath) -> bool:
+        return self._rank(path)[1] < 1.5 * self._rank(best)[1] + 50
+
+    def _detours(self, path: Datapath, move: Move) -> list[Datapath]:
+        """The best neighbours that give other values than ``path`` does."""
+        by_fit = {self.fit(one): one for one in reversed(self._neighbours(path, move))}
+        others = [one for fit, one in by_fit.items() if fit not in (self.fit(path), _REFUSED)]
+        return self.best(others, _DETOURS)
+
+    def _neighbours(self, path: Datapath, move: Move) -> list[Datapath]:
+        if (move, path) not in self._moved:
+            self._moved[move, path] = self.best(move(path, self), 40)
+        return self._moved[move, path]
+
+    def _step(self, path: Datapath, move: Move) -> Datapath:
+        if not self.fit(path).wrong:
+            self._ceiling = min(self._ceiling, self._cost(path))
+        return min((path, *self._neighbours(path, move)[:1]), key=self._rank)
+
+    def _descend(self, path: Datapath, moves: Sequence[Move]) -> Datapath:
+        """Quick moves go round until they stall. A slow move that helps starts them again."""
+        while True:
+            start = path
+            for move in moves:
+                if move in SLOW_MOVES and (path != start or self.sample.work > 2 * self.effort):
+                    break
+                path = self._step(path, move)
+            if path == start:
+                return path
