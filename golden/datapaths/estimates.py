@@ -30,6 +30,9 @@ def disorder(case: Case) -> float:
     scores = []
     for weight_zero in _weight_zeros(case)[:2]:
         sums, outputs = _points(case, Datapath(weight_zero=weight_zero), case.unclamped)
+        # Ranks make the score the same for a signed and an unsigned reading of the outputs.
+        ranks = np.searchsorted(np.sort(outputs, axis=None), outputs)
+        outputs = np.where(np.isnan(outputs), np.nan, ranks)
         ordered = np.take_along_axis(outputs, np.argsort(sums, axis=1), axis=1)
         shuffled = np.take_along_axis(outputs, np.argsort(sums * 0 + _noise(sums.shape), axis=1), axis=1)
         steps, chance = (np.nansum(np.sqrt(np.abs(np.diff(one)))) for one in (ordered, shuffled))

@@ -30,6 +30,8 @@ class Judge(Protocol):
 
     def best(self, datapaths: Iterable[Datapath], count: int) -> list[Datapath]: ...
 
+    def best_above_bend(self, datapaths: Iterable[Datapath]) -> Datapath: ...
+
 
 Move = Callable[[Datapath, Judge], Iterable[Datapath]]
 
@@ -292,7 +294,8 @@ def gains(path: Datapath, judge: Judge) -> Iterator[Datapath]:
             and abs(round(1 / gain) * gain - 1) < 0.01
             and round(1 / gain).bit_count() > 1
         ):
-            yield rounded._replace(multiplier=1, shift=0, divisor=round(1 / gain))
+            divided = path._replace(multiplier=1, shift=0, divisor=round(1 / gain))
+            yield from (divided._replace(rounding=one) for one in MAIN_ROUNDINGS)
 
 
 def filter_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
@@ -384,9 +387,10 @@ def term_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
             for mode in Rounding if size == 0 or shift < 4 else MAIN_ROUNDINGS:
                 moved = with_terms(free, Terms(size, shift, mode))
                 lasts = MAIN_ROUNDINGS[:2] if moved.last_shift > 0 else ()
+                lasts += (Rounding.HALF_EVEN,) * (0 < moved.last_shift < 4)
                 for last in dict.fromkeys((path.rounding, *lasts)):
                     tried += centred([moved._replace(rounding=last)], judge)
-    for best in judge.best(tried, 4):
+    for best in [*judge.best(tried, 3), judge.best_above_bend(tried)] if tried else []:
         for mode in Rounding:
             moved = best._replace(terms=best.terms._replace(rounding=mode))
             yield from centred(bias_places(moved, case), judge)

@@ -58,17 +58,26 @@ def _best_of(scores: dict[Case, float], effort: float) -> Found:
     results = []
     if faulty:
         _, case, variant, fault = min(faulty, key=lambda row: row[0])
-        found = Search(variant, effort / 2).run()
+        found = Search(variant).run(0)
         wrong = len(case.wrong(found.datapath))
         results.append(found._replace(case=case, wrong=wrong, fault=fault * bool(wrong and not found.wrong)))
         if not found.wrong:
             return results[0]
-    for number, case in enumerate(likely[:_MOST_SEARCHES]):
+    searches: list[Search] = []
+    for case in likely[:_MOST_SEARCHES]:
         # Another reading may fit too, with plainer arithmetic, if it differs only in a sign.
         exact = next((one for one in results if not one.wrong), None)
-        if exact is None or (case.window, case.pool) == (exact.case.window, exact.case.pool):
-            results.append(Search(case, 0 if exact else effort / (1 + 3 * bool(number))).run())
-    return min(results, key=_rank)
+        if exact is None or (_is_odd(exact) and (case.window, case.pool) == (exact.case.window, exact.case.pool)):
+            searches.append(Search(case))
+            results.append(searches[-1].run(0))
+    best = min(results, key=_rank)
+    nearest = next((one for one in searches if one.case is best.case), searches[0])
+    return min(best, nearest.run(effort), key=_rank) if best.wrong else best
+
+
+def _is_odd(found: Found) -> bool:
+    path = found.datapath
+    return bool(path.offset or path.middle or (path.output and path.output.kind == "wrap"))
 
 
 def _judged(found: Found) -> Found:

@@ -15,13 +15,15 @@ from .datapath import Datapath, Tables
 MAX_PRODUCTS = 1_500_000
 MOST_VALUES, FEWEST_VALUES = 1200, 160
 _SAFE_BITS = 61
+_SIZE_OF_NO_ERROR = 2**-1.5
 
 
 class Fit(NamedTuple):
-    """``bits`` would state the errors, and ``drift`` is the usual error of a value above the bend."""
+    """``bits`` would state the errors. The other two are of the values above the activation's bend."""
 
     wrong: int
     bits: float
+    upper_bits: float
     drift: int
 
 
@@ -60,6 +62,7 @@ class Sample:
             tuple(step.for_channels(self.filters) for step in steps)
             for steps in (case.before_pool, case.after_pool)
         )
+        self._upper_places = np.flatnonzero(self.upper)
         self._tables: dict[tuple[int, ...], Tables] = {}
         self._totals: dict[Any, Codes] = {}
         self._terms: dict[Any, Codes] = {}
@@ -75,11 +78,12 @@ class Sample:
     def fit(self, datapath: Datapath) -> Fit:
         errors = self.errors(datapath)
         if not (wrong := int(np.count_nonzero(errors))):
-            return Fit(0, 0, 0)
-        upper = errors[self.upper]
+            return Fit(0, 0, 0, 0)
+        # An error of 1 takes 3 bits, and each doubling 2 more.
+        bits = np.log2(np.maximum(np.abs(errors, dtype=np.float32), _SIZE_OF_NO_ERROR)) * 2 + 3
+        upper = errors.take(self._upper_places)
         drift = int(np.partition(upper, len(upper) // 2)[len(upper) // 2]) if len(upper) else 0
-        sizes = np.abs(errors[errors != 0], dtype=np.float32)
-        return Fit(wrong, 3 * wrong + 2 * float(np.log2(sizes).sum()), drift)
+        return Fit(wrong, round(float(bits.sum()), 1), round(float(bits.take(self._upper_places).sum()), 1), drift)
 
     def errors(self, datapath: Datapath) -> Codes:
         values = self._run(self.before_pool, self._members(datapath)).max(axis=0, keepdims=True)
@@ -91,7 +95,7 @@ class Sample:
 
     def _members(self, datapath: Datapath) -> Codes:
         steps, totals = datapath.sum_steps(self.tables(datapath)), self.totals(datapath)
-        self.work += 60 + totals.size * len(steps) / 500
+        self.work += 120 + totals.size * len(steps) / 300
         factor = datapath.multiplier * (datapath.slope[0] if datapath.slope else 1)
         bits = self.case.sum_bits + self.case.scale_bits + factor.bit_length() + 3
         if bits <= _SAFE_BITS and datapath.shift < _SAFE_BITS - 20:

@@ -26,7 +26,7 @@ EFFORT = 4e6
 """The work after which a search that has found nothing exact ends. See ``Sample.work``."""
 
 _STARTS, _DETOURS, _MOST_ROUNDS, _NEW_VALUES = 6, 2, 12, 100
-_REFUSED = Fit(1 << 30, np.inf, 0)
+_REFUSED = Fit(1 << 30, np.inf, np.inf, 0)
 
 
 class Found(NamedTuple):
@@ -45,9 +45,10 @@ class Found(NamedTuple):
 class Search:
     """A local search on a sample. Values outside the sample that a result gets wrong are added to it."""
 
-    def __init__(self, case: Case, effort: float = EFFORT) -> None:
-        self.case, self.effort = case, effort
+    def __init__(self, case: Case) -> None:
+        self.case, self.effort = case, 0.0
         self._use(first_places(case))
+        self._starts = self._first_steps()
 
     def _use(self, places: np.ndarray) -> None:
         self.sample = Sample(self.case, places)
@@ -56,15 +57,18 @@ class Search:
         self._moved: dict[tuple[Move, Datapath], list[Datapath]] = {}
         self._ceiling = np.inf
 
-    def run(self) -> Found:
-        path = self._explore(self._starts())
+    def run(self, effort: float) -> Found:
+        """With no effort, it only descends from the best start. A later run uses what this one learned."""
+        self.effort = effort
+        path = self._explore(self._starts)
         for _ in range(_MOST_ROUNDS):
             wrong = self.case.wrong(path)
             if not len(wrong) or self.fit(path).wrong:
                 break
             more = np.random.default_rng(0).permutation(wrong)[:_NEW_VALUES]
             self._use(np.union1d(self.sample.places, more))
-            path = self._explore([path])
+            self._starts = [path]
+            path = self._explore(self._starts)
         else:
             wrong = self.case.wrong(path)
         return Found(self.case, path, len(wrong), self._rank(path)[1] / len(self.sample.places))
@@ -72,13 +76,15 @@ class Search:
     def fit(self, datapath: Datapath) -> Fit:
         if datapath not in self._fits:
             # Once a datapath fits, only less unusual ones are of interest.
-            if not is_allowed(datapath, self.case) or self._cost(datapath) > self._ceiling:
-                return _REFUSED
-            self._fits[datapath] = self.sample.fit(datapath)
+            is_wanted = is_allowed(datapath, self.case) and self._cost(datapath) <= self._ceiling
+            self._fits[datapath] = self.sample.fit(datapath) if is_wanted else _REFUSED
         return self._fits[datapath]
 
     def best(self, datapaths: Iterable[Datapath], count: int) -> list[Datapath]:
         return sorted(dict.fromkeys(datapaths), key=self._rank)[:count]
+
+    def best_above_bend(self, datapaths: Iterable[Datapath]) -> Datapath:
+        return min(datapaths, key=lambda one: np.inf if (fit := self.fit(one)) is _REFUSED else fit.upper_bits + self._cost(one))
 
     def _cost(self, datapath: Datapath) -> float:
         if datapath not in self._costs:
@@ -89,7 +95,7 @@ class Search:
         fit = self.fit(datapath)
         return fit.wrong > 0, np.inf if fit is _REFUSED else fit.bits + self._cost(datapath)
 
-    def _starts(self) -> list[Datapath]:
+    def _first_steps(self) -> list[Datapath]:
         """The first guesses that come nearest above the bend, each with its best limit and activation."""
         stated, sample = self.case.stated, self.sample
         slope = {"relu": RELU, "leaky": stated.slope or (1, 8)}.get(stated.activation or "")
@@ -153,7 +159,11 @@ class Search:
 
     def _neighbours(self, path: Datapath, move: Move) -> list[Datapath]:
         if (move, path) not in self._moved:
-            self._moved[move, path] = self.best(move(path, self), 40)
+            found = list(move(path, self))
+            if move in SLOW_MOVES and path.is_leaky and found and self.fit(path).wrong:
+                # The slope was tuned to make up for what this move may have found.
+                found += activations(self.best_above_bend(found), self)
+            self._moved[move, path] = self.best(found, 40)
         return self._moved[move, path]
 
     def _step(self, path: Datapath, move: Move) -> Datapath:
@@ -166,7 +176,7 @@ class Search:
         while True:
             start = path
             for move in moves:
-                if move in SLOW_MOVES and (path != start or self.sample.work > 2 * self.effort):
+                if move in SLOW_MOVES and (path != start or self.sample.work > self.effort + EFFORT):
                     break
                 path = self._step(path, move)
             if path == start:
