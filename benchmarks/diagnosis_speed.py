@@ -37,7 +37,7 @@ def with_a_wrapping_address(layer: Convolution, x: Array) -> Array:
 
 def with_lost_beats(layer: Convolution, x: Array) -> Array:
     beats = (output := layer.forward(x)).reshape(-1, 13)
-    return np.pad(np.delete(beats, [100, 1000], axis=0), [(0, 2), (0, 0)]).reshape(output.shape)
+    return np.pad(np.delete(beats, [100, 300], axis=0), [(0, 2), (0, 0)]).reshape(output.shape)
 
 
 def with_unknown_weights(layer: Convolution, x: Array) -> Array:

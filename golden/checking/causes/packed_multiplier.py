@@ -51,8 +51,8 @@ def _with_borrows(
     """``low`` is the filter in the low half beside each, or -1. With none, the pixel to the left is."""
     x, whole = datapath.padded().astype(np.int64) - datapath.zero * centred, datapath.whole
     weights = datapath.weights if low is None else whole.weights[low[datapath.filters]]
-    counter = datapath.computing(replace(datapath.layer, accumulation=count, input_zero_point=0))
-    borrows = counter.accumulate(x, weights=weights, window=datapath.bare_window)
+    counter = datapath.computing(replace(datapath.layer, input_zero_point=0))
+    borrows = counter.accumulate(x, weights=weights, window=datapath.bare_window, accumulation=count)
     if low is None:
         borrows = np.roll(borrows, 1, axis=3) * (np.arange(borrows.shape[3]) % 2)
     else:

@@ -162,7 +162,7 @@ def _other_windows(site: Site, window: Window) -> Iterator[tuple[str, Array]]:
         )
 
 
-@cause.solver
+@cause.slow_solver
 def other_windows(evidence: Evidence) -> Iterator[Fault]:
     for site in evidence.layers:
         for text, addresses in (

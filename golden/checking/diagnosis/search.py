@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -35,9 +36,11 @@ class Search:
     catalog: Catalog
     more_faults: Sequence[Fault] = ()
     known_faults: list[Fault] = field(default_factory=list)
+    known_solvers: list[Solver] = field(default_factory=list)
     style: Fault | None = None
     budget: Budget = field(default_factory=Budget)
     unsolved: int = 0
+    _solver_of: WeakKeyDictionary[Fault, Solver] = field(default_factory=WeakKeyDictionary)
 
     def diagnose(self, bases: Sequence[Evidence]) -> Diagnosis:
         """``bases`` hold one reading, beside the layer as recomputed under each hypothesis on its inputs."""
@@ -55,6 +58,7 @@ class Search:
 
     def repeat(self, evidence: Evidence) -> Diagnosis | None:
         """A design that has a fault in one layer usually has it in the next."""
+        evidence.is_thorough = self.unsolved < _MOST_UNSOLVED_LAYERS
         plain, trials = evidence.segment, Trials(evidence, self.catalog, self.budget)
         for fault in self.known_faults:
             styled = plain.restyled(None if fault.kind == "style" else self.style)
@@ -63,7 +67,12 @@ class Search:
                     trial = trials.run_in_full(segment, fault, places)
                     if evidence.reproduces(trial.fit) and trial.channels is None:
                         return conclude(evidence, [trial], self.catalog)
-        return None
+        found = trials.run(self._solved(evidence, self.known_solvers)) if self.known_solvers else []
+        return (
+            conclude(evidence, found, self.catalog)
+            if found and _is_beyond_chance(evidence, found[0])
+            else None
+        )
 
     def _explore(self, plain: Evidence) -> Diagnosis:
         evidence, catalog = plain, self.catalog
@@ -78,6 +87,8 @@ class Search:
         if trial := diagnosis.trial:
             if diagnosis.finding.confidence == "confirmed" and trial.fault.at is None:
                 self.known_faults.insert(0, trial.fault)
+            if (solver := self._solver_of.get(trial.fault)) and solver not in self.known_solvers:
+                self.known_solvers.append(solver)
             is_style = trial.fault.kind == "style" and catalog.is_harmless(trial.fault)
             self.style = trial.fault if is_style else trial.segment.style or self.style
         elif not catalog.is_harmless(diagnosis.finding):
@@ -93,14 +104,24 @@ class Search:
         causes = self._possible_causes(evidence)
         listed = [fault for cause in causes for fault in cause.faults]
         fitting = trials.run(
-            [*_solved(evidence, (one for cause in causes for one in cause.solvers)), *listed]
+            [*self._solved(evidence, (one for cause in causes for one in cause.solvers)), *listed]
         )
         if evidence.is_thorough and not any(_is_beyond_chance(evidence, trial) for trial in fitting):
-            fitting += trials.run(_solved(evidence, (one for cause in causes for one in cause.slow_solvers)))
+            fitting += trials.run(
+                self._solved(evidence, (one for cause in causes for one in cause.slow_solvers))
+            )
         more, self.more_faults = self.more_faults, ()
         if more and not any(trial.fit.level is Level.EXACT for trial in fitting):
             fitting += trials.run(more)
         return best_first(fitting, self.catalog)
+
+    def _solved(self, evidence: Evidence, solvers: Iterable[Solver]) -> list[Fault]:
+        found: dict[Fault, Solver] = {}
+        for solver in solvers:
+            with suppress(*IMPOSSIBLE):
+                found |= dict.fromkeys(solver(evidence), solver)
+        self._solver_of.update(found)
+        return list(found)
 
     def _possible_causes(self, evidence: Evidence) -> list[Cause]:
         is_subtle = evidence.is_only_rounding and evidence.error_rms <= _SUBTLE_ERROR * evidence.signal_rms
@@ -120,14 +141,6 @@ class Search:
         is_better = other.strength > in_codes.strength or self.catalog.cause_of(other.finding).moves_values
         is_better |= other.trial is not None and in_codes.trial is None
         return Diagnosis(other.finding, evidence) if is_better else in_codes
-
-
-def _solved(evidence: Evidence, solvers: Iterable[Solver]) -> list[Fault]:
-    faults: list[Fault] = []
-    for solver in solvers:
-        with suppress(*IMPOSSIBLE):
-            faults.extend(solver(evidence))
-    return faults
 
 
 def _is_beyond_chance(evidence: Evidence, trial: Trial) -> bool:

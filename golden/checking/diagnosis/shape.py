@@ -56,7 +56,7 @@ def shape_of(evidence: Evidence, *kinds: Kind) -> ErrorShape | None:
 def _shapes(evidence: Evidence) -> list[ErrorShape]:
     faulty = evidence.faulty
     errors = int(np.count_nonzero(faulty))
-    if errors == 0 or faulty.ndim < 2:
+    if errors == 0 or faulty.ndim < 2 or faulty.size - errors < min(_LEAST_SAVING, faulty.size // 1000):
         return []
     shapes = [_along_an_axis(faulty, 1, "channels", "channel" if faulty.ndim > 2 else "output")]
     if faulty.ndim == 4:
@@ -133,8 +133,10 @@ def _in_the_map(faulty: Array) -> Iterator[ErrorShape]:
 
 def _in_a_stream(flat: Array, order: StreamOrder) -> Iterator[ErrorShape]:
     places, extra = np.flatnonzero(flat), 2 + 2 * (not order.is_stored)
+    common = math.lcm(*_LANES)
+    by_lane = np.pad(flat, (0, -flat.size % common)).reshape(-1, common).any(axis=0)
     for period in _LANES:
-        is_hit = np.bincount(places % period, minlength=period) > 0
+        is_hit = by_lane.reshape(-1, period).any(axis=0)
         if not is_hit.all() and flat.size >= 4 * period:
             lanes = np.flatnonzero(is_hit)
             yield ErrorShape(
@@ -147,12 +149,11 @@ def _in_a_stream(flat: Array, order: StreamOrder) -> Iterator[ErrorShape]:
                 period,
                 order,
             )
-    lines, length = places, 1
+    is_hit, length = flat, 1
     while (length := 2 * length) <= min(_LONGEST_LINE, flat.size // 2):
-        lines = lines // 2
-        lines = lines[np.diff(lines, prepend=-1) > 0]
-        if length >= _SHORTEST_LINE:
-            is_hit = np.bincount(lines, minlength=-(-flat.size // length)) > 0
+        is_hit = is_hit[::2] | np.pad(is_hit[1::2], (0, len(is_hit) % 2))
+        if length >= _SHORTEST_LINE and not is_hit.all():
+            lines = np.flatnonzero(is_hit)
             yield ErrorShape(
                 "lines",
                 _lines_in_words(lines, length, order),
@@ -163,8 +164,9 @@ def _in_a_stream(flat: Array, order: StreamOrder) -> Iterator[ErrorShape]:
                 length,
                 order,
             )
+    steps = np.diff(places)
     for gap in _GAPS:
-        yield _runs(places, gap, order, flat.size, extra)
+        yield _runs(places, np.flatnonzero(steps > gap), order, flat.size, extra)
 
 
 def _lines_in_words(lines: Array, length: int, order: StreamOrder) -> str:
@@ -182,8 +184,7 @@ def _starts(places: Array) -> str:
     return f"at {format_list([f'{place:,}' for place in places[:_MOST_NAMED]] + more)}"
 
 
-def _runs(places: Array, gap: int, order: StreamOrder, total: int, extra: float) -> ErrorShape:
-    breaks = np.flatnonzero(np.diff(places) > gap)
+def _runs(places: Array, breaks: Array, order: StreamOrder, total: int, extra: float) -> ErrorShape:
     starts, ends = places[np.append(0, breaks + 1)], places[np.append(breaks, -1)] + 1
 
     def region() -> Array:

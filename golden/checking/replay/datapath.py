@@ -23,6 +23,8 @@ from .editing import without_limits, word_of
 from .sum_steps import LARGE, SumSteps
 from .windows import margins, side_by_side, tap_places
 
+_FEW_MACS, _FEW_TAPS = 4_000_000, 300
+
 
 @dataclass(frozen=True, eq=False)
 class Datapath(ABC):
@@ -307,7 +309,11 @@ class IntegerDatapath(Datapath):
             x, changes["input_format"] = _held(x, layer.input_format)
         if changes or layer.flatten_axis is not None:
             layer = replace(layer, flatten_axis=None, **changes)
-        sums = layer.accumulate(self.x if x is None else x)
+        x = self.x if x is None else x
+        # Steps that are tried once would take longer to compile than to interpret.
+        is_one_off = "accumulation" in changes
+        is_small = layer.macs(x.shape) <= _FEW_MACS and layer.weights[0].size <= _FEW_TAPS
+        sums = layer.reference_sums(x) if is_one_off and is_small else layer.accumulate(x)
         return sums if sums.dtype == object else sums.astype(np.int64, copy=False)
 
     def run(self, **changes: Any) -> Array:

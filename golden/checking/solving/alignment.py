@@ -26,7 +26,8 @@ _LONGEST_BEAT = 64
 _BEYOND_CHANCE = 14
 _WEIGHED_VALUES = 512
 _SAMPLE = 8192
-_FAR_SEARCHES = 40
+# Each search of the whole stream costs its length, so all of them may look at so many values.
+_FAR_VALUES = 20_000_000
 
 
 class Run(NamedTuple):
@@ -150,7 +151,7 @@ class _Parser:
     def __init__(self, right: Array, found: Array, known: Array, tolerance: float) -> None:
         self.right, self.found, self.known, self.tolerance = right, found, known, tolerance
         self.sample = np.sort(right[:: len(right) // _SAMPLE | 1].astype(np.float64))
-        self.far_searches = _FAR_SEARCHES
+        self.far_searches = min(_FAR_VALUES // len(right) + 1, 40)
 
     def _agrees(self, places: Array, lags: Array | int) -> Array:
         sources = places - lags

@@ -160,9 +160,14 @@ def bit_figure(evidence: Evidence) -> BitFigure | None:
     if (word := word_of_dump(evidence)) is None:
         return None
     right, found = _dump_bits(evidence, word, np.flatnonzero(evidence.faulty))
-    wrongly = (found & ~right, right & ~found)
-    counts = (np.array([np.count_nonzero(bits >> bit & 1) for bit in range(word.width)]) for bits in wrongly)
-    return BitFigure(len(right), *counts)
+    return BitFigure(len(right), *(_counts(bits, word.width) for bits in (found & ~right, right & ~found)))
+
+
+def _counts(words: Array, width: int) -> Array:
+    """How many of the ``words`` have each bit set."""
+    bits_of_bytes = np.arange(256)[:, None] >> np.arange(8) & 1
+    counts = [np.bincount(words >> low & 255, minlength=256) @ bits_of_bytes for low in range(0, width, 8)]
+    return np.concatenate(counts)[:width]
 
 
 def bit_maps(evidence: Evidence) -> list[tuple[BitMap, ErrorShape | None]]:

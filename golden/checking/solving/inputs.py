@@ -14,7 +14,7 @@ from ..replay.windows import addresses_of, tap_grid
 from .kernels import GOOD_MISFIT, LEAST_SPARE, least_squares
 from .sums import Inversion, SumSample, inversion_of
 
-_MOST_TERMS = 400_000
+_MOST_TERMS = 120_000
 _FEWEST_FILTERS = 4
 _MOST_RUNS = 8
 _ROUNDS = 4

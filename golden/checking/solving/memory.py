@@ -196,7 +196,9 @@ def _sums_of_rows(sample: SumSample, memory: Memory, rows: Array) -> Iterator[tu
 def filter_sources(inversion: Inversion, memory: Memory, with_bias: bool) -> Array | None:
     """For each filter, the filter of ``memory`` whose kernels it used."""
     size, whole = memory.filter_size, inversion.datapath
-    rows = memory.values[: len(memory.values) // size * size].reshape(-1, size)[: _MOST_SEARCHED // size * 2]
+    rows = memory.values[: len(memory.values) // size * size].reshape(-1, size)[
+        : max(_MOST_SEARCHED // size, len(whole.filters))
+    ]
     if not len(rows):
         return None
     sources, bias = np.arange(len(whole.filters)), whole.bias_in_sums.ravel() / whole.product_gain
