@@ -250,9 +250,10 @@ def address_rules(
         yield from _wrapped_addresses(inversion, memory)
         yield from _address_bits(memory)
         yield from _other_stride(inversion, memory)
-        if not memory.channels_last and 2 * len(inversion.faulty_filters) >= memory.shape[0]:
-            yield from _tiled(memory)
     for memory in (*own, *others):
         yield from () if memory.channels_last else _other_filters(evidence, inversion, memory)
     yield from _other_channels(inversion.datapath)
     yield from _replaced_ranges(inversion, own, others)
+    for memory in own:
+        if not memory.channels_last and 2 * len(inversion.faulty_filters) >= memory.shape[0]:
+            yield from _tiled(memory)

@@ -25,7 +25,9 @@ from .sums import Inversion, SumSample
 
 _FILTERS, _PLACES = 6, 48
 _LONG_FILTER = 1000
-_BATCH = 2_000_000
+_BATCH = 1_000_000
+# After a candidate of at most so many bits that leaves nothing, no further batch is scored.
+_SIMPLE = 8
 _MOST_LEFT = 0.4
 _MOST_KEPT = 6
 _OTHER_LAYERS = 4
@@ -73,10 +75,17 @@ class Candidate(NamedTuple):
         return offsets
 
 
+def _has_long_filters(inversion: Inversion) -> bool:
+    """Each candidate then costs so much that fewer sums and fewer layers are looked at."""
+    return inversion.datapath.weights[0].size >= _LONG_FILTER
+
+
+def _places(inversion: Inversion) -> int:
+    return _PLACES // 2 if _has_long_filters(inversion) else _PLACES
+
+
 def scoring_sample(inversion: Inversion) -> SumSample:
-    return inversion.faulty_sample(
-        _FILTERS if inversion.datapath.weights[0].size < _LONG_FILTER else 2, _PLACES
-    )
+    return inversion.faulty_sample(2 if _has_long_filters(inversion) else _FILTERS, _places(inversion))
 
 
 def best_fitting(sample: SumSample, candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -84,6 +93,8 @@ def best_fitting(sample: SumSample, candidates: Iterable[Candidate]) -> list[Can
     scored: list[tuple[float, Candidate]] = []
     whole, waiting = sample.datapath, iter(candidates)
     while batch := list(itertools.islice(waiting, max(_BATCH // sample.weights.size, 1))):
+        if any(left == 0 and one.size <= _SIMPLE for left, one in scored):
+            break
         change = (
             np.stack([one.weights(sample.filters).reshape(sample.weights.shape) for one in batch])
             - sample.weights
@@ -165,7 +176,8 @@ def memories(evidence: Evidence, inversion: Inversion) -> tuple[list[Memory], li
         (layer, _weights_of(layer, datapath))
         for layer in evidence.surroundings.layers_near(inversion.site.name)
     )
-    others = itertools.islice(((layer, weights) for layer, weights in near if weights), _OTHER_LAYERS)
+    count = _OTHER_LAYERS // 2 if _has_long_filters(inversion) else _OTHER_LAYERS
+    others = itertools.islice(((layer, weights) for layer, weights in near if weights), count)
     return list(stored(datapath.weights, unfused)), [
         memory for layer, weights in others for memory in stored(*weights, f"layer {layer.label}")
     ]
@@ -202,7 +214,7 @@ def filter_sources(inversion: Inversion, memory: Memory, with_bias: bool) -> Arr
     if not len(rows):
         return None
     sources, bias = np.arange(len(whole.filters)), whole.bias_in_sums.ravel() / whole.product_gain
-    sample = inversion.sample.part(inversion.faulty_filters, _PLACES)
+    sample = inversion.sample.part(inversion.faulty_filters, _places(inversion))
     for one, change in _sums_of_rows(sample, memory, rows.astype(np.float64)):
         (number,) = one.filters
         left = one.left(change[:1] + (bias - bias[number])[:, None, None] if with_bias else change).min(
@@ -241,7 +253,7 @@ def replaced_range(inversion: Inversion, own: Memory, other: Callable[[Array], A
     first, last = inversion.faulty_filters[[0, -1]]
     order = np.argsort(own.addresses(np.zeros(1, int))[0])
     for number, is_start in ((first, True), (last, False)):
-        sample = inversion.sample.part(np.array([number]), _PLACES)
+        sample = inversion.sample.part(np.array([number]), _places(inversion))
         change = (other(sample.filters).ravel() - sample.weights.ravel())[order]
         if not is_start and first == last:
             change[: cuts[0] - first * size] = 0

@@ -61,7 +61,7 @@ class SumSample:
     def windows(self, x: Array, fill: float, reach: tuple[int, int] = (0, 0)) -> Array:
         """The taps of ``x`` at each pixel, as (pixel, channel, tap)."""
         taps = self.datapath.windows_at(tuple(one.ravel() for one in self.pixels), x, fill, reach)
-        return taps.reshape(*taps.shape[:2], -1)
+        return np.ascontiguousarray(taps).reshape(*taps.shape[:2], -1)
 
     @cached_property
     def patches(self) -> Array:
