@@ -244,10 +244,22 @@ class ModelChoice:
                 option = "--" + name.removeprefix("data_").replace("_", "-")
                 raise Macc9Error(f"{self.path}: expected no {option} {reason}")
 
+    def _read_to_fit(self, input_paths: Sequence[StrPath]) -> Network:
+        """A model that asks for ``--input-shape`` takes that of its only input, if that is a .npy file."""
+        from .images.inputs import read_tensor
+
+        try:
+            return self.read()
+        except Macc9Error as error:
+            is_array = [str(path).lower().endswith(".npy") for path in input_paths] == [True]
+            if self.input_shape or not is_array or "--input-shape" not in str(error):
+                raise
+        return replace(self, input_shape=read_tensor(input_paths[0]).shape).read()
+
     def load(self, input_paths: Sequence[StrPath]) -> tuple[Network, dict[str, Array]]:
         """The network in the chosen format, and its inputs by name."""
         from .network.running import with_batch
 
-        network = self.read()
+        network = self._read_to_fit(input_paths)
         inputs = self.inputs(input_paths, network)
         return self.convert(with_batch(network, inputs), inputs), inputs

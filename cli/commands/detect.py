@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
     from ...golden.network import Array, Network
 
+COARSE_SCORE_STEP = 0.1
 SHARE = click.FloatRange(0, 1)
 
 
@@ -52,6 +53,13 @@ def _say_what_is_assumed(network: Network, prepares_picture: bool) -> None:
     steps, found = network.inputs[0].preprocessing, find_layout(network)
     if found:
         say(f"Reading {found[0].name} in the layout {found[1].name}. --head chooses another.")
+        table = found[0]
+        step = network.tensors[table.inputs[0] if table.kind == "decode" else table.name].encoding
+        if step and min(step.scales) > COARSE_SCORE_STEP:
+            say(
+                f"warning: boxes and scores share a quantiser whose step is {min(step.scales):.3g}, "
+                "so scores are lost. Quantise the model again, and leave its last nodes in float"
+            )
     if prepares_picture:
         say(f"Preparing the picture: {steps}.")
 

@@ -14,6 +14,8 @@ from ..network import Action, Array, Operation
 from ..network.operation import Constants, Gradients
 
 LEAKY_SLOPE = 0.1
+# What an integer layer calls its activation if only its table states the function.
+TABLE = "table"
 
 
 def wide(x: Array) -> Array:

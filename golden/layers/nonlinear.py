@@ -11,6 +11,22 @@ from ..kernels.sigmoid import silu
 from ..network import Array
 from .activation import Activation, wide
 
+SIGMOID_ODD = (
+    4.37031012579801e-11,
+    1.15627324459942e-07,
+    6.08574864600143e-05,
+    8.51377133304701e-03,
+    2.48287947061529e-01,
+)
+SIGMOID_EVEN = (
+    6.10247389755681e-13,
+    5.76102136993427e-09,
+    6.29106785017040e-06,
+    1.70198817374094e-03,
+    1.16817656904453e-01,
+    9.93151921023180e-01,
+)
+
 
 def _erf(x: Array) -> Array:
     return np.fromiter(map(math.erf, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
@@ -22,6 +38,21 @@ def _hard_sigmoid(x: Array, gain: float = 1 / 6, offset: float = 0.5) -> Array:
 
 def _gelu_tanh(x: Array) -> Array:
     return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+
+
+def _polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
+    """Horner's rule, where a product and its sum are rounded to float32 together."""
+    total, *others = np.array(coefficients, np.float32)
+    for coefficient in others:
+        total = (wide(x) * total + coefficient).astype(np.float32)
+    return total
+
+
+def _rational_sigmoid(x: Array) -> Array:
+    """ONNX Runtime's on x86. It is off by up to 2e-7, which can change a code of the quantiser after it."""
+    x = np.clip(x, -18, 18)
+    odd, even = (_polynomial(x * x, coefficients) for coefficients in (SIGMOID_ODD, SIGMOID_EVEN))
+    return np.clip(odd * x / even + 0.5, 0, 1)
 
 
 def _widened(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -47,6 +78,7 @@ FORMULAS: dict[str, Callable[..., Array]] = {
     "negate": np.negative,
     "reciprocal": lambda x: 1 / x,
     "round": np.rint,
+    "sigmoid": _rational_sigmoid,
     "sign": np.sign,
     "silu": silu,
     "sin": _widened(np.sin),

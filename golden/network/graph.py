@@ -61,6 +61,7 @@ class Layer(Tensor):
     ``hidden`` has a (name, stage) pair for each Caffe blob that was fused into this layer.
     ``parts`` are the operators of an imported model that were fused into it, but for the last. Each reads
     this layer's inputs or earlier parts. They run only if their results are asked for.
+    A layer that ``is_real_in_file`` holds as codes what its model's file has as floats.
     ``parameter_count`` is the number of values that the model's weights file holds for it.
     """
 
@@ -71,6 +72,7 @@ class Layer(Tensor):
     hidden: tuple[tuple[str, str], ...] = ()
     parameter_count: int = 0
     parts: tuple["Layer", ...] = ()
+    is_real_in_file: bool = False
 
     @property
     def kind(self) -> str:

@@ -13,6 +13,7 @@ from ..formats.steps import Lookup, Table
 from ..geometry import MAX_WINDOW_SIDE, Window
 from ..integer import IntegerConvolution, Stepped, Total
 from ..layers import Activation, Convolution, Wrapped
+from ..layers.activation import TABLE
 from ..network import Array, Layer, Network, Operation, Tensor
 from .draft import Draft
 from .pointwise import MAX_GROUP, Reach, evaluate, groups_after, reach, recognize
@@ -99,10 +100,12 @@ def _table_name(group: list[Layer]) -> Activation:
     others = [core for core in cores if core.kind not in ("activation", "quantize", "identity")]
     if len(activations) == 1 and not others:
         return activations[0]
-    gated = {"logistic": "silu", "hard_sigmoid": "hard_swish"}.get(activations[0].name if activations else "")
+    gated = {"logistic": "silu", "sigmoid": "silu", "hard_sigmoid": "hard_swish"}.get(
+        activations[0].name if activations else ""
+    )
     if gated and [core.kind for core in others] == ["multiply"]:
         return layers.Nonlinear(gated)
-    return Activation("table") if activations or others else Activation()
+    return Activation(TABLE) if activations or others else Activation()
 
 
 def _make_table(draft: Draft, source: Tensor) -> None:

@@ -1,9 +1,14 @@
 """ONNX models through the commands."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from macc9.golden import load, run
+from macc9.golden.checking.replay.editing import with_rounding
+from macc9.golden.formats import Rounding
+from macc9.golden.network import run_layers
 from support.command import macc9
 from support.onnx_cases import random_qonnx
 from support.onnx_graphs import Graph, exact_oracle, node_outputs, on_x86, random_cnn, runtime
@@ -83,6 +88,37 @@ def test_a_batch_is_dumped_and_checked_with_its_inner_tensors(tmp_path):
     np.save(model[2], graph.normal(3, 8, 12, 12))
     assert macc9("golden", *model, "--codes", "-o", f"{tmp_path}/dump/").status == 0
     assert macc9("check", *model, "--dump", tmp_path / "dump").status == 0
+
+
+@on_x86
+def test_codes_are_dumped_in_the_types_of_the_file_and_all_tensors_follow_unfused(tmp_path):
+    graph = qdq()
+    graph.Slice("pool_real", [0], [1], [2])
+    model, tensors = files(graph, tmp_path), runtime(graph.model(), graph.feeds, node_outputs(graph.model()))
+    macc9("golden", *model, "--dialect", "unfused", "--codes", "-o", tmp_path / "ours.npz")
+    with np.load(tmp_path / "ours.npz") as ours:
+        for name in node_outputs(graph.model())[1:]:
+            np.testing.assert_array_equal(ours[name], tensors[name], strict=True, err_msg=name)
+    gate = node_outputs(graph.model(), "Sigmoid")[0]
+    tensors[gate] = np.nextafter(tensors[gate], 2)
+    assert "All codes match, and only float" in check(model, tmp_path, tensors, "--dialect", "unfused").stdout
+
+
+@pytest.mark.parametrize("second_table", [False, True])
+def test_another_rounding_before_an_imported_table_is_named(second_table, tmp_path):
+    graph = qdq()
+    del graph.nodes[-3:]
+    graph.QuantizeLinear(graph.Tanh("silu_real") if second_table else "silu_real", 0.05, np.int8(-120))
+    network = load((model := files(graph, tmp_path))[0])
+
+    def truncating(layer, arguments):
+        operation = layer.operation
+        if network.macs(layer):
+            operation = replace(operation, steps=with_rounding(operation.steps, Rounding.FLOOR))
+        return operation.forward(*arguments)
+
+    tensors = {layer.name: codes for layer, codes in run_layers(network, graph.feeds, truncating)}
+    assert "rounding, confirmed" in check(model, tmp_path, tensors).stdout
 
 
 def test_decoded_tensors_stand_for_their_layers(tmp_path):
@@ -173,6 +209,11 @@ def test_input_shape_and_until(tmp_path):
     for shape in ("1,3,5,7", "3x5x7", "[1, 3, 5, 7]"):
         assert "1 x 3 x 5 x 7" in macc9("info", path, "--until", "kept", "--input-shape", shape).stdout
     assert macc9("info", path, "--input-shape", "-1,3").status == 2
+    np.save(tmp_path / "x.npy", np.ones((3, 5, 7), np.float32))
+    assert (
+        macc9("golden", path, "--until", "kept", "-i", tmp_path / "x.npy", "-o", tmp_path / "y.npz").status
+        == 0
+    )
 
 
 def test_detect_finishes_a_dfl_head_from_the_last_convolutions(tmp_path):

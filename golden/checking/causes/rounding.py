@@ -9,6 +9,7 @@ import numpy as np
 from ...formats import Encoding, Rounding
 from ...formats.steps import Divide, IfNegative, Multiply, Shift, Step, Steps, Table, operand_bounds
 from ...integer import IntegerConvolution, as_integer, as_integer_convolution
+from ...layers.activation import TABLE
 from ...layers.convolution import as_float_convolution
 from ...network import Array
 from ...quantization.recipe import activated
@@ -84,9 +85,22 @@ def output_mode(site: Site, mode: Rounding) -> Site | None:
     layer, convolution = as_integer(site.operation.core), as_integer_convolution(site.operation.core)
     if layer is None:
         return None
-    if convolution and convolution.linear_encoding:
+    if convolution and convolution.linear_encoding and not _has_imported_table(site, convolution):
         return _on_both_sides_of_the_activation(site, convolution, mode)
     return _with_steps(site, with_rounding(layer.steps, mode))
+
+
+def _has_imported_table(site: Site, layer: IntegerConvolution) -> bool:
+    """Whether it ends in a table that our quantiser would not make from its activation."""
+    if site.operation.around or layer.linear_encoding is None:
+        return False
+    if layer.activation.name == TABLE:
+        return True
+    ours = activated(layer.before_lookup, layer.linear_encoding, layer.activation, site.tensor.encoding)
+    tables = [one.tables().get("activation_table") for one in (ours, layer)]
+    return not (
+        tables[0] and tables[1] and np.array_equal(tables[0].values.flat[:256], tables[1].values.flat[:256])
+    )
 
 
 def _on_both_sides_of_the_activation(site: Site, layer: IntegerConvolution, mode: Rounding) -> Site | None:
@@ -235,7 +249,10 @@ def small_errors(evidence: Evidence) -> Finding | None:
     if not evidence.is_only_rounding or fit_line(evidence):
         return None
     if evidence.in_codes:
-        return cause.finding("That is what another rule or place of rounding does. --ulp accepts it.")
+        return cause.finding(
+            "That is what another rule or place of rounding does. "
+            "--ulp accepts it here, but the error may grow in later layers."
+        )
     # Cancellation lets float rounding reach many ulp, but only if it touches many values.
     unequal = evidence.unequal
     is_sparse = np.count_nonzero(unequal) < _DENSE * evidence.common and not (

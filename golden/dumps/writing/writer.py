@@ -99,10 +99,10 @@ def write_dump(
     parts += [tensor for tensor in network.inputs if tensor.takes_codes and named]
     # An inner tensor of floats stays so beside layers that are written as codes.
     chosen: dict[Tensor, DumpOptions] = dict.fromkeys(layers, options)
-    chosen |= {
-        part: options if part.encoding else DumpOptions(type="float32", layout=options.layout)
-        for part in parts
-    }
+    as_floats = DumpOptions(type="float32", layout=options.layout)
+    chosen |= {part: options if part.encoding else as_floats for part in parts}
+    if named and options.type is None:
+        chosen |= {one: as_floats for one in chosen if isinstance(one, Layer) and one.is_real_in_file}
     storages = {layer: Storage.for_tensor(own, layer, binary=form == "bin") for layer, own in chosen.items()}
     if is_folder:
         sink = _folder_sink(path, network, "npy" if form == "npz" else form, options.radix)

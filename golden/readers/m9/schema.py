@@ -35,7 +35,8 @@ RECORDS = {
         network.Input, "name shape encoding axes aliases preprocessing takes_codes file_options"
     ),
     "layer": _record(
-        network.Layer, "name shape encoding axes aliases index operation inputs hidden parameter_count"
+        network.Layer,
+        "name shape encoding axes aliases index operation inputs hidden parameter_count is_real_in_file",
     ),
     "numerics": _record(
         network.Numerics,

@@ -71,7 +71,10 @@ REDUCTIONS: dict[str, Reduction] = {
 
 
 def function(context: Context, node: Node) -> None:
-    context.apply(node.output, FUNCTIONS[node.operator](node), node.input(0))
+    is_runtimes = node.operator == "Sigmoid" and context.numerics.dialect
+    context.apply(
+        node.output, Nonlinear("sigmoid") if is_runtimes else FUNCTIONS[node.operator](node), node.input(0)
+    )
 
 
 def _clip(context: Context, node: Node) -> None:

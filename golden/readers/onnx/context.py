@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import Macc9Error, shorten
 from ...formats import Encoding, FixedFormat
 from ...layers import Constant, Decode, Dequantize, Identity, Permute, Reshape, in_float
-from ...network import Array, Input, Layer, NetworkBuilder, Operation, Shape, format_shape
+from ...network import Array, Input, Layer, NetworkBuilder, Numerics, Operation, Shape, format_shape
 from .file import MAX_AXES, Model, Node
 from .layout import for_channels_first
 
@@ -70,8 +70,11 @@ class Context:
     ``operands`` has the quantised constants of each layer, by their role, for the integer rules.
     """
 
-    def __init__(self, model: Model, inputs: Sequence[Input], outputs: Sequence[str], source: str) -> None:
+    def __init__(
+        self, model: Model, inputs: Sequence[Input], outputs: Sequence[str], source: str, numerics: Numerics
+    ) -> None:
         self.model, self.opset, self.outputs, self.source = model, model.opset, outputs, source
+        self.numerics = numerics
         self.builder = NetworkBuilder(inputs)
         self.values: dict[str, Value] = {}
         self.constants: dict[str, Array] = {}
@@ -216,13 +219,16 @@ class Context:
         if held is None:
             values = [self.in_file_layout(value) for value in values]
         axes = values[0].axes
+        is_real = encoding is not None and not is_code and self.numerics.framework != "QONNX"
         layer = self.builder.add(
             name, held or operation, [value.tensor for value in values], self.origin, parameters
         )
         if len(layer.shape) > MAX_AXES:
             raise Macc9Error(f"its result has {len(layer.shape)} axes, and the limit is {MAX_AXES}")
         parts = self._new_parts([part for value in values for part in value.parts])
-        self.builder.layers[-1] = layer = replace(layer, encoding=encoding, parts=parts, axes=axes)
+        self.builder.layers[-1] = layer = replace(
+            layer, encoding=encoding, parts=parts, axes=axes, is_real_in_file=is_real
+        )
         self.builder.tensors[name] = layer
         self.values[name] = Value(name, layer.file_shape, encoding, is_code, whole, axes=axes)
 

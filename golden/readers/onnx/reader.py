@@ -47,10 +47,8 @@ def read_onnx(
             nodes = needed_nodes(model, outputs)
             dialects = _dialects(model)
             numerics = _numerics(dialects, dialect, order)
-            context = _translate(model, nodes, outputs, input_shape, Path(path).name)
-            network = with_metadata(
-                _network(context, str(path), numerics), model.metadata, is_whole=until is None
-            )
+            context = _translate(model, nodes, outputs, input_shape, Path(path).name, numerics)
+            network = with_metadata(_network(context, str(path)), model.metadata, is_whole=until is None)
             if numerics.dialect:
                 network = lower(network, context, numerics.dialect)
             network = (
@@ -91,7 +89,12 @@ def _numerics(dialects: tuple[str, ...], dialect: str | None, order: Order) -> N
 
 
 def _translate(
-    model: Model, nodes: Sequence[Node], outputs: Sequence[str], input_shape: Shape | None, source: str
+    model: Model,
+    nodes: Sequence[Node],
+    outputs: Sequence[str],
+    input_shape: Shape | None,
+    source: str,
+    numerics: Numerics,
 ) -> Context:
     if model.opset < OLDEST_OPSET:
         raise Macc9Error(
@@ -102,7 +105,7 @@ def _translate(
     ports = [port for port in model.inputs if port.name in used]
     if any(port.type in HALF_TYPES for port in ports):
         warn(f"{source} is a 16-bit float model. It is computed in float32, so the results are more precise")
-    context = Context(model, network_inputs(ports, input_shape), outputs, source)
+    context = Context(model, network_inputs(ports, input_shape), outputs, source, numerics)
     for tensor in context.builder.inputs:
         context.values[tensor.name] = Value(
             tensor.name, tensor.file_shape, tensor.encoding, tensor.takes_codes, axes=tensor.axes
@@ -118,8 +121,8 @@ def _translate(
     return context
 
 
-def _network(context: Context, source: str, numerics: Numerics) -> Network:
-    built = context.builder
+def _network(context: Context, source: str) -> Network:
+    built, numerics = context.builder, context.numerics
     outputs = tuple(name for name in context.outputs if name in built.tensors and name in context.values)
     layers = [replace(layer, aliases=tuple(context.aliases.get(layer.name, ()))) for layer in built.layers]
     if not any(layer.name in outputs for layer in layers):

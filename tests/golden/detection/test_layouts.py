@@ -125,6 +125,16 @@ def test_values_of_a_prepared_picture(options, corner, middle, tmp_path):
     np.testing.assert_allclose([x[:, 0, 0], x[:, 32, 48]], [corner, middle], atol=1e-5)
 
 
+def test_a_quantiser_that_is_too_coarse_for_scores_gets_a_warning(tmp_path):
+    g = Graph(1, 3, 32, 32)
+    g.DequantizeLinear(g.QuantizeLinear(g.Slice(g.Reshape(g.x, [1, 6, -1]), [0], [21], [2]), 2.5), 2.5)
+    np.save(tmp_path / "x.npy", g.feeds["x"])
+    assert (
+        "step is 2.5, so scores are lost"
+        in macc9("detect", g.save(tmp_path), "-i", tmp_path / "x.npy").stderr
+    )
+
+
 def test_too_few_names_in_the_model_are_refused(tmp_path):
     np.zeros((3, 64, 96), np.float32).tofile(tmp_path / "x.bin")
     outcome = macc9(
