@@ -39,7 +39,7 @@ class DesignChoice:
 
     def table(self) -> dict[str, Any]:
         """The settings file, with the flags over it."""
-        from ..sim.verification.settings import merged, read_settings
+        from ..sim.verification.ports.settings import merged, read_settings
 
         packing = {key: value for key in _PACKING if (value := getattr(self, key)) is not None}
         writes = [

@@ -43,9 +43,11 @@ _SAME = {
 }
 _GLUED_PREFIXES = {"t": "", "w": "wr", "r": "rd"}
 _DIRECTIONS = {"in", "out"}
+_DEBUG_WORDS = {"debug", "dbg", "status", "stat"}
 _SETUP_WORDS = {
     *("w", "wt", "wgt", "weight", "weights", "coef", "coeff", "coefs", "coeffs", "kernel", "k", "filter"),
-    *("bias", "biases", "cfg", "config", "reg", "regs", "csr", "param", "params", "debug", "dbg"),
+    *("bias", "biases", "cfg", "config", "reg", "regs", "csr", "param", "params"),
+    *_DEBUG_WORDS,
 }
 _COLOURS = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
 
@@ -70,6 +72,10 @@ class Name:
     def is_setup(self) -> bool:
         """Whether it is about weights, registers or debugging, and not about the frame."""
         return bool(self.stem & _SETUP_WORDS)
+
+    @property
+    def is_debug(self) -> bool:
+        return bool(self.stem & _DEBUG_WORDS)
 
     @property
     def family(self) -> tuple[str, ...]:

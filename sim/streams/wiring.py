@@ -44,7 +44,7 @@ class Stream:
     | read | An output's beat comes a fixed time after each beat of the stream that it ``follows``. |
 
     An input that ``follows`` an output sends a beat only when each earlier one has been answered. An
-    input waits for ``idle`` to be 1 before each beat, and with ``holds`` keeps its data afterwards.
+    input waits for ``idle`` to be 1 before each frame, and with ``holds`` keeps its data afterwards.
     ``once`` streams move their beats after each reset, and the others in each frame.
     """
 

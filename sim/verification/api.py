@@ -12,10 +12,10 @@ from ...golden.network import Inputs, Network
 from ..settings import DEFAULT_TIMEOUT
 from ..toolchain import Simulator
 from .design import Reading
+from .designs.user_design import read_design
 from .part import Part
+from .ports.settings import Settings, merged, read_settings
 from .result import Verification
-from .settings import Settings, merged, read_settings
-from .user_design import read_design
 from .verifying import Job, run_job
 
 
@@ -24,7 +24,7 @@ def readings_of(part: Part, table: Mapping[str, Any], simulator: str) -> list[Re
     chosen = Simulator(simulator, random_init=simulator == "verilator")
     settings = Settings.of(table)
     if settings == Settings(top="engine"):
-        from .engine_design import engine_design
+        from .designs.engine_design import engine_design
 
         return [Reading(engine_design(part, chosen))]
     return read_design(part, settings, chosen)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from ..streams import NEVER, Pauses, Segment, StreamBench, Traffic
 from .packing import Packing
 
 POWER_UP_RESET_CLOCKS = 16
+CANNOT_STALL = "the input has no ready, so the design cannot pass a stall on"
+
+
+class Values(Protocol):
+    """Tensors by name."""
+
+    def __getitem__(self, name: str, /) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +25,7 @@ class Frame:
     """The ``values`` of the inputs, and those that the model gives for the outputs, by tensor name."""
 
     name: str
-    values: Mapping[str, Array]
+    values: Values
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,37 +1,21 @@
 """Finding the first thing that went wrong in one run."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ...golden.checking.diagnosis.tracing import Step
 from ...golden.checking.measuring.reading import Observed
 from ...golden.checking.measuring.tolerance import Tolerance
-from ..streams import Record, Stream, Transfers
+from ..streams import Record, Transfers
 from .design import Design, Link, Run
-from .detection import DONE
+from .faults import Problem, beat_name, bench_fault, port_names
 from .packing import UNUSED
+from .ports.control import DONE
 
 _BEATS_TO_ALIGN = 6
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """``sentence`` says what happened at ``clock``. ``frame`` and ``beat`` count from 0 in the run.
-
-    ``observed`` has the outputs of that frame, if its values are wrong.
-    """
-
-    kind: str
-    sentence: str
-    clock: int
-    stream: str = ""
-    frame: int = 0
-    beat: int | None = None
-    observed: Mapping[str, Observed] = field(default_factory=dict)
-    share_right: float = 0.0
 
 
 def judge(design: Design, run: Run, record: Record, tolerance: Tolerance) -> Problem | None:
@@ -44,12 +28,12 @@ def judge(design: Design, run: Run, record: Record, tolerance: Tolerance) -> Pro
         problems.append(
             Problem("assertion", f"The design reported an error: {record.complaints[0]}", record.start)
         )
-    fault = _fault(design, run, record)
+    fault = bench_fault(design, run, record)
     first = min([*problems, *filter(None, [fault])], key=lambda problem: problem.clock, default=None)
     if first is None:
         return None
     if first.kind in ("value", "unknown"):
-        observed = {}
+        observed: dict[str, Observed] = {}
         for output in outputs:
             observed[output.link.tensor.name] = output.observed(
                 first.frame, observed.get(output.link.tensor.name)
@@ -59,15 +43,6 @@ def judge(design: Design, run: Run, record: Record, tolerance: Tolerance) -> Pro
         first = replace(first, sentence=f"{first.sentence} {fault.sentence}")
     right = sum(output.share_right for output in outputs) / len(outputs)
     return replace(first, share_right=right + (fault is None))
-
-
-def _names(ports: tuple[object, ...]) -> str:
-    return " and ".join(map(str, ports))
-
-
-def _beat_name(run: Run, stream: Stream, frame: int, beat: int) -> str:
-    unit = "address" if "address" in stream.fields or stream.kind == "read" else "beat"
-    return f"{unit} {beat:,} of {stream.name}" + f" in frame {frame + 1}" * (len(run.frames) > 1)
 
 
 class _Output:
@@ -150,7 +125,7 @@ class _Output:
 
     def _problem(self, kind: str, at: int, sentence: str) -> Problem:
         frame, beat = divmod(at, self.count)
-        text = sentence.format(beat=_beat_name(self.run, self.stream, frame, beat))
+        text = sentence.format(beat=beat_name(self.run, self.stream, frame, beat))
         return Problem(kind, text[0].upper() + text[1:], int(self.clocks[at]), self.stream.name, frame, beat)
 
     def problems(self, design: Design) -> Iterator[Problem]:
@@ -171,7 +146,7 @@ class _Output:
             for frame, (end, done) in enumerate(zip(ends.tolist(), dones.tolist(), strict=False)):
                 if done < end and "framing" not in design.untested:
                     sentence = (
-                        f"{_names(design.bench.wiring[DONE].valid)} comes {end - done} clocks before the "
+                        f"{port_names(design.bench.wiring[DONE].valid)} comes {end - done} clocks before the "
                         f"last beat of {self.stream.name}."
                     )
                     yield Problem("framing", sentence.replace(" 1 clocks", " 1 clock"), done, DONE, frame)
@@ -242,85 +217,3 @@ class _Output:
 
 def _braced(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
-
-
-def _beats_in_frame(design: Design, name: str) -> int:
-    counts = {link.packing.stream.name: link.packing.count for link in design.links}
-    return counts[name] if name in counts else design.fixed[name].count
-
-
-def _fault(design: Design, run: Run, record: Record) -> Problem | None:
-    """What the bench itself saw."""
-    if record.fault is None:
-        return None
-    if record.fault == "hang":
-        return _hang(design, run, record)
-    stream = design.bench.wiring[record.faulty]
-    count, valid, ready = _beats_in_frame(design, stream.name), _names(stream.valid), _names(stream.ready)
-    frame, beat = divmod(record.streams[stream.name].count, count)
-    which = _beat_name(run, stream, frame, beat)
-    if record.fault == "extra":
-        frame, beat = max(frame - 1, 0), count
-        sentence = f"{stream.name} gives an extra beat after the {count:,} of the frame."
-        if stream.kind == "memory":
-            sentence = f"The design writes {stream.name} when no frame is running."
-        elif record.streams[stream.name].count == 0:
-            sentence = f"{valid} is high after the reset, before any input."
-        elif stream.name == DONE:
-            sentence = f"{valid} comes again with no new start."
-    elif record.fault == "dropped":
-        sentence = f"The design loses {which} after {ready} falls: it drops {valid} before the beat is taken."
-    elif record.fault == "changed":
-        sentence = (
-            f"The design loses {which} after {ready} falls: it changes "
-            f"{' or '.join(ports[0].name for ports in stream.fields.values())} while the beat waits."
-        )
-    else:
-        signal = ready if stream.is_input else valid or f"The write enable of {stream.name}"
-        sentence = f"{signal} is unknown (X or Z) at {which}."
-    kind = "handshake" if record.fault in ("dropped", "changed") else record.fault
-    frame = min(frame, len(run.frames) - 1)
-    return Problem(
-        kind, sentence, record.end, stream.name, frame, None if record.fault == "unknown" else beat
-    )
-
-
-def _hang(design: Design, run: Run, record: Record) -> Problem:
-    def progress(stream: Stream) -> tuple[int, int]:
-        return record.streams[stream.name].count, _beats_in_frame(design, stream.name) * (
-            1 if stream.once else len(run.frames)
-        )
-
-    def waiting(stream: Stream) -> str:
-        (count, total), level = progress(stream), _names(stream.ready if stream.is_input else stream.valid)
-        if not stream.fields:
-            return f"{level or stream.name} came {count:,} of {total:,} times"
-        return f"{stream.name} waits for {level} after {count:,} of {total:,} beats"
-
-    streams = [
-        one
-        for one in design.bench.wiring.streams
-        if one.kind not in ("memory", "read") and progress(one)[0] < progress(one)[1]
-    ]
-    blocked = [one for one in streams if one.is_input and record.streams[one.name].valid]
-    silent = [one for one in streams if not one.is_input]
-    sent = [
-        link.packing.stream
-        for link in design.links
-        if link.packing.stream.is_input and link.packing.stream.valid
-    ]
-    taken = [
-        f"{one.name} took {progress(one)[0]:,} of {progress(one)[1]:,} beats"
-        for one in sent
-        if one not in blocked
-    ]
-    parts = [*map(waiting, blocked), *map(waiting, silent), *taken]
-    first = (*blocked, *silent, *streams)[0]
-    last = last_activity(record)
-    frame, beat = divmod(progress((*silent, first)[0])[0], _beats_in_frame(design, (*silent, first)[0].name))
-    sentence = f"The design hangs: {'; '.join(parts[:4])}. No beat moved for {record.end - last:,} clocks."
-    return Problem("hang", sentence, record.end, first.name, min(frame, len(run.frames) - 1), beat)
-
-
-def last_activity(record: Record) -> int:
-    return max([record.start, *(one.last for one in record.streams.values())])

@@ -1,8 +1,9 @@
 """The layers of a model that a design computes, as a network of their own."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,9 @@ from ...golden.dumps import pick_layers
 from ...golden.errors import Macc9Error
 from ...golden.network import Array, Inputs, Layer, Network, Tensor, run_layers
 from ...golden.network.running import blank_inputs, encode_inputs, with_batch
-from .design import Frame
+from .design import Frame, Values
+
+_KEPT_VALUES = 1 << 27
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,7 @@ class Part:
     def macs(self) -> int:
         return sum(map(self.network.macs, self.layers))
 
-    def tensors(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    def tensors(self, inputs: Values) -> dict[str, Array]:
         """The inputs and every layer's output, as codes where the model has them."""
         values = {tensor.name: inputs[tensor.name] for tensor in self.inputs}
         with np.errstate(all="ignore"):
@@ -54,9 +57,19 @@ class Part:
                 values[layer.name] = layer.operation.forward(*(values[name] for name in layer.inputs))
         return values
 
-    def frame(self, name: str, inputs: Mapping[str, Array]) -> Frame:
-        values = self.tensors(inputs)
-        return Frame(name, {tensor.name: values[tensor.name] for tensor in (*self.inputs, *self.outputs)})
+    def frame(self, name: str, inputs: Values) -> Frame:
+        return Frame(name, _FrameValues(self, {tensor.name: inputs[tensor.name] for tensor in self.inputs}))
+
+    @cached_property
+    def outputs_of(self) -> Callable[["_FrameValues"], dict[str, Array]]:
+        """Only the latest are kept, so that a folder of pictures does not fill the memory."""
+
+        @lru_cache(maxsize=max(_KEPT_VALUES // sum(math.prod(layer.shape) for layer in self.outputs), 4))
+        def compute(frame: _FrameValues) -> dict[str, Array]:
+            values = self.tensors(frame.inputs)
+            return {layer.name: values[layer.name] for layer in self.outputs}
+
+        return compute
 
     def frames_from(self, name: str, inputs: Inputs) -> list[Frame]:
         """A frame for each image in ``inputs``, which are those of the whole network."""
@@ -72,3 +85,12 @@ class Part:
             )
             for n in range(count)
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class _FrameValues:
+    part: Part
+    inputs: Mapping[str, Array]
+
+    def __getitem__(self, name: str) -> Array:
+        return self.inputs[name] if name in self.inputs else self.part.outputs_of(self)[name]

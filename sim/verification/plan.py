@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..streams import Pauses
-from .design import Design, Frame, Run
+from .design import CANNOT_STALL, Design, Frame, Run
 from .runner import Runner
 
 ONE_FRAME = "one frame"
 _MOST_FRAMES_IN_A_RUN = 64
 _LONGEST_BURST = 12
+_LONG_PAUSE = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +21,6 @@ class Test:
     name: str
     runs: Sequence[Run] = ()
     reason: str = ""
-
-    @property
-    def frames(self) -> int:
-        return sum(len(run.frames) for run in self.runs)
 
 
 def plan_tests(runner: Runner, usual: Sequence[Frame], special: Mapping[str, Sequence[Frame]]) -> list[Test]:
@@ -42,6 +39,8 @@ class _Planner:
         self.is_quick = runner.frame_clocks * 100 < runner.batch_clocks
         assert runner.plain is not None
         self.plain = runner.plain
+        self.first_in, self.last_in = self._span(of_inputs=True)
+        self.first_out, self.last_out = self._span(of_inputs=False)
         # A pause must be as long as the design's own silences to meet its next beat.
         self.slow_burst = min(max(self.plain.longest_idle.bit_length() + 1, 4), _LONGEST_BURST)
 
@@ -80,17 +79,25 @@ class _Planner:
             self._test(name, [], [Run(tuple(frames))]) for name, frames in self.special.items() if frames
         )
         kinds = [(0.3, 0), (0.7, 0), (0.5, self.slow_burst)]
-        yield self._test(
-            "gaps in the input",
-            ["gaps"],
-            [Run(self._frames(count), gaps=self._pauses(*kind)) for kind in kinds],
-        )
-        stalls = [*(self._pauses(*kind) for kind in kinds), Pauses(after_valid=True), self._long_stall()]
+        gaps = [
+            *(self._pauses(*kind) for kind in kinds),
+            self._long_pause((self.first_in + self.last_in) // 2),
+        ]
+        yield self._test("gaps in the input", ["gaps"], [Run(self._frames(count), gaps=one) for one in gaps])
+        stalls = [
+            *(self._pauses(*kind) for kind in kinds),
+            Pauses(after_valid=True),
+            self._long_pause(self.first_out),
+        ]
         yield self._test(
             "back-pressure",
             ["back-pressure"],
             [Run(self._frames(count), back_pressure=one) for one in stalls],
         )
+        if self.design.untested.get("back-pressure") == CANNOT_STALL:
+            # Nothing follows the last beat, so any design with a ready can hold that one.
+            stall = Pauses(1.0, start=self.last_out - 1, stop=self.last_out + 7)
+            yield Test("back-pressure on the last beat", [Run(self._frames(1), back_pressure=stall)])
         yield self._test(
             "frames back to back",
             ["frames", "back-to-back"],
@@ -98,14 +105,6 @@ class _Planner:
         )
         yield self._together()
         yield self._test("reset in mid-frame", ["reset"], list(self._resets()))
-
-    def _long_stall(self) -> Pauses:
-        """From the first output, for as long as two frames take: it fills every FIFO."""
-        first = (
-            min(self.plain.streams[link.packing.stream.name].first for link in self.design.outputs)
-            - self.plain.start
-        )
-        return Pauses(1.0, start=first, stop=first + 2 * self.runner.frame_clocks + 64)
 
     def _together(self) -> Test:
         name = "all stalls together"
@@ -117,37 +116,35 @@ class _Planner:
         special = [frame for frames in self.special.values() for frame in frames]
         mixes = [((0.2, 0), (0.5, 0)), ((0.5, 1), (0.2, 0)), ((0, 0), (0.6, 2)), ((0.4, 0), (0, 0))]
         mixes += [((0.3, self.slow_burst), (0.5, self.slow_burst))]
-        runs = [Run(self._frames(2), True, self._pauses(0), self._long_stall())]
+        runs = [Run(self._frames(2), True, self._pauses(0), self._long_pause(self.first_out))]
         repeats = min(max(self.runner.batch_clocks // (200 * self.runner.frame_clocks), 1), 8)
         for number, (gaps, stalls) in enumerate((mixes * repeats)[: None if self.is_quick else 2]):
             frames = (*self._frames(2 + self.is_quick * repeats), *(special if number == 0 else ()))
-            runs.append(Run(frames, True, self._pauses(*gaps), self._pauses(*stalls)))
+            pauses = (replace(self._pauses(*kind), rests=number % 7 == 6) for kind in (gaps, stalls))
+            runs.append(Run(frames, True, next(pauses), next(pauses)))
         return self._test(name, [], runs)
+
+    def _long_pause(self, start: int) -> Pauses:
+        """Longer than two frames: it fills every FIFO, and empties every pipeline."""
+        return Pauses(1.0, start=start, stop=start + 2 * self.runner.frame_clocks + _LONG_PAUSE)
+
+    def _span(self, *, of_inputs: bool) -> tuple[int, int]:
+        """The clocks after the reset of the first and the last beat of a frame with no stalls."""
+        links = [link for link in self.design.links if link.packing.stream.is_input == of_inputs]
+        moved = [self.plain.streams[link.packing.stream.name] for link in links]
+        return min(one.first for one in moved) - self.plain.start, max(
+            one.last for one in moved
+        ) - self.plain.start
 
     def _resets(self) -> Iterator[Run]:
         """Each is followed by a whole frame, which shows what the reset left behind."""
-        moved = [self.plain.streams[link.packing.stream.name] for link in self.design.links]
-        first, last = (
-            min(one.first for one in moved) - self.plain.start,
-            max(one.last for one in moved) - self.plain.start,
-        )
-        first_out = (
-            min(self.plain.streams[link.packing.stream.name].first for link in self.design.outputs)
-            - self.plain.start
-        )
+        first, last = self.first_in, self.last_out
         shares = (0.43, 0.17, 0.71, 0.58, 0.89) if self.is_quick else (0.43,)
-        cuts = [
-            *(first + round(share * (last - first)) for share in shares),
-            first_out + 1,
-            last - 1,
-            first_out - 1,
-        ]
-        for cut in dict.fromkeys(
-            max(min(cut, last - 1), first) for cut in cuts[: None if self.is_quick else 2]
-        ):
+        cuts = [first + round(share * (last - first)) for share in shares]
+        cuts += [(first + self.last_in) // 2 + 1, self.first_out + 1]
+        cuts += [last - 1, self.first_out - 1] * self.is_quick
+        for cut in dict.fromkeys(max(min(cut, last - 1), first) for cut in cuts):
             yield from (Run(self._frames(1), cut=cut), Run(self._frames(1)))
         if "back-pressure" not in self.design.untested:
-            yield from (
-                Run(self._frames(1), back_pressure=Pauses(1.0), cut=first_out + 40),
-                Run(self._frames(1)),
-            )
+            yield Run(self._frames(1), back_pressure=Pauses(1.0), cut=self.first_out + 40)
+            yield Run(self._frames(1))

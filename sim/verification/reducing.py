@@ -212,10 +212,10 @@ def advice(runner: Runner, case: Case) -> Iterator[str]:
         streams = case.outcome.record.streams
         if wiring.resets and not any(streams[link.packing.stream.name].count for link in design.outputs):
             reset = wiring.resets[0]
-            other = replace(reset, inverted=not reset.inverted)
+            level, other = ("low", "high") if reset.inverted else ("high", "low")
             yield (
-                f"No output came at all. {reset.name} was taken as active "
-                f"{'low' if reset.inverted else 'high'}: if that is wrong, give --reset '{other}'."
+                f"No output came at all. {reset.name} was taken as active {level}: if that is wrong, "
+                f"give --set reset_level={other}."
             )
         elif all(stream.valid and not streams[stream.name].valid for stream in inputs):
             yield (

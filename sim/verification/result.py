@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ...golden.checking import Result
 from ..streams import CLOCK_NS
-from .coverage import Goal
+from .corners.coverage import Goal
 
 JSON_VERSION = 1
 Status = Literal["passed", "failed", "skipped", "not run"]

@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from ...golden.checking.measuring.tolerance import EXACT, Tolerance
 from ..streams import Record
 from .design import Design, Run
-from .judging import Problem, judge
+from .faults import Problem
+from .judging import judge
 
 OnProgress = Callable[[float, float, str], None]
 
@@ -87,7 +90,11 @@ class Runner:
             from_zero=from_zero,
         )
         return [
-            Outcome(run, record, judge(design, run, record, self.tolerance))
+            Outcome(
+                run,
+                record if len(runs) == 1 and self.plain is None else _without_beats(record),
+                judge(design, run, record, self.tolerance),
+            )
             for design, run, record in zip(designs, runs, records, strict=False)
         ]
 
@@ -102,3 +109,13 @@ class Runner:
                 yield batch
                 batch, clocks = [], 0
         yield from filter(None, [batch])
+
+
+def _without_beats(record: Record) -> Record:
+    """Once they are judged, only the counts are needed."""
+    nothing = np.zeros(0, np.uint8)
+    streams = {
+        name: replace(one, beats=nothing, unknown=nothing, clocks=nothing)
+        for name, one in record.streams.items()
+    }
+    return replace(record, streams=streams)

@@ -12,23 +12,23 @@ from ...golden.checking.diagnosis.tracing import Step
 from ...golden.checking.inquiry import Inquiry
 from ...golden.checking.measuring.reading import Observed
 from ...golden.checking.measuring.tolerance import EXACT, Tolerance
-from ...golden.errors import Macc9Error
-from .coverage import Meter, input_goals, stall_goals
+from ...golden.errors import Macc9Error, warn
+from .corners.coverage import Meter, input_goals, stall_goals
+from .corners.stimulus import Stimulus
 from .design import Design, Frame, Reading, Run
-from .interface import describe_interface
-from .judging import last_activity
+from .designs.interface import describe_interface
+from .faults import last_activity
 from .part import Part
 from .plan import ONE_FRAME, Test, plan_tests
 from .reducing import Case, advice, describe, reduce
 from .replay import Replay, read_replay, write_replay
 from .result import Failure, TestResult, Verification
 from .runner import OnProgress, Outcome, Runner
-from .stimulus import Stimulus
 
 WAVEFORM, CASE = "failure.fst", "failure.npz"
 _CLOCKS_BEFORE, _CLOCKS_AFTER = 2000, 64
 _MOST_AIMED_FRAMES = 32
-_USUAL_FRAMES = 12
+_USUAL_FRAMES, _MOST_RANDOM_FRAMES = 12, 400
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,6 +81,8 @@ class _Verifier:
             tests += plan_tests(self.runner, usual, {})
             return self._conclude(tests, cases or self._first_failure(tests[len(usual) :]))
         job.on_progress(0, 1, "making inputs")
+        count = min(self.runner.batch_clocks // (8 * self.runner.frame_clocks), _MOST_RANDOM_FRAMES)
+        usual = [*usual, *stimulus.random_frames(count, len(usual))]
         tests += plan_tests(self.runner, usual, self._special_frames(stimulus, usual))
         return self._conclude(tests, self._first_failure(tests[1:]))
 
@@ -122,7 +124,7 @@ class _Verifier:
         return self.runner.run([run], ONE_FRAME)[0] if best else outcomes[0]
 
     def _special_frames(self, stimulus: Stimulus, usual: Sequence[Frame]) -> dict[str, list[Frame]]:
-        most = min(max(4 * self.runner.batch_clocks // self.runner.frame_clocks // 8, 4), _MOST_AIMED_FRAMES)
+        most = min(max(self.runner.batch_clocks // (2 * self.runner.frame_clocks), 8), _MOST_AIMED_FRAMES)
         groups = {
             "random frames": list(usual[3:6]),
             "impulses": stimulus.impulses(),
@@ -236,25 +238,7 @@ class _Verifier:
             advice=self.hints or list(advice(runner, case)),
         )
         if folder:
-            write_replay(
-                Replay(case.runs, self.reading, runner.seed, runner.design.timing.linger),
-                self.part,
-                folder / CASE,
-            )
-            self.job.on_progress(0, 1, "writing the waveform")
-            end = failure.clock + (
-                _CLOCKS_AFTER if record.fault != "stopped" else 4 * runner.clocks(case.runs[-1])
-            )
-            runner.run(
-                case.runs,
-                "writing the waveform",
-                waves=(folder / WAVEFORM, max(failure.clock - _CLOCKS_BEFORE, 0), end),
-            )
-            failure = replace(
-                failure,
-                case=folder / CASE,
-                waveform=folder / WAVEFORM if (folder / WAVEFORM).exists() else None,
-            )
+            failure = self._with_files(failure, case, folder)
         frame = case.runs[-1].frames[problem.frame]
         result = self._compare(frame, problem.observed) if problem.observed else None
         if result and not case.is_plain:
@@ -264,6 +248,24 @@ class _Verifier:
             )
             result = replace(result, rows=tuple(rows), trace=None)
         return {"failure": failure, "result": result}
+
+    def _with_files(self, failure: Failure, case: Case, folder: Path) -> Failure:
+        """The verdict stands even if they cannot be made."""
+        runner = self.runner
+        after = 4 * runner.clocks(case.runs[-1]) if failure.kind == "assertion" else _CLOCKS_AFTER
+        window = max(failure.clock - _CLOCKS_BEFORE, 0), failure.clock + after
+        try:
+            write_replay(
+                Replay(case.runs, self.reading, runner.seed, runner.design.timing.linger),
+                self.part,
+                folder / CASE,
+            )
+            failure = replace(failure, case=folder / CASE)
+            self.job.on_progress(0, 1, "building for the waveform")
+            runner.run(case.runs, "writing the waveform", waves=(folder / WAVEFORM, *window))
+        except (Macc9Error, OSError) as error:
+            warn(f"the waveform was not written: {error}")
+        return replace(failure, waveform=folder / WAVEFORM) if (folder / WAVEFORM).exists() else failure
 
     def _compare(self, frame: Frame, observed: Mapping[str, Observed]) -> Result:
         self.job.on_progress(0, 1, "diagnosing")

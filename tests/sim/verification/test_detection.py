@@ -4,7 +4,7 @@ import pytest
 
 from macc9.golden import Macc9Error, load
 from macc9.sim.verification.api import readings_of
-from macc9.sim.verification.interface import describe_interface
+from macc9.sim.verification.designs.interface import describe_interface
 from macc9.sim.verification.part import Part
 from support.rtl_designs import add_three
 

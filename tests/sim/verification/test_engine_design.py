@@ -6,7 +6,7 @@ from macc9.golden import Macc9Error, Settings, quantize
 from macc9.sim import verify
 from macc9.sim.toolchain import Simulator
 from macc9.sim.verification.design import Reading
-from macc9.sim.verification.engine_design import engine_design
+from macc9.sim.verification.designs.engine_design import engine_design
 from macc9.sim.verification.part import Part
 from macc9.sim.verification.verifying import Job, run_job
 from support.cases import seeded_network

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import NoReturn
 
-from ...golden.errors import Macc9Error
-from ...golden.signal_names import Name, parse_name
-from ..streams import Module, Port
-from ..streams.rtl import nearest
+from ....golden.errors import Macc9Error
+from ....golden.signal_names import Name, parse_name
+from ...streams import Module, Port
+from ...streams.rtl import nearest
 
 NONE = ("", "none")
 
@@ -60,3 +61,10 @@ class PortPool:
         """In any letter case."""
         found = self.take([port for port in self.free.values() if port.name.lower() == name.lower()][:1])
         return found[0] if found else None
+
+    def missing(self, what: str, flag: str, *, is_input: bool) -> NoReturn:
+        ports = ", ".join(name for name, port in self.all.items() if port.is_input == is_input) or "none"
+        raise Macc9Error(
+            f"cannot find {what} among the ports of {self.top}. Name it with {flag}. "
+            f"The {'inputs' if is_input else 'outputs'} are: {ports}"
+        )

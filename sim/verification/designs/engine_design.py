@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from ...golden.errors import Macc9Error
-from ...golden.network import Array, Tensor
-from ...hw.compiler import choose_config, config_for, lower, place
-from ...hw.spec import EngineConfig
-from ..engine import build_engine
-from ..engine.stimulus import OUTPUT, Stimulus, beat_order
-from ..streams import Traffic
-from ..toolchain import Simulator
-from .design import Design, Link, Timing
-from .packing import Packing
-from .part import Part
+from ....golden.errors import Macc9Error
+from ....golden.network import Array, Tensor
+from ....hw.compiler import choose_config, config_for, lower, place
+from ....hw.spec import EngineConfig
+from ...engine import build_engine
+from ...engine.stimulus import OUTPUT, Stimulus, beat_order
+from ...streams import Traffic
+from ...toolchain import Simulator
+from ..design import Design, Link, Timing
+from ..packing import Packing
+from ..part import Part
 
 NAME = "engine"
 

@@ -4,19 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import NoReturn
 
-from ...golden.errors import Macc9Error
-from ...golden.network import Tensor
-from ..streams import Access, Module, Port, Stream, Wiring
-from ..streams.rtl import nearest
-from ..streams.wiring import Ports
+from ....golden.errors import Macc9Error
+from ....golden.network import Tensor
+from ...streams import Access, Module, Port, Stream, Wiring
+from ...streams.rtl import nearest
+from ...streams.wiring import Kind
+from .axi_lite import REGISTERS, find_axi_lite
 from .bundles import Bundle, find_bundles, named_bundle
+from .control import DONE, START, Control, find_clocks, find_resets
 from .port_pool import PortPool, name_of
 from .settings import LoadSettings, Settings, StreamSettings
-
-START, DONE = "start", "done"
-WRITE_ADDRESS, REGISTERS, WRITE_RESPONSE = "register addresses", "registers", "register responses"
 
 # Inputs that a standard gives a neutral value.
 _USUAL_TIES = {
@@ -24,7 +22,6 @@ _USUAL_TIES = {
     r".*_(num_data_valid|fifo_cap)|.*[_.]t(id|dest)": 0,
     r".*[_.]tstrb": -1,
 }
-_IDLE_AXI_LITE = {"awprot": 0, "arprot": 0, "araddr": 0, "arvalid": 0, "rready": 1, "wstrb": -1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +41,9 @@ class Detected:
     loads: list[tuple[Stream, LoadSettings]] = field(default_factory=list)
 
 
-def read_requests(stream: Stream | str) -> str:
+def read_requests(stream: Stream) -> str:
     """The name of the stream of addresses with which an output is read."""
-    return f"addresses of {stream if isinstance(stream, str) else stream.name}"
+    return f"addresses of {stream.name}"
 
 
 def detect(
@@ -60,8 +57,6 @@ class _Detector:
         self.module, self.settings, self.pool = module, settings, PortPool(module)
         self.ties: dict[str, int] = {}
         self.streams: list[Stream] = []
-        self.start: Stream | None = None
-        self.done: Stream | None = None
 
     def run(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Detected:
         pool, settings = self.pool, self.settings
@@ -73,20 +68,14 @@ class _Detector:
             for table in tables
             if (bundle := named_bundle(pool, table, key, is_input=key != "output"))
         ]
-        control = {
-            key: pool.take_named(given, key, is_input=key == START, one_bit=True)
-            for key in (START, DONE, "idle")
-            if (given := getattr(settings, key)) is not None
-        }
-        clocks, resets = self._clocks(), self._resets()
+        self.control = Control(pool, settings)
+        clocks, resets = find_clocks(pool, settings), find_resets(pool, settings, self.module.text)
         self._tie_usual()
-        self._axi_lite()
-        self._control(control)
+        self.streams += find_axi_lite(pool, settings.registers, self.ties)
         bundles = find_bundles(
-            pool, named, inputs=len(inputs), outputs=len(outputs), has_start=bool(self.start)
+            pool, named, inputs=len(inputs), outputs=len(outputs), has_start=bool(self.control.start)
         )
-        self._finish_control(control, bundles)
-
+        self.streams += self.control.finish(bundles)
         loads = [
             (self._stream(self._claim(bundles, load, "load"), once=not load.each_frame), load)
             for load in settings.load
@@ -120,108 +109,6 @@ class _Detector:
             for value in values or [1] * (name_of(port).role == "clock_enable"):
                 self.ties[self.pool.take([port])[0].name] = value
 
-    def _named(self, names: Sequence[str], key: str) -> Ports:
-        return tuple(
-            p for name in names for p in self.pool.take_named(name, key, is_input=True, one_bit=True)
-        )
-
-    def _clocks(self) -> Ports:
-        if self.settings.clock is None:
-            clocks = self.pool.take(self.pool.with_role("clock", is_input=True, one_bit=True))
-        else:
-            clocks = self._named(self.settings.clock, "clock")
-        if not clocks:
-            self._missing("the clock", "--clock PORT", is_input=True)
-        return clocks
-
-    def _resets(self) -> Ports:
-        if self.settings.reset is None:
-            resets = self.pool.take(self.pool.with_role("reset", is_input=True, one_bit=True))
-        else:
-            resets = self._named(self.settings.reset, "reset")
-        return tuple(replace(port, inverted=_is_active_low(port, self.module.text)) for port in resets)
-
-    def _control(self, named: dict[str, Ports]) -> None:
-        pool = self.pool
-        starts = named.get(START)
-        if starts is None:
-            found = pool.with_role("start", is_input=True, one_bit=True)
-            starts = pool.take_best(found, lambda port: -len(name_of(port).stem))
-        if not starts:
-            return
-        is_hls = starts[0].name == "ap_start"
-        dones = named.get(DONE)
-        if dones is None:
-            found = pool.with_role("done", "frame_done", is_input=False, one_bit=True)
-            dones = pool.take_best(found, lambda port: -len(name_of(port).stem))
-        taken = (pool.take_exactly("ap_ready") or next(iter(dones), None)) if is_hls else None
-        if is_hls:
-            pool.take_exactly("ap_idle")
-        self.start = Stream(START, True, valid=starts, ready=(taken,) if taken else ())
-        if dones:
-            self.done = Stream(
-                DONE, False, valid=dones, kind="handshake" if is_hls else "edge", follows=START
-            )
-
-    def _finish_control(self, named: dict[str, Ports], bundles: Sequence[Bundle]) -> None:
-        """Busy, idle, or a ready that no stream took, says when a start is welcome. It can stand for done."""
-        pool = self.pool
-        if self.start is None:
-            for bundle in bundles:
-                if not bundle.is_input and "valid" not in bundle.ports:
-                    bundle.ports["valid"] = named.get(DONE) or pool.take(
-                        pool.with_role("done", "frame_done", is_input=False, one_bit=True)[:1]
-                    )
-            return
-        idle = named.get("idle")
-        if idle is None:
-            found = pool.with_role("busy", "idle", "ready", is_input=False, one_bit=True)[:1]
-            idle = tuple(replace(port, inverted=name_of(port).role == "busy") for port in pool.take(found))
-        if self.done is None and DONE not in named and idle:
-            self.done = Stream(DONE, False, valid=idle, kind="edge", follows=START)
-        elif not self.start.ready:
-            self.start = replace(self.start, idle=idle)
-        self.streams += filter(None, (self.start, self.done))
-
-    def _axi_lite(self) -> None:
-        found = [name[:-7] for name, port in self.pool.free.items() if name.lower().endswith("awvalid")]
-        for prefix in found:
-            ports = {
-                word: self.pool.take_exactly(prefix + word)
-                for word in ("awvalid", "awready", "awaddr", "wvalid", "wready", "wdata", "bvalid", "bready")
-            }
-            first = ports["awvalid"]
-            if first and not first.is_input:
-                if any(port and port.is_input for port in ports.values()):
-                    raise Macc9Error(
-                        f"{self.pool.top} is a master on the AXI bus {prefix}*, "
-                        "and verify has no memory for that. "
-                        "Verify the core behind it, or check a waveform with `macc9 check`"
-                    )
-                continue
-            if not self.settings.registers.writes:
-                raise Macc9Error(
-                    f"{self.pool.top} has registers on the AXI4-Lite port {prefix}*. "
-                    "Give the writes that start it, "
-                    "such as --write 0x00=0x81 for a Vitis HLS core, "
-                    f"or leave it idle with --tie '{prefix}*=0'"
-                )
-            one = {word: (port,) if port else () for word, port in ports.items()}
-            once = not self.settings.registers.each_frame
-            for name, channel, data in ((WRITE_ADDRESS, "aw", "awaddr"), (REGISTERS, "w", "wdata")):
-                valid, ready = one[f"{channel}valid"], one[f"{channel}ready"]
-                self.streams.append(
-                    Stream(name, True, {"data": one[data]}, valid, ready, follows=WRITE_RESPONSE, once=once)
-                )
-            self.streams.append(Stream(WRITE_RESPONSE, False, {}, one["bvalid"], one["bready"], once=once))
-            for word, value in _IDLE_AXI_LITE.items():
-                if port := self.pool.take_exactly(prefix + word):
-                    self.ties[port.name] = value
-            break
-        for prefix in [name[:-7] for name in self.pool.all if name.lower().endswith("awvalid")]:
-            bus = re.compile(rf"{re.escape(prefix)}(aw|ar|w|r|b)(valid|ready|data|resp)", re.IGNORECASE)
-            self.pool.take([port for port in module_outputs(self.module) if bus.fullmatch(port.name)])
-
     def _register_bus(self, bundles: list[Bundle]) -> None:
         registers = self.settings.registers
         if not registers.writes or any(stream.name == REGISTERS for stream in self.streams):
@@ -231,7 +118,7 @@ class _Detector:
         else:
             buses = [one for one in bundles if one.is_input and one["valid"] and one["address"]]
             if not buses:
-                self._missing(
+                self.pool.missing(
                     "a register port", "--set registers.valid=PORT, and .address and .data", is_input=True
                 )
             bundles.remove(bundle := max(buses, key=lambda one: one.is_setup))
@@ -272,6 +159,9 @@ class _Detector:
                 bundles.remove(bundle)
                 yield Carrier(self._stream(bundle), tensors[0], next(iter(others), StreamSettings()), channel)
             return
+        plainly = [one for one in side if name_of(one.leader).stem & {"out", "m"}]
+        if not is_input and len(chosen) + len(plainly) == len(tensors):
+            side = plainly
         if len(chosen) < len(tensors) < len(chosen) + len(side):
             names = ", ".join(bundle["data"][0].name for bundle in side)
             raise Macc9Error(
@@ -282,7 +172,7 @@ class _Detector:
             bundles.remove(bundle)
             chosen.append((bundle, others[min(number, len(others) - 1)] if others else StreamSettings()))
         if not chosen:
-            self._missing(f"the {key} data", f"--set {key}.data=PORT", is_input=is_input)
+            self.pool.missing(f"the {key} data", f"--set {key}.data=PORT", is_input=is_input)
         if len(chosen) != len(tensors):
             raise Macc9Error(
                 f"the model has {len(tensors)} {key}s ({', '.join(tensor.name for tensor in tensors)}), and "
@@ -302,7 +192,7 @@ class _Detector:
     def _stream(self, bundle: Bundle, *, once: bool = False, name: str | None = None) -> Stream:
         """Add the stream that the bundle makes."""
         if not bundle["data"]:
-            self._missing(f"the data of {bundle.leader.name}", "the key data", is_input=bundle.is_input)
+            self.pool.missing(f"the data of {bundle.leader.name}", "the key data", is_input=bundle.is_input)
         name = name or bundle["data"][0].name
         fields = {role: bundle[role] for role in ("data", "last", "first", "keep", "address") if bundle[role]}
         stream = Stream(
@@ -322,45 +212,47 @@ class _Detector:
             return replace(
                 stream, kind="memory", fields={"data": bundle["data"][:1]}, accesses=accesses, valid=()
             )
-        if stream.valid and stream.valid[0].name.endswith("_ap_vld") and not stream.ready and self.start:
-            return replace(stream, ready=self.start.ready, holds=True)
-        return replace(stream, holds=not stream.valid)
+        if (
+            stream.valid
+            and stream.valid[0].name.endswith("_ap_vld")
+            and not stream.ready
+            and self.control.start
+        ):
+            return replace(stream, ready=self.control.start.ready, holds=True)
+        return replace(
+            stream,
+            holds=not stream.valid,
+            idle=() if stream.ready or stream.once else self.control.frame_idle,
+        )
 
     def _output(self, stream: Stream, bundle: Bundle, address: Port | None) -> Stream:
         if address and address.is_input:
-            if self.done is None:
-                self._missing(
+            if self.control.done is None:
+                self.pool.missing(
                     "a done signal, to know when to read the result", "--set done=PORT", is_input=False
                 )
             self.streams.append(
                 Stream(read_requests(stream), True, {"data": (address,)}, bundle["enable"], holds=True)
             )
-            kind = "handshake" if stream.valid else "read"
-            return replace(stream, fields={"data": bundle["data"]}, kind=kind, follows=read_requests(stream))  # type: ignore[arg-type]
-        if bundle.accesses and self.done is None:
+            kind: Kind = "handshake" if stream.valid else "read"
+            return replace(stream, fields={"data": bundle["data"]}, kind=kind, follows=read_requests(stream))
+        if bundle.accesses and self.control.done is None:
             (access, *_) = (access for access in bundle.accesses if access.write)
             return replace(stream, kind="handshake", valid=tuple(filter(None, (access.enable, access.write))))
         if (
             address
-            and self.done
+            and self.control.done
             and not stream.ready
             and len(stream.fields) == 2
             and len(bundle["data"]) == 1
         ):
-            accesses = bundle.accesses or (Access(address, None, None, *stream.valid, *bundle["data"]),)
+            accesses = bundle.accesses or (Access(address, None, None, stream.valid[0], bundle["data"][0]),)
             return replace(stream, kind="memory", accesses=accesses, follows=DONE, valid=())
         if stream.valid:
             return stream
-        if self.done is None:
-            self._missing(f"the valid signal of {stream.name}", "--set output.valid=PORT", is_input=False)
-        return replace(stream, valid=self.done.valid, kind=self.done.kind, follows=START)
-
-    def _missing(self, what: str, flag: str, *, is_input: bool) -> NoReturn:
-        ports = ", ".join(port.name for port in self.module.ports if port.is_input == is_input) or "none"
-        raise Macc9Error(
-            f"cannot find {what} among the ports of {self.pool.top}. Name it with {flag}. "
-            f"The {'inputs' if is_input else 'outputs'} are: {ports}"
-        )
+        if self.control.done is None:
+            self.pool.missing(f"the valid signal of {stream.name}", "--set output.valid=PORT", is_input=False)
+        return replace(stream, valid=self.control.done.valid, kind=self.control.done.kind, follows=START)
 
     def _refuse_unknown(self, bundles: Sequence[Bundle]) -> None:
         left = {port.name for bundle in bundles for ports in bundle.ports.values() for port in ports}
@@ -385,20 +277,3 @@ class _Detector:
             "name it, as in "
             f"--set input.valid=PORT"
         )
-
-
-def module_outputs(module: Module) -> list[Port]:
-    return [port for port in module.ports if not port.is_input]
-
-
-def _is_active_low(reset: Port, text: str) -> bool:
-    """By the user's word, by its edge, by its name, or else by the level at which registers get constants."""
-    name = rf"{re.escape(reset.name)}(?![\w$])"
-    if reset.inverted:
-        return True
-    if edge := re.search(rf"\b(pos|neg)edge[\s(]+{name}", text):
-        return edge[1] == "neg"
-    clears = r"\s*\)\s*(?:begin\s+)?[^;=]{1,200}=\s*(?:#\s*\w+\s+)?(?:[\d']|\w*IDLE)"
-    low = rf"\bif\s*\(\s*(?:[!~]\s*{name}|{name}\s*==\s*(?:1'b)?0){clears}"
-    high = rf"\bif\s*\(\s*{name}(?:\s*==\s*(?:1'b)?1)?{clears}"
-    return name_of(reset).is_active_low or len(re.findall(low, text)) > len(re.findall(high, text))

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...golden.formats.steps import Shift, run_steps
-from ...golden.integer import IntegerConvolution
-from ...golden.network import Array, Tensor
+from ....golden.formats.steps import Shift, run_steps
+from ....golden.integer import IntegerConvolution
+from ....golden.network import Array, Tensor
 from .events import signature
 
 _GRID = 96
@@ -205,7 +205,7 @@ class Aimer:
         some = np.array(taps[-_PAIRED_TAPS:], np.int64)
         if change == 0 or abs(change) >= 2**62 or len(some) < 2:
             return
-        steps = np.arange(-64, 65)[:, None, None]
+        steps = np.arange(-64, 65).reshape(-1, 1, 1)
         rest, divisors = change - steps * weights[some][:, None], weights[some]
         first, second = values[some][:, None] + steps, values[some] + rest // divisors
         fits = (rest % divisors == 0) & (low <= first) & (first <= high) & (low <= second) & (second <= high)

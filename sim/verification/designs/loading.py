@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ...golden.dumps import DumpOptions, Layout
-from ...golden.errors import Macc9Error, errors_at
-from ...golden.network import Array
-from ..streams import Stream, Traffic, Wiring
-from ..streams.rtl import nearest
-from ..streams.wiring import width_of
-from .detection import REGISTERS, WRITE_ADDRESS, WRITE_RESPONSE
-from .packing import MAX_LANE_BITS, Packing, lane_order, pack_lanes
-from .part import Part
-from .settings import LoadSettings, RegisterSettings
+from ....golden.dumps import DumpOptions, Layout
+from ....golden.errors import Macc9Error, errors_at
+from ....golden.network import Array
+from ...streams import Stream, Traffic, Wiring
+from ...streams.rtl import nearest
+from ...streams.wiring import width_of
+from ..packing import MAX_LANE_BITS, Packing, lane_order, pack_lanes
+from ..part import Part
+from ..ports.axi_lite import REGISTERS, WRITE_ADDRESS, WRITE_RESPONSE
+from ..ports.settings import LoadSettings, RegisterSettings
 
 
 def register_traffic(wiring: Wiring, settings: RegisterSettings, stage: int) -> dict[str, Traffic]:
@@ -83,7 +83,7 @@ def _tables(part: Part, name: str, stream: Stream, settings: LoadSettings) -> It
         raise Macc9Error(
             f"{name} is neither a file nor a table of the model. {nearest(name, names, 'tables')}"
         )
-    from ...golden.dumps.integers import read_integers
+    from ....golden.dumps.integers import read_integers
 
     bits = settings.width or stream.data_bits // (settings.pack or 1)
     if bits > MAX_LANE_BITS:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from ..streams import Stream
-from .design import Design
-from .detection import DONE, REGISTERS, START, WRITE_ADDRESS, WRITE_RESPONSE, read_requests
+from ...streams import Stream
+from ..design import Design
+from ..ports.axi_lite import REGISTERS, WRITE_ADDRESS, WRITE_RESPONSE
+from ..ports.control import DONE, START
+from ..ports.detection import read_requests
 
 
 def describe_interface(design: Design) -> list[tuple[str, str]]:
@@ -41,7 +43,7 @@ def _lines(design: Design) -> Iterator[tuple[str, str]]:
         elif stream.fields and stream.name not in (
             WRITE_ADDRESS,
             WRITE_RESPONSE,
-            *map(read_requests, linked),
+            *map(read_requests, wiring.streams),
         ):
             yield "load", f"{_ports(design, stream)}\n{design.fixed[stream.name].count:,} beats {when}"
     if wiring.ties:
@@ -73,4 +75,5 @@ def _ports(design: Design, stream: Stream) -> str:
         role: ports for role, ports in stream.fields.items() if role != "data"
     }
     parts += [f"{role} {' and '.join(map(str, ports))}" for role, ports in roles.items() if ports]
+    parts += [f"a frame starts when {port}" for port in stream.idle]
     return ", ".join(parts + ["no valid"] * (stream.is_input and not stream.valid))

@@ -1,23 +1,22 @@
 """Frames that reach the corners of a model's arithmetic."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from ...golden.formats.steps import signed_bits
-from ...golden.integer import as_integer_convolution
-from ...golden.network import Array, Tensor
+from ....golden.formats.steps import signed_bits
+from ....golden.integer import as_integer_convolution
+from ....golden.network import Array, Tensor
+from ..design import Frame, Values
+from ..part import Part
 from .aiming import Aimer
 from .coverage import Meter
-from .design import Frame
-from .part import Part
 
 Item = TypeVar("Item")
-Values = Mapping[str, Array]
 
 _AMPLITUDES = (1, 1 / 4, 1 / 16, 1 / 128)
 _MOST_AIMED_BITS = 56
@@ -81,11 +80,11 @@ class Stimulus:
 
         return sorted(_AMPLITUDES, key=lambda amplitude: -variety(amplitude))
 
-    def random_frames(self, count: int) -> list[Frame]:
+    def random_frames(self, count: int, first: int = 0) -> list[Frame]:
         amplitudes = [self.amplitudes[0]] * 3 + self.amplitudes[1:]
         return [
             self.part.frame(f"random frame {n + 1}", self._noise(amplitudes[n % len(amplitudes)]))
-            for n in range(count)
+            for n in range(first, count)
         ]
 
     def impulses(self) -> list[Frame]:
@@ -114,7 +113,7 @@ class Stimulus:
             "all values zero": self._pattern(lambda tensor: np.array(False), over_zero=True),
             "all values at their lowest": self._pattern(lambda tensor: np.array(False)),
             "a chessboard of highest and lowest values": self._pattern(
-                lambda tensor: sum(np.indices(tensor.shape, sparse=True)) % 2 == 0
+                lambda tensor: np.indices(tensor.shape, np.uint8).sum(axis=0) % 2 == 0
             ),
             "highest and lowest values at random": self._pattern(
                 lambda tensor: self.random.random(tensor.shape) < 0.5

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...golden.signal_names import Name
-from ..streams import Access, Port
-from ..streams.wiring import Kind, Ports
+from ...streams import Access, Port
+from ...streams.wiring import Kind, Ports
 from .port_pool import PortPool, name_of
 from .settings import StreamSettings
 
@@ -34,15 +33,19 @@ class Bundle:
 
     @property
     def is_setup(self) -> bool:
-        return any(
-            name_of(port).is_setup for port in (self.leader, *self["data"][:1] * (len(self["data"]) == 1))
-        )
+        ports = (self.leader, *self["data"][:1] * (len(self["data"]) == 1))
+        return any(_is_setup(port, self.is_input) for port in ports)
 
     def is_called(self, text: str) -> bool:
         """Whether ``text`` is one of its ports, or the start of their names."""
         names = [port.name.lower() for ports in self.ports.values() for port in ports]
         start = text.lower().rstrip("_.*")
         return any(name == start or name.startswith((f"{start}_", f"{start}.")) for name in names)
+
+
+def _is_setup(port: Port, is_input: bool) -> bool:
+    """Weights only go in, so an output may well be called `filter_out`."""
+    return name_of(port).is_setup if is_input else name_of(port).is_debug
 
 
 def named_bundle(pool: PortPool, settings: StreamSettings, setting: str, *, is_input: bool) -> Bundle | None:
@@ -88,10 +91,10 @@ def find_bundles(
         _add_data(pool, [*open_ones, *found])
         found = [bundle for bundle in found if bundle["data"] or _give_back(pool, bundle)]
         for _ in range(wanted - sum(not bundle.is_setup or bundle in named for bundle in (*side, *found))):
-            loose = [port for port in _data_ports(pool, is_input) if not name_of(port).is_setup]
+            loose = [port for port in _data_ports(pool, is_input) if not _is_setup(port, is_input)]
             if loose and not any(bundle["valid"] and not bundle.is_setup for bundle in found):
                 found.append(Bundle(is_input, {"data": pool.take_best(loose, _data_score)}))
-        _complete(pool, [*open_ones, *found], is_input)
+        _complete(pool, [*open_ones, *found], is_input, has_start)
         bundles += found
     order = list(pool.all)
     return sorted(bundles, key=lambda bundle: (bundle not in named, order.index(bundle.leader.name)))
@@ -116,12 +119,12 @@ def _data_score(port: Port) -> float:
 
 
 def _add_data(pool: PortPool, bundles: Sequence[Bundle]) -> None:
-    def score(leader: Name, port: Port) -> float:
-        name = name_of(port)
-        return leader.likeness(name) + _data_score(port) - 6 * (name.is_setup != leader.is_setup)
+    def score(bundle: Bundle, port: Port) -> float:
+        is_other_kind = _is_setup(port, bundle.is_input) != _is_setup(bundle.leader, bundle.is_input)
+        return name_of(bundle.leader).likeness(name_of(port)) + _data_score(port) - 6 * is_other_kind
 
     pairs = [
-        (score(name_of(bundle.leader), port), bundle, port)
+        (score(bundle, port), bundle, port)
         for bundle in bundles
         for port in _data_ports(pool, bundle.is_input)
     ]
@@ -136,19 +139,27 @@ def _share_out(pool: PortPool, bundles: Sequence[Bundle], role: str, ports: Sequ
         (name_of(bundle.leader).likeness(name_of(port)), bundle, port)
         for bundle in bundles
         for port in ports
-        if name_of(port).is_setup <= bundle.is_setup
+        if _is_setup(port, bundle.is_input) <= bundle.is_setup
     ]
     for _, bundle, port in sorted(pairs, key=lambda pair: -pair[0]):
         if role not in bundle.ports and port.name in pool.free:
             bundle.ports[role] = pool.take([port])
 
 
-def _complete(pool: PortPool, bundles: Sequence[Bundle], is_input: bool) -> None:
+def _complete(pool: PortPool, bundles: Sequence[Bundle], is_input: bool, has_start: bool) -> None:
     for bundle in bundles:
         if len(bundle["data"]) == 1 and not (bundle.settings and bundle.settings.data):
             _add_siblings(pool, bundle)
     with_valid = [bundle for bundle in bundles if bundle["valid"]]
-    _share_out(pool, with_valid, "ready", pool.with_role("ready", is_input=not is_input, one_bit=True))
+    readies = pool.with_role("ready", is_input=not is_input, one_bit=True)
+    if is_input and has_start and all(name_of(bundle.leader).stem for bundle in bundles):
+        # Beside `start` and `in_valid`, a bare `ready` belongs to the start.
+        readies = [port for port in readies if name_of(port).stem]
+    _share_out(pool, with_valid, "ready", readies)
+    for bundle in bundles:
+        if is_input and not bundle["valid"] and not bundle["address"]:
+            alike = [port for port in readies if name_of(bundle.leader).likeness(name_of(port)) > 0]
+            _share_out(pool, [bundle], "ready", alike)
     for role in ("last", "first", "keep"):
         ports = pool.with_role(role, is_input=is_input, one_bit=role == "last")
         ports.sort(key=lambda port: bool({"strb", "eol", "line", "row"} & {*name_of(port).words}))

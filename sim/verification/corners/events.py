@@ -6,8 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from ...golden.formats import Rounding, widen
-from ...golden.formats.steps import (
+from ....golden.formats import Rounding, widen
+from ....golden.formats.steps import (
     Bounds,
     Clamp,
     Divide,
@@ -22,7 +22,7 @@ from ...golden.formats.steps import (
     operand_bounds,
     run_steps,
 )
-from ...golden.network import Array
+from ....golden.network import Array
 
 SATURATES_UP, SATURATES_DOWN = "saturation upwards", "saturation downwards"
 WRAPS_UP, WRAPS_DOWN = "wrapping upwards", "wrapping downwards"

@@ -2,21 +2,21 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...golden.formats.steps import Bounds, bounds_of, run_steps, signed_bits
-from ...golden.integer import IntegerOperation, as_integer, as_integer_convolution
-from ...golden.network import Array, Layer
-from ..streams import Record
-from .design import Design, Frame, Run
+from ....golden.formats.steps import Bounds, bounds_of, run_steps, signed_bits
+from ....golden.integer import IntegerOperation, as_integer, as_integer_convolution
+from ....golden.network import Array, Layer
+from ...streams import Record
+from ..design import Design, Frame, Run, Values
+from ..part import Part
 from .events import events_in, possible_events
-from .part import Part
 
 _VALUES_AT_A_TIME = 1 << 21
-_BORDERS = {
+_BORDERS: dict[str, tuple[int | slice, int | slice]] = {
     "top": (0, slice(None)),
     "bottom": (-1, slice(None)),
     "left": (slice(None), 0),
@@ -74,7 +74,7 @@ class Meter:
         self.part = part
         self.layers = [(layer, _unwrapped(operation)) for layer, operation in arithmetic_layers(part)]
 
-    def measure(self, inputs: Mapping[str, Array], *, inside_sums: bool = True) -> dict[Layer, Reach]:
+    def measure(self, inputs: Values, *, inside_sums: bool = True) -> dict[Layer, Reach]:
         values = self.part.tensors(inputs)
         return {
             layer: _reach(

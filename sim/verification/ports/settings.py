@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from ...golden.errors import Macc9Error, errors_at
-from ...golden.files import read_text
-from ..streams.rtl import nearest
+from ....golden.errors import Macc9Error, errors_at
+from ....golden.files import read_text
+from ...streams.rtl import nearest
 
 VERSION = 1
 Skippable = Literal["gaps", "back-pressure", "back-to-back", "frames", "reset", "handshake", "framing"]
@@ -75,12 +75,13 @@ class Settings:
     defines: Mapping[str, int | float | str | bool] = field(default_factory=dict)
     clock: tuple[str, ...] | None = None
     reset: tuple[str, ...] | None = None
+    reset_level: Literal["low", "high"] | None = None
     reset_clocks: int = 2
     reset_wait: int | None = None
     start: str | None = None
     done: str | None = None
     idle: str | None = None
-    start_comes: Literal["before", "after"] | None = None
+    start_comes: Literal["before", "with", "after"] | None = None
     hold_start: bool | None = None
     latency: int | None = None
     frame_gap: int | None = None

@@ -1,0 +1,1 @@
+"""The designs under test: a user's RTL, and our engine."""

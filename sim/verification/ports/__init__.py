@@ -1,0 +1,1 @@
+"""What each port of a user's module is for."""
