@@ -70,12 +70,16 @@ class Transfer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """When each word of a waveform moved. A tick is ``factor * 10**exponent`` seconds, if the file says."""
+    """When each word of a waveform moved. A tick is ``factor * 10**exponent`` seconds, if the file says.
+
+    ``breach`` is a sentence on the first beat that did not wait for ready.
+    """
 
     ticks: Array
     clocks: Array
     factor: int = 1
     exponent: int | None = None
+    breach: str = ""
 
     def rearranged(self, arrange: Callable[[Array], Array]) -> "Times":
         return replace(self, ticks=arrange(self.ticks), clocks=arrange(self.clocks))
@@ -94,7 +98,11 @@ class Times:
 
     def transfer(self, word: int, what: str) -> Transfer:
         time, clock = self.describe(word), int(self.clocks[word])
-        return Transfer(f"{what} is number {word:,} (from 0), at {time}, on clock {clock:,}.", time, clock)
+        return Transfer(
+            f"{what} is number {word:,} (from 0), at {time}, on clock {clock:,}. {self.breach}".strip(),
+            time,
+            clock,
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

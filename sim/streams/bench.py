@@ -170,7 +170,9 @@ class StreamBench:
                 complaints=complaints,
             )
         if log.has_stopped:
-            yield Record(start=end, end=end, fault="stopped", complaints=tuple(log.complaints))
+            yield Record(
+                start=end, end=max(end, log.last_clock), fault="stopped", complaints=tuple(log.complaints)
+            )
 
     def _received(self, path: Path, stream: Stream) -> tuple[Array, Array, Array]:
         """An output's beats, their unknown bits, and their clocks."""
@@ -197,11 +199,14 @@ class _Log:
     complaints: list[str] = field(default_factory=list)
     is_awake: bool = False
     has_stopped: bool = False
+    last_clock: int = 0
 
     def add(self, line: str) -> None:
         if line == f"{MARK} awake":
             self.is_awake = True
             self.complaints.clear()
+        elif line.startswith("LAST CLOCK "):
+            self.last_clock = int(line.split()[-1])
         elif line.startswith(MARK):
             self.reports.append((list(map(int, line.split()[1:])), tuple(self.complaints)))
             self.complaints.clear()

@@ -7,6 +7,7 @@ from ...golden.checking.measuring.reading import Observed
 from ..streams import Record, Stream
 from .design import Design, Run
 from .ports.control import DONE
+from .ports.detection import read_requests
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ def port_names(ports: tuple[object, ...]) -> str:
 
 
 def beat_name(run: Run, stream: Stream, frame: int, beat: int) -> str:
-    unit = "address" if "address" in stream.fields or stream.kind == "read" else "beat"
+    unit = "address" if "address" in stream.fields or stream.follows == read_requests(stream) else "beat"
     return f"{unit} {beat:,} of {stream.name}" + f" in frame {frame + 1}" * (len(run.frames) > 1)
 
 
@@ -91,6 +92,10 @@ def _hang(design: Design, run: Run, record: Record) -> Problem:
             progress(stream),
             port_names(stream.ready if stream.is_input else stream.valid),
         )
+        if stream.kind == "edge" and record.streams[stream.name].valid:
+            return (
+                f"{level} has stayed high since frame {max(count, 1)}, and did not fall after the next start"
+            )
         if not stream.fields:
             return f"{level or stream.name} came {count:,} of {total:,} times"
         return f"{stream.name} waits for {level} after {count:,} of {total:,} beats"
@@ -112,7 +117,7 @@ def _hang(design: Design, run: Run, record: Record) -> Problem:
         for one in sent
         if one not in blocked
     ]
-    parts = [*map(waiting, blocked), *map(waiting, silent), *taken]
+    parts = [*dict.fromkeys(map(waiting, (*blocked, *silent))), *taken]
     first = (*blocked, *silent, *streams)[0]
     last = last_activity(record)
     frame, beat = divmod(progress((*silent, first)[0])[0], _beats_in_frame(design, (*silent, first)[0].name))

@@ -20,25 +20,25 @@ _BEATS_TO_ALIGN = 6
 
 def judge(design: Design, run: Run, record: Record, tolerance: Tolerance) -> Problem | None:
     if record.fault == "stopped":
-        said = record.complaints[0] if record.complaints else "$finish"
-        return Problem("assertion", f"The design stopped the simulation: {said}", record.start)
+        said = record.complaints[0] if record.complaints else "$finish or $stop"
+        return Problem("assertion", f"The design stopped the simulation: {said}", record.end)
     outputs = [_Output(link, run, record, tolerance) for link in design.outputs]
     problems = [problem for output in outputs for problem in output.problems(design)]
     if record.complaints:
         problems.append(
-            Problem("assertion", f"The design reported an error: {record.complaints[0]}", record.start)
+            Problem("assertion", f"The design reported an error: {record.complaints[0]}", record.end)
         )
     fault = bench_fault(design, run, record)
     first = min([*problems, *filter(None, [fault])], key=lambda problem: problem.clock, default=None)
     if first is None:
         return None
-    if first.kind in ("value", "unknown"):
+    if first.kind == "value":
         observed: dict[str, Observed] = {}
         for output in outputs:
             observed[output.link.tensor.name] = output.observed(
                 first.frame, observed.get(output.link.tensor.name)
             )
-        first = replace(first, observed=observed if first.beat is not None else {})
+        first = replace(first, observed=observed)
     if fault and fault is not first and fault.kind in ("hang", "extra"):
         first = replace(first, sentence=f"{first.sentence} {fault.sentence}")
     right = sum(output.share_right for output in outputs) / len(outputs)

@@ -187,18 +187,17 @@ def _pauses(design: Design, case: Case, side: Side) -> Iterator[str]:
         )
 
 
+def lacks_reset(runner: Runner, case: Case) -> bool:
+    """Whether the case passes when Verilator's registers start at zero, and not at random."""
+    is_random = runner.design.bench.simulator.random_init
+    return is_random and not any(one.problem for one in runner.run(case.runs, _NOTE, from_zero=True))
+
+
 def advice(runner: Runner, case: Case) -> Iterator[str]:
     """What else was seen to make the case pass, and settings for designs that work that way on purpose."""
     design, run, problem = runner.design, case.runs[-1], case.outcome.problem
     assert problem is not None
     wiring = design.bench.wiring
-    if design.bench.simulator.random_init and not any(
-        one.problem for one in runner.run(case.runs, _NOTE, from_zero=True)
-    ):
-        yield (
-            "The case passes when all registers start at zero, "
-            "so one that matters has no reset and no initial value."
-        )
     short, long = design.timing.reset_clocks, POWER_UP_RESET_CLOCKS
     if len(case.runs) > 1 and short < long and not attempt(runner.with_timing(reset_clocks=long), case.runs):
         yield (

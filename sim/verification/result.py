@@ -32,7 +32,8 @@ class Failure:
 
     ``kind`` is one of docs/verify.md. ``condition`` says when the design fails, and ``symptom`` how.
     ``frame`` and ``beat`` count from 0. ``clock`` is that of the first wrong beat in the ``waveform``;
-    for a hang, of the last beat that moved. ``case`` is the file that repeats it.
+    for a hang, of the last beat that moved. ``case`` is the file that repeats it. ``cause`` is in a few
+    words, where it is known.
     """
 
     test: str
@@ -43,6 +44,7 @@ class Failure:
     frame: int
     beat: int | None
     clock: int
+    cause: str | None = None
     advice: Sequence[str] = ()
     waveform: Path | None = None
     case: Path | None = None
@@ -52,7 +54,7 @@ class Failure:
         return self.clock * CLOCK_NS
 
     def lines(self) -> list[str]:
-        what = {"hang": "The last beat moved", "assertion": "That run began"}.get(self.kind, "This happens")
+        what = {"hang": "The last beat moved", "assertion": "That run ended"}.get(self.kind, "This happens")
         return [
             self.condition,
             self.symptom,
@@ -95,8 +97,7 @@ class Verification:
 
     def headline(self) -> str:
         if self.failure:
-            row = self.result and (self.result.first_fault or self.result.first_mismatch)
-            cause = f": {row.finding}" if row and row.finding and row.cause != "unknown" else ""
+            cause = f": {self.failure.cause}" if self.failure.cause else ""
             return f'Check error! {self.design} fails the test "{self.failure.test}"{cause}.'
         frames = sum(test.frames for test in self.tests)
         how = "exactly" if self.tolerance == "exact" else f"within {self.tolerance}"

@@ -1,32 +1,28 @@
 """A whole verification: read the ports, run the tests, and reduce the first failure."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from ...golden.checking import Result
-from ...golden.checking.diagnosis.tracing import Step
-from ...golden.checking.inquiry import Inquiry
 from ...golden.checking.measuring.reading import Observed
 from ...golden.checking.measuring.tolerance import EXACT, Tolerance
-from ...golden.errors import Macc9Error, warn
+from ...golden.errors import Macc9Error
 from .corners.coverage import Meter, input_goals, stall_goals
 from .corners.stimulus import Stimulus
 from .design import Design, Frame, Reading, Run
 from .designs.interface import describe_interface
+from .explaining import CASE, WAVEFORM, Explainer, compare
 from .faults import last_activity
 from .part import Part
 from .plan import ONE_FRAME, Test, plan_tests
-from .reducing import Case, advice, describe, reduce
-from .replay import Replay, read_replay, write_replay
-from .result import Failure, TestResult, Verification
+from .reducing import Case, reduce
+from .replay import Replay, read_replay
+from .result import TestResult, Verification
 from .runner import OnProgress, Outcome, Runner
 
-WAVEFORM, CASE = "failure.fst", "failure.npz"
-_CLOCKS_BEFORE, _CLOCKS_AFTER = 2000, 64
 _MOST_AIMED_FRAMES = 32
 _USUAL_FRAMES, _MOST_RANDOM_FRAMES = 12, 400
 
@@ -127,6 +123,7 @@ class _Verifier:
         most = min(max(self.runner.batch_clocks // (2 * self.runner.frame_clocks), 8), _MOST_AIMED_FRAMES)
         groups = {
             "random frames": list(usual[3:6]),
+            "special codes": stimulus.special_codes(2 * most),
             "impulses": stimulus.impulses(),
             "extreme inputs": stimulus.extremes(),
             "largest and smallest sums": stimulus.extreme_sums(most),
@@ -190,13 +187,21 @@ class _Verifier:
         )
         if cases:
             test = next(test.name for test in tests if cases[0].runs[-1] in test.runs)
-            return replace(verification, **self._failure(test, cases[0]))  # type: ignore[arg-type]
+            explainer = Explainer(part, self.runner, self.hints, has_own_frames=not self.job.frames)
+            case = cases[0] if self.job.replay else reduce(self.runner, cases[0])
+            failure, result = explainer.explain(test, case)
+            if self.job.output:
+                failure = explainer.with_files(failure, case, self.job.output, self.reading)
+            return replace(verification, failure=failure, result=result)
         self.job.on_progress(0, 1, "measuring coverage")
         stalls = stall_goals(design, [(run, outcome.record) for run, outcome in self.outcomes.items()])
         return replace(
             verification,
-            result=self._compare(
-                frames[0], {layer.name: Observed(frames[0].values[layer.name]) for layer in part.outputs}
+            result=compare(
+                part,
+                self.runner,
+                frames[0],
+                {layer.name: Observed(frames[0].values[layer.name]) for layer in part.outputs},
             ),
             coverage=[]
             if self.job.replay
@@ -216,71 +221,6 @@ class _Verifier:
         if len(outcomes) < len(test.runs):
             return TestResult(test.name, "not run", reason="an earlier test failed")
         return TestResult(test.name, "passed", frames, clocks)
-
-    def _failure(self, test: str, case: Case) -> dict[str, object]:
-        runner, folder = self.runner, self.job.output
-        if not self.job.replay:
-            case = reduce(runner, case)
-        problem, record = case.outcome.problem, case.outcome.record
-        assert problem is not None
-        condition = describe(runner.design, case)
-        if runner.plain and not self.job.frames and case.is_plain:
-            condition = f"Right on the first random frame. {condition}"
-        failure = Failure(
-            test=test,
-            kind=problem.kind,
-            condition=condition,
-            symptom=problem.sentence,
-            stream=problem.stream,
-            frame=problem.frame,
-            beat=problem.beat,
-            clock=last_activity(record) if problem.kind == "hang" else problem.clock,
-            advice=self.hints or list(advice(runner, case)),
-        )
-        if folder:
-            failure = self._with_files(failure, case, folder)
-        frame = case.runs[-1].frames[problem.frame]
-        result = self._compare(frame, problem.observed) if problem.observed else None
-        if result and not case.is_plain:
-            # The same frame is right by itself, so a cause that is only likely would mislead.
-            rows = (
-                row if row.confidence == "confirmed" else replace(row, finding=None) for row in result.rows
-            )
-            result = replace(result, rows=tuple(rows), trace=None)
-        return {"failure": failure, "result": result}
-
-    def _with_files(self, failure: Failure, case: Case, folder: Path) -> Failure:
-        """The verdict stands even if they cannot be made."""
-        runner = self.runner
-        after = 4 * runner.clocks(case.runs[-1]) if failure.kind == "assertion" else _CLOCKS_AFTER
-        window = max(failure.clock - _CLOCKS_BEFORE, 0), failure.clock + after
-        try:
-            write_replay(
-                Replay(case.runs, self.reading, runner.seed, runner.design.timing.linger),
-                self.part,
-                folder / CASE,
-            )
-            failure = replace(failure, case=folder / CASE)
-            self.job.on_progress(0, 1, "building for the waveform")
-            runner.run(case.runs, "writing the waveform", waves=(folder / WAVEFORM, *window))
-        except (Macc9Error, OSError) as error:
-            warn(f"the waveform was not written: {error}")
-        return replace(failure, waveform=folder / WAVEFORM) if (folder / WAVEFORM).exists() else failure
-
-    def _compare(self, frame: Frame, observed: Mapping[str, Observed]) -> Result:
-        self.job.on_progress(0, 1, "diagnosing")
-        part, tolerance = self.part, self.job.tolerance
-        steps = [
-            Step.measured(layer, frame.values[layer.name], observed[layer.name], tolerance)
-            for layer in part.outputs
-        ]
-        given = {tensor.name: frame.values[tensor.name] for tensor in part.inputs}
-        result = Inquiry(tolerance).answer(steps, part.network, given_tensors=given)
-        return replace(
-            result,
-            expected=f"{part.network.source} ({part.network.arithmetic})",
-            actual=self.runner.design.name,
-        )
 
 
 def _skipped_rules(design: Design) -> Iterator[TestResult]:

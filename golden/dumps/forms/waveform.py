@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -188,10 +188,11 @@ def read_waveform(file: DumpFile) -> list[Contents]:
                 f"{path}: {name} has no transfer. {clock} rises {int(is_watched.sum()):,} times in the part "
                 f"that was read, but never with {condition} high"
             )
-        taken = clocks.rearranged(lambda rows: rows[moves])
+        breach = _breach(clocks, is_watched, lanes, valid, ready) if valid and ready else ""
+        taken = replace(clocks.rearranged(lambda rows: rows[moves]), breach=breach)
         rule = f"rising edges of {clock}" + f" with {condition} high" * bool(valid or ready)
         span = f"from {taken.describe(0)} to {taken.describe(-1)}"
-        note = f"Took {int(moves.sum()):,} transfers of {name} on {rule}, {span}."
+        note = f"Took {int(moves.sum()):,} transfers of {name} on {rule}, {span}. {breach}".strip()
         return [_contents(path, lanes, taken, is_unsure[moves], note)]
 
 
@@ -232,6 +233,23 @@ def _transfers(edges: Array, is_watched: Array, controls: Sequence[_Control]) ->
         moves &= (levels != 0) & np.logical_or.accumulate(levels != _X)
         is_unsure |= levels == _X
     return moves, is_unsure
+
+
+def _breach(clocks: Times, is_watched: Array, lanes: Sequence[Any], valid: _Control, ready: _Control) -> str:
+    """A beat must stay as it is until it is taken."""
+    levels, signals = valid.before(clocks.ticks), [one.signal for one in lanes]
+    waits = (levels == 1) & (ready.before(clocks.ticks) == 0) & is_watched
+    for edge in np.flatnonzero(waits[:-1] & is_watched[1:]).tolist():
+        before, after = (
+            [one.value_at(int(tick) - 1) for one in signals] for tick in clocks.ticks[edge : edge + 2]
+        )
+        if levels[edge + 1] != 1 or before != after:
+            what = f"{valid} falls" if levels[edge + 1] != 1 else "the data changes"
+            return (
+                f"The handshake is broken at {clocks.describe(edge)}: {what} while {ready} is low, "
+                "so a beat is lost."
+            )
+    return ""
 
 
 def _contents(path: Path, lanes: Sequence[Any], times: Times, is_unsure: Array, note: str) -> Contents:

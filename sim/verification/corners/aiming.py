@@ -185,10 +185,10 @@ class Aimer:
             noise = self.random.uniform(-1, 1, values.shape) * (self.limits[1] - self.limits[0]) / 8
             windows.append((filter, np.clip(np.rint(values + noise), *self.limits).astype(np.int64)))
         for _ in range(1 if self.operation.accumulation.is_plain else _CORRECTIONS):
-            for (filter, values), (_, total), found in zip(
+            for (filter, window), (_, total), found in zip(
                 windows, targets, self._sums(windows), strict=True
             ):
-                self._move(self._weights[filter], values, math.trunc((total - found) / self._scale))
+                self._move(self._weights[filter], window, math.trunc((total - found) / self._scale))
         return self.frame(windows)
 
     def _move(self, weights: Array, values: Array, change: int) -> None:

@@ -19,6 +19,7 @@ from .coverage import Meter
 Item = TypeVar("Item")
 
 _AMPLITUDES = (1, 1 / 4, 1 / 16, 1 / 128)
+_SPECIAL_PIXELS = 1024
 _MOST_AIMED_BITS = 56
 _SEARCH_STEPS = 400
 _SEARCH_MACS = 200_000_000
@@ -33,6 +34,16 @@ def _limits(tensor: Tensor) -> tuple[float, float, float]:
 
 def _typed(tensor: Tensor, values: Array) -> Array:
     return values.astype(tensor.encoding.format.dtype if tensor.encoding else np.float32)
+
+
+def _special_codes(tensor: Tensor) -> Array:
+    """The ends of the range count twice."""
+    low, zero, high = _limits(tensor)
+    if tensor.encoding is None:
+        return np.array([low, high, 0.0, -0.0, 0.5], np.float32)
+    middle = int(high) // 2
+    codes = [low, low, high, high, low + 1, high - 1, zero, zero - 1, zero + 1, 0, -1, middle, middle + 1]
+    return np.array([code for code in codes if low <= code <= high], tensor.encoding.format.dtype)
 
 
 def _chunks(items: Sequence[Item], size: int, most: int) -> list[Sequence[Item]]:
@@ -85,6 +96,26 @@ class Stimulus:
         return [
             self.part.frame(f"random frame {n + 1}", self._noise(amplitudes[n % len(amplitudes)]))
             for n in range(first, count)
+        ]
+
+    def special_codes(self, most: int) -> list[Frame]:
+        """Codes that need care, among ordinary values: a frame that is full of them only saturates."""
+
+        def sprinkled(number: int) -> dict[str, Array]:
+            noise, share = self._noise(self.amplitudes[number % 2]), (0.25, 0.1, 0.03)[number % 3]
+            return self._each_input(
+                lambda tensor: np.where(
+                    self.random.random(tensor.shape) < share,
+                    self.random.choice(_special_codes(tensor), tensor.shape),
+                    noise[tensor.name],
+                )
+            )
+
+        pixels = min(math.prod(tensor.shape[2:]) for tensor in self.part.inputs)
+        count = min(max(_SPECIAL_PIXELS // pixels, 3), most)
+        return [
+            self.part.frame(f"special codes among random values, frame {n + 1}", sprinkled(n))
+            for n in range(count)
         ]
 
     def impulses(self) -> list[Frame]:

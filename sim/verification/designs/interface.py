@@ -7,6 +7,7 @@ from ..design import Design
 from ..ports.axi_lite import REGISTERS, WRITE_ADDRESS, WRITE_RESPONSE
 from ..ports.control import DONE, START
 from ..ports.detection import read_requests
+from .questions import is_pipeline
 
 
 def describe_interface(design: Design) -> list[tuple[str, str]]:
@@ -15,7 +16,7 @@ def describe_interface(design: Design) -> list[tuple[str, str]]:
 
 def _lines(design: Design) -> Iterator[tuple[str, str]]:
     wiring = design.bench.wiring
-    yield "clock", ", ".join(port.name for port in wiring.clocks)
+    yield "clock", ", ".join(port.name for port in wiring.clocks) or "none"
     yield (
         "reset",
         ", ".join(f"{port.name}, active {'low' if port.inverted else 'high'}" for port in wiring.resets)
@@ -69,7 +70,9 @@ def _ports(design: Design, stream: Stream) -> str:
     if stream.kind == "memory":
         others = [port.name for port in stream.ports if port not in data]
         return f"{parts[0]}, a memory with {', '.join(others)}" + f", {latency}" * stream.is_input
-    if stream.follows == read_requests(stream):
+    if is_pipeline(stream):
+        parts.append(f"no valid, {latency.removeprefix('read in ')} after the input")
+    elif stream.follows == read_requests(stream):
         parts.append(f"at {design.bench.wiring[stream.follows].fields['data'][0]} after done, {latency}")
     roles = {"valid": stream.valid, "ready": stream.ready} | {
         role: ports for role, ports in stream.fields.items() if role != "data"

@@ -10,7 +10,7 @@ from ....golden.errors import Macc9Error
 from ...streams import Stream
 from ..packing import lane_choices, value_bits
 from ..ports.control import DONE, START
-from ..ports.detection import Carrier, Detected
+from ..ports.detection import Carrier, Detected, read_requests
 from ..ports.port_pool import name_of
 from ..ports.settings import Settings
 
@@ -56,6 +56,10 @@ def open_questions(found: Detected, settings: Settings) -> Iterator[tuple[str, l
                 (f"{carrier.tensor.name} {topic}", answers) for topic, answers in _packing_questions(carrier)
             )
     latencies = [1, 0, 2] if any(_has_unknown_latency(stream) for stream in wiring.streams) else [1]
+    if any(is_pipeline(stream) for stream in wiring.streams):
+        latencies += range(3, _MOST_READINGS - 7)
+    elif (settings.latency or 0) > 2 and any(stream.accesses for stream in wiring.streams):
+        raise Macc9Error(f"the latency of a memory must be 0, 1 or 2, but it is {settings.latency}")
     latencies = latencies if settings.latency is None else [settings.latency]
     yield "latency", [Answer(latency, f"latency={latency}") for latency in latencies]
     orders, holds = ["before"], [False]
@@ -83,6 +87,11 @@ def open_questions(found: Detected, settings: Settings) -> Iterator[tuple[str, l
 def is_streamed(stream: Stream, beats: float) -> bool:
     """Whether an input comes beat by beat, and is not there as a whole, in a memory or on wide ports."""
     return stream.kind != "memory" and (bool(stream.valid) or beats > 1)
+
+
+def is_pipeline(stream: Stream) -> bool:
+    """Whether it is an output with no valid, whose beats come a fixed time after those of the input."""
+    return stream.kind == "read" and stream.follows != read_requests(stream)
 
 
 def _has_unknown_latency(stream: Stream) -> bool:

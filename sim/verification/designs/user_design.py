@@ -20,7 +20,7 @@ from ..ports.control import DONE, START
 from ..ports.detection import Carrier, Detected, detect, read_requests
 from ..ports.settings import Settings
 from .loading import load_traffic, register_traffic
-from .questions import Answer, is_streamed, likeliest_first, open_questions
+from .questions import Answer, is_pipeline, is_streamed, likeliest_first, open_questions
 
 MOST_PATIENCE = 20_000_000
 
@@ -39,7 +39,21 @@ def read_design(part: Part, settings: Settings, simulator: Simulator) -> list[Re
         questions = dict(open_questions(found, settings))
     bench = StreamBench(module, found.wiring, simulator, [Path(part.network.source).parent])
     builder = _Builder(part, settings, found, bench, questions)
-    return [builder.reading(answers) for answers in likeliest_first(questions)]
+    readings = [builder.reading(answers) for answers in likeliest_first(questions)]
+    possible = [reading for reading in readings if not _lacking_valid(reading.design)]
+    if not possible or possible[0].hints:
+        raise Macc9Error(
+            f"cannot find the valid signal of {_lacking_valid(readings[0].design)} among the ports of "
+            f"{settings.top}. Name it with --set output.valid=PORT. An output can do without one only if "
+            "it has one beat for each beat of the input"
+        )
+    return possible
+
+
+def _lacking_valid(design: Design) -> str | None:
+    counts = {link.packing.stream.name: link.packing.count for link in design.links}
+    streams = filter(is_pipeline, design.bench.wiring.streams)
+    return next((one.name for one in streams if counts[one.name] != counts.get(one.follows or "")), None)
 
 
 @dataclass(eq=False)
@@ -115,7 +129,7 @@ class _Builder:
         wiring = self.found.wiring
         streams = [link.packing.stream for link in links]
         repeats_setup = any(not wiring[name].once and one.stage for name, one in self.setup.items())
-        has_streams = all(one.valid and one.kind != "read" and "address" not in one.fields for one in streams)
+        has_streams = all(is_pipeline(one) or (one.valid and "address" not in one.fields) for one in streams)
         return has_streams and not repeats_setup and (START not in wiring or bool(wiring[START].ready))
 
     def _untested(

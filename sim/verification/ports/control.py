@@ -19,7 +19,9 @@ def _inputs(pool: PortPool, role: str, names: Sequence[str] | None) -> Ports:
     return tuple(port for name in names for port in pool.take_named(name, role, is_input=True, one_bit=True))
 
 
-def find_clocks(pool: PortPool, settings: Settings) -> Ports:
+def find_clocks(pool: PortPool, settings: Settings, text: str) -> Ports:
+    if not re.search(r"\b(pos|neg)edge\b", text) or settings.clock is not None:
+        return _inputs(pool, "clock", settings.clock)
     return _inputs(pool, "clock", settings.clock) or pool.missing("the clock", "--clock PORT", is_input=True)
 
 

@@ -69,7 +69,10 @@ class _Detector:
             if (bundle := named_bundle(pool, table, key, is_input=key != "output"))
         ]
         self.control = Control(pool, settings)
-        clocks, resets = find_clocks(pool, settings), find_resets(pool, settings, self.module.text)
+        clocks, resets = (
+            find_clocks(pool, settings, self.module.text),
+            find_resets(pool, settings, self.module.text),
+        )
         self._tie_usual()
         self.streams += find_axi_lite(pool, settings.registers, self.ties)
         bundles = find_bundles(
@@ -251,7 +254,9 @@ class _Detector:
         if stream.valid:
             return stream
         if self.control.done is None:
-            self.pool.missing(f"the valid signal of {stream.name}", "--set output.valid=PORT", is_input=False)
+            # A pipeline of fixed latency, which gives a beat for each one that it takes.
+            source = next(one for one in reversed(self.streams) if one.is_input)
+            return replace(stream, kind="read", follows=source.name)
         return replace(stream, valid=self.control.done.valid, kind=self.control.done.kind, follows=START)
 
     def _refuse_unknown(self, bundles: Sequence[Bundle]) -> None:

@@ -19,7 +19,7 @@ _RANGES = {
     "pack": (1, 1 << 20),
     "width": (1, 64),
     "flush": (0, 1 << 24),
-    "latency": (0, 2),
+    "latency": (0, 255),
     "reset_clocks": (1, 1 << 24),
     "reset_wait": (0, 1 << 24),
     "frame_gap": (0, 1 << 24),

@@ -199,3 +199,11 @@ def test_a_real_simulators_file_with_a_signal_for_each_channel(case, tmp_path, f
         read_dump(path, network, DumpOptions(signal="out_0,out_1,out_2")).layers["layer_00"].contents.times
     )
     assert (times.describe(0), times.describe(11)) == ("25 ns", "245 ns")
+
+
+def test_a_beat_that_does_not_wait_for_ready_is_named(case):
+    clocks = stalled(case[2])
+    del clocks[8:10]
+    outcome = check(case, vcd(clocks), "--signal", "m_axis_tdata")
+    assert outcome.status == 1
+    assert "The handshake is broken at 90 ns: the data changes while m_axis_tready is low" in outcome.stdout

@@ -9,7 +9,7 @@ from macc9.sim.verification.part import Part
 from support.rtl_designs import add_three
 
 
-def design_of(folder, ports, *, body="", shape=(2, 3, 4), type="int8", **settings):
+def design_of(folder, ports, *, body="always @(posedge n) ;", shape=(2, 3, 4), type="int8", **settings):
     """``ports`` are names, after < for an input and > for an output, and with /BITS if they are wide."""
     declared = []
     for word in ports.split():
@@ -223,7 +223,7 @@ STREAMS = "<clk <rst <in_data/16 <in_valid >out_data/16 >out_valid"
         (f"{STREAMS} <s_axi_awvalid <s_axi_awaddr/4", {}, "--write 0x00=0x81"),
         (f"{STREAMS} >m_axi_awvalid <m_axi_awready", {}, "is a master on the AXI bus"),
         (STREAMS.replace("clk", "tick"), {}, "cannot find the clock.*--clock"),
-        (STREAMS.replace(">out_valid", ""), {}, "cannot find the valid signal of out_data"),
+        (STREAMS.replace("/16 >out_valid", "/8"), {}, "cannot find the valid signal of out_data"),
         (STREAMS.replace("in_data/16", "in_data/6"), {}, "in_data has 6 bits"),
         (STREAMS, {"tie": {"rst": 2}}, "2 does not fit the 1 bits of rst"),
         (STREAMS, {"input": {"valid": "in_vallid"}}, "Did you mean in_valid"),

@@ -3,7 +3,7 @@
 import pytest
 import pywellen
 
-from macc9.sim.verification import verifying
+from macc9.sim.verification import explaining, verifying
 from support.rtl_designs import verify_with_bug
 
 NAMES = ("axis_conv", "conv_pool", "dense")
@@ -26,7 +26,8 @@ def test_a_right_design_passes_and_every_corner_is_reached(name, simulator, tmp_
 def test_every_bug_is_found_and_half_of_them_pass_one_plain_frame(name, tmp_path, monkeypatch):
     # Reducing takes most of the time, and has tests of its own below.
     monkeypatch.setattr(verifying, "reduce", lambda runner, case: case)
-    monkeypatch.setattr(verifying, "advice", lambda runner, case: ())
+    monkeypatch.setattr(explaining, "advice", lambda runner, case: ())
+    monkeypatch.setattr(explaining, "lacks_reset", lambda runner, case: False)
     found = {bug: verify_with_bug(name, bug, tmp_path) for bug in BUGS}
     assert [bug for bug in BUGS if found[bug].match] == []
     assert sum(one.tests[0].status == "passed" for one in found.values()) >= len(BUGS) / 2
@@ -52,6 +53,7 @@ def test_every_bug_is_found_and_half_of_them_pass_one_plain_frame(name, tmp_path
         ("conv_pool", 22, "value", "Only frame 17 of 17 fails"),
         ("conv_pool", 23, "value", "Right when frames are apart"),
         ("dense", 7, "unknown", "Address 2 of out_data was not written before done"),
+        ("dense", 16, "hang", "done has stayed high since frame 1"),
         ("dense", 12, "value", "The input is: sums on rounding ties"),
     ],
 )

@@ -78,6 +78,28 @@ STYLES = {
           always @(posedge clk)
             {valid_out, byte, final} <= #1 {!rst, data_in[15:8] + 8'd3, data_in[7:0] + 8'd3};
         endmodule""",
+    "fixed_latency": """
+        module top(input clk, input [15:0] pixel_in, output [15:0] pixel_out);
+          reg [79:0] stages;
+          assign pixel_out = stages[79:64];
+          always @(posedge clk) stages <= {stages, pixel_in[15:8] + 8'd3, pixel_in[7:0] + 8'd3};
+        endmodule""",
+    "combinational": "module top(input [7:0] a, output [7:0] y); assign y = a + 8'd3; endmodule",
+    "start_with_the_first_pixel": """
+        module top(input clk, rst, start, input [7:0] pixel, output reg [7:0] result, output reg valid, done);
+          reg [4:0] n;
+          always @(posedge clk) begin
+            {valid, done, result} <= {!rst && (start || n != 0), !rst && n == 23, pixel + 8'd3};
+            n <= rst || n == 23 ? 0 : n + (start || n != 0);
+          end
+        endmodule""",
+    "busy_between_frames": """
+        module top(input clk, rst, in_valid, input [7:0] in_data,
+                   output busy, out_valid, output [7:0] out_data);
+          reg [4:0] n;
+          assign {busy, out_valid, out_data} = {n != 0, in_valid && n < 24, in_data + 8'd3};
+          always @(posedge clk) n <= rst ? 0 : n + (in_valid || n >= 24);
+        endmodule""",
     "one_value_in_a_wide_word": """
         module top(input clk, input [31:0] d, input d_valid, output [31:0] q, output q_valid);
           wire signed [7:0] sum = d[7:0] + 8'd3;
@@ -85,6 +107,8 @@ STYLES = {
         endmodule""",
 }
 ASSUMED = {
+    "fixed_latency": "latency=5",
+    "start_with_the_first_pixel": "start_comes=with",
     "write_start_then_read": "latency=0",
     "video": "output.last_marks=row",
     "one_value_in_a_wide_word": "output.pack=1",
@@ -255,6 +279,7 @@ def test_each_rule_is_checked(old, new, kind, words, tmp_path):
     text = REGISTER_SLICE.replace(old, new).replace("if (in_ready)", "if (!out_valid || out_ready)")
     found = verify_text(tmp_path, text)
     assert found.failure.kind == kind and words in found.failure.symptom, found
+    assert found.failure.clock > 16
 
 
 def test_a_skipped_test_stands_in_the_verdict(tmp_path):
@@ -287,3 +312,34 @@ def test_a_module_in_a_file_of_its_name_is_found_and_its_changes_are_seen(tmp_pa
     assert verify_text(tmp_path, top)
     (tmp_path / "part.v").write_text((tmp_path / "part.v").read_text().replace("8'd3", "8'd2"))
     assert not verify_text(tmp_path, top)
+
+
+def test_a_bug_on_one_code_is_found_where_extreme_frames_would_hide_it(tmp_path):
+    model = add_three(tmp_path, (2, 2, 2))
+    layer = 'kind = "conv"\nfilters = 1\nsize = 1\nweights = { values = [9, 7], type = "int8" }\n'
+    model.write_text(model.read_text().split("kind")[0] + layer + 'sum = ["shift 3", "saturate 8"]')
+    text = """module top(input [15:0] d, input d_valid, output [7:0] q, output q_valid);
+                wire signed [7:0] a = d[7:0] == 8'h80 ? 8'h81 : d[7:0], b = d[15:8];
+                wire signed [15:0] sum = 9 * a + 7 * b >>> 3;
+                assign {q_valid, q} = {d_valid, sum > 127 ? 8'h7f : sum < -128 ? 8'h80 : sum[7:0]};
+              endmodule"""
+    assert verify_text(tmp_path, text.replace("8'h81", "8'h80"), model)
+    assert verify_text(tmp_path, text, model).failure.kind == "value"
+
+
+@pytest.mark.parametrize(
+    ("simulator", "words"),
+    [
+        ("icarus", "may lack a reset: offset"),
+        pytest.param(
+            "verilator", 'fails the test "one frame": a register has no reset', marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_a_register_with_no_reset_is_the_cause(simulator, words, tmp_path):
+    text = REGISTER_SLICE.replace(
+        "  assign", "reg [6:0] offset; always @(posedge clk) offset <= {offset[5:0], offset[6]};\nassign"
+    )
+    output = tmp_path / "out" if simulator == "icarus" else None
+    found = verify_text(tmp_path, text.replace("8'd3}", "8'd3 + offset}"), simulator=simulator, output=output)
+    assert words in str(found), found
