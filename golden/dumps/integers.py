@@ -1,13 +1,15 @@
 """The integers in one of a user's files, such as the weights of a design. No network is needed."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import Macc9Error
+from ..errors import Macc9Error, warn
 from ..files import StrPath
 from ..network import Array
 from .contents import Contents
@@ -49,12 +51,31 @@ def read_integers(
         raise Macc9Error(
             f"{contents.source}: value {int(unknown.argmax()):,} is X, or its address is missing"
         )
+    digits = contents.bits if contents.kind == "words" else None
+    if digits and digits < storage.width and storage.signed and values.max(initial=0) >> digits - 1:
+        warn(
+            f"{contents.source}: its words have {digits} bits, so as {storage.type_name} none is negative. "
+            f"If they are signed, give the type int{digits}"
+        )
     values = values.astype(np.uint64 if storage.dtype == np.uint64 else np.int64)
     return (
         values.reshape(contents.shape)
         if contents.shape and np.prod(contents.shape) == values.size
         else values
     )
+
+
+@contextmanager
+def options_as_keys() -> Iterator[None]:
+    """For a file whose options are keys of a description, and not flags."""
+    try:
+        yield
+    except Macc9Error as error:
+        if flag := re.search(r" --(radix|pack|line|column|word-bits|deep)\b", str(error)):
+            raise Macc9Error(
+                f"{error}. For this file, that is the key {flag[1].replace('-', '_')} in the description"
+            ) from None
+        raise
 
 
 def read_reals(path: StrPath, options: DumpOptions | None = None, *, array: str | None = None) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..dumps import DumpOptions
 from ..dumps.forms import SUFFIXES
-from ..dumps.integers import read_integers, read_reals
+from ..dumps.integers import options_as_keys, read_integers, read_reals
 from ..errors import Macc9Error, errors_at, warn
 from ..files import StrPath, read_text
 from ..formats import FixedFormat
@@ -88,7 +88,8 @@ def _read_codes(tensor: Input, format: FixedFormat, path: StrPath) -> Array:
     options = DumpOptions.parse(**given).over(
         DumpOptions(type="int", width=format.bits, signed=format.signed)
     )
-    codes = read_integers(path, options, count=math.prod(tensor.shape[1:]))
+    with options_as_keys():
+        codes = read_integers(path, options, count=math.prod(tensor.shape[1:]))
     return codes if codes.ndim > 1 else codes.reshape(tensor.file_shape[1:])
 
 

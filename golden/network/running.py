@@ -106,7 +106,7 @@ def input_misfits(network: Network, reals: Mapping[str, Array]) -> dict[str, str
     found = {
         tensor.name: misfit(f"the input {tensor.name!r}", reals[tensor.name], tensor.encoding)
         for tensor in network.inputs
-        if tensor.name in reals and tensor.encoding and tensor.encoding.format.is_ap_fixed
+        if tensor.name in reals and tensor.encoding and tensor.encoding == Encoding.of(tensor.encoding.format)
     }
     return {name: sentence for name, sentence in found.items() if sentence}
 

@@ -49,6 +49,7 @@ class Arithmetic:
         self.unused = {name for name in self.settings if name in own or name in own.get("tables", {})}
         self.given: dict[str, Table] = {}
         self.used: set[str] = set()
+        self.doubts: list[str] = []
 
     def source(self, name: str, settings: Any) -> Source:
         return Source(name, settings, *self.place)
@@ -69,7 +70,7 @@ class Arithmetic:
                     raise Macc9Error(f"expected one row, or {channels} rows; found {len(table.values)}")
                 return table
 
-        return Chain(find_table, point)
+        return Chain(find_table, point, doubts=self.doubts)
 
     def read(self, key: str, chain: Chain, default: tuple[str, ...] = ()) -> Steps:
         texts = self.entry.items(key, str) if key in self.entry.values else default
@@ -146,20 +147,20 @@ class Arithmetic:
             )
         self.read(key, chain, default)
         if chain.activation is not None:
+            if named == "leaky" and "slope" not in self.settings:
+                raise Macc9Error('a leaky activation needs its slope, such as slope = "26/256"')
             with errors_at("activation"):
                 chain.activate()
         if "type" in entry:
             format = entry.format("type")
             assert format is not None
-            chain.move_point(point_of(format), format.rounding)
+            chain.round_to(register := register_format(entry.get("type", str)))
             if not _holds(format, self._bounds(chain, bounds), strictly=True):
-                chain.steps += fit_steps(register_format(entry.get("type", str)))
+                chain.steps += fit_steps(register)
         else:
             format = _found_format(chain, self._bounds(chain, bounds), like)
         if unused := sorted(self.unused - self.used):
-            raise Macc9Error(
-                f"no step uses the table {unused[0]}. Use it, as in 'multiply {unused[0]}', or remove it"
-            )
+            raise Macc9Error(f"no step uses the table {unused[0]}. Name it in a step, or remove it")
         return tuple(chain.steps), encoding_of(
             entry, format, like if like and like.format == format else None
         )

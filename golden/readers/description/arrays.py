@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...dumps import DumpOptions
-from ...dumps.integers import read_integers, read_reals
+from ...dumps.integers import options_as_keys, read_integers, read_reals
 from ...errors import Macc9Error, errors_at, shorten
 from ...formats import Encoding, FixedFormat
 from ...formats.fitting import misfit
@@ -124,7 +124,8 @@ class Source:
             return read_reals(path, options, array=array)
         if self.format:
             options = options.over(DumpOptions(type="int", width=self.format.bits, signed=self.format.signed))
-        return read_integers(path, options, array=array, count=count)
+        with options_as_keys():
+            return read_integers(path, options, array=array, count=count)
 
     def _filled(self, text: str) -> str:
         return re.sub(r"\{(\w+)\}", lambda found: self.names.get(found[1], found[0]), text)
@@ -145,6 +146,11 @@ class Source:
         if array.dtype.kind not in "if" or not array.size:
             raise Macc9Error(
                 f"expected numbers of at most 64 bits, in rows of one length; found {shorten(str(values))}"
+            )
+        is_unclear = array.dtype.kind == "i" and array.any() and "real" not in self.entry.values
+        if is_unclear and self.format and self.format.fraction_bits:
+            raise Macc9Error(
+                "these whole numbers could be codes or real values. Add real = false or real = true"
             )
         return array.astype(np.float64) if self.entry.get("real", bool) else array
 

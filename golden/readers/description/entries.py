@@ -10,6 +10,14 @@ from ...geometry import Pair
 
 Value = TypeVar("Value")
 
+USUAL_WORDS = {
+    "kernel": "size",
+    "kernel_size": "size",
+    "pad": "padding",
+    "steps": "sum",
+    "sum": "steps",
+    "units": "filters",
+}
 _TYPE_WORDS = {
     int: "a whole number",
     float: "a number",
@@ -23,6 +31,8 @@ _TYPE_WORDS = {
 def nearest(word: str, words: Iterable[str]) -> str:
     """The end of a message about a ``word`` that is none of the ``words``."""
     known = sorted(set(words))
+    if USUAL_WORDS.get(word.lower()) in known:
+        return f"Did you mean {USUAL_WORDS[word.lower()]!r}?"
     if close := get_close_matches(word[:60].lower(), known, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Use one of: {', '.join(known[:30])}" if known else "There are none to choose from"

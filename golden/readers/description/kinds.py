@@ -126,7 +126,14 @@ def _convolution(kind: str) -> Callable[[Entry, Arithmetic, Sequence[Tensor]], B
         if not is_typed and not any(key in entry.values for key in SUM_KEYS):
             raise OpenArithmetic(
                 "its arithmetic is not stated. Give sum, such as sum = ['shift 8', 'saturate 8'], "
-                "or let 'macc9 infer' find it"
+                "or let 'macc9 infer' find it. "
+                "Types alone are enough only if the input and the weights both have binary points"
+            )
+        if source.zero_point and not {"pad_value", "input_zero_point"} & set(entry.values):
+            zero = source.zero_point
+            arithmetic.doubts.append(
+                f"the input's zero point is not subtracted. Give input_zero_point = {zero} to subtract it, "
+                f"or pad_value = {zero} if the bias already makes up for it"
             )
         steps, encoding = arithmetic.ending("sum", arithmetic.chain(filters, point), layer.sum_bounds())
         scales = layer.sum_scales if point is None else np.full(filters, 2.0 ** (layer.held_bits - point))
@@ -239,8 +246,8 @@ def _form(tensor: Tensor) -> str:
     return f"{format_shape(tensor.shape[1:])} {tensor.encoding.format if tensor.encoding else 'float32'}"
 
 
-_WEIGHTED = ("filters", "weights", *ZERO_POINT_KEYS, *SUM_KEYS, *RESULT_KEYS)
-_SLIDING = (*_WEIGHTED, *WINDOW_KEYS, "dilation", "pad_value")
+_WEIGHTED = ("filters", "weights", "pad_value", *ZERO_POINT_KEYS, *SUM_KEYS, *RESULT_KEYS)
+_SLIDING = (*_WEIGHTED, *WINDOW_KEYS, "dilation")
 KINDS = {
     "conv": Kind(_convolution("conv"), (*_SLIDING, "groups"), has_weights=True),
     "depthwise": Kind(_convolution("depthwise"), _SLIDING, has_weights=True),

@@ -50,7 +50,10 @@ def _parse(path: StrPath) -> dict[str, Any]:
         except ValueError as error:
             place = re.search(r"at line (\d+)", str(error))
             line = f": {shorten(text.split(chr(10))[int(place[1]) - 1].strip(), 70)}" if place else ""
-            advice = "Text needs quotes, a path needs / and not \\, and a { } table must stay on one line"
+            advice = (
+                "Text needs straight quotes, a path needs / and not \\, a { } table must stay on one line, "
+                "and each layer begins with [[layer]]"
+            )
             raise Macc9Error(f"this is not valid TOML. {error}{line}. {advice}") from None
 
 
@@ -60,6 +63,7 @@ class Description:
     def __init__(self, path: StrPath) -> None:
         self.path, document = path, _parse(path)
         self.misfits: dict[str, list[str]] = {}
+        self.doubts: dict[str, list[str]] = {}
         with errors_at(path):
             if (version := document.get("version")) != VERSION or type(version) is not int:
                 newer = type(version) is int and version > VERSION
@@ -117,7 +121,7 @@ class Description:
             encoding = encoding_of(entry, format)
         # With no scale, a picture's bytes are the codes.
         steps = known.preprocessing if known else Preprocessing()
-        if encoding and not encoding.format.is_ap_fixed and "real_scale" not in entry:
+        if encoding and encoding.format.fraction_bits == 0 and "real_scale" not in entry:
             steps = replace(steps, divisor=1.0)
         with errors_at("picture"):
             steps = _picture(Entry(entry.get("picture", dict, default={}), PICTURE_KEYS), steps, shape)
@@ -152,14 +156,16 @@ class Description:
 
     def _over_structure(self, structure: Network, listed: list[dict[str, Any]]) -> list[dict[str, Any]]:
         entries: list[dict[str, Any]] = [{"index": layer.index} for layer in structure.layers]
+        taken = set()
         for keys in listed:
             index = keys.get("index")
-            if type(index) is not int or not 0 <= index < len(entries) or len(entries[index]) > 1:
+            if type(index) is not int or not 0 <= index < len(entries) or index in taken:
                 raise Macc9Error(
                     f"with a structure, each [[layer]] needs its own index, "
                     f"from 0 to {len(entries) - 1}; found {index}"
                 )
             entries[index] = keys
+            taken.add(index)
         return entries
 
     def add(self, own: dict[str, Any]) -> Layer:
@@ -219,9 +225,10 @@ class Description:
         name = entry.get("name", str, default=f"layer_{index:02d}")
         number = 1 + sum(bool(layer.parameter_count) for layer in self.builder.layers)
         names = {"name": name, "index": str(index), "number0": str(number - 1), "number": str(number)}
-        return sources, kind.build(
-            entry, Arithmetic(entry, own, self.folder, names, self.misfits.setdefault(name, [])), sources
-        )
+        arithmetic = Arithmetic(entry, own, self.folder, names, self.misfits.setdefault(name, []))
+        built = kind.build(entry, arithmetic, sources)
+        self.doubts[name] = arithmetic.doubts
+        return sources, built
 
     def _sources(self, entry: Entry, joins: bool) -> list[Tensor]:
         tensors = self.builder.tensors
@@ -245,6 +252,9 @@ class Description:
                     f"outputs: no layer is named {shorten(name)}. {nearest(name, self.builder.tensors)}"
                 )
         misfits = tuple(dict.fromkeys((name, one) for name, found in self.misfits.items() for one in found))
+        for name, doubts in self.doubts.items():
+            for doubt in dict.fromkeys(doubts):
+                warn(f"{self.path}: layer {name}: {doubt}")
         for _, sentence in misfits:
             warn(f"{self.path}: {sentence}")
         return Network(

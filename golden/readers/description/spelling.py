@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 from ...errors import Macc9Error, errors_at, shorten
 from ...formats import FixedFormat, Overflow, Rounding, widen
@@ -30,8 +31,16 @@ from .entries import fixed_format, nearest, one_of
 MAX_STEPS = 64
 MAX_STEP_LENGTH = 1000
 ROUNDINGS = {mode.word: mode for mode in Rounding} | {mode.lower(): mode for mode in Rounding}
-ACTIVATIONS = {"linear": (), "relu": ("relu",), "leaky": ("if negative: multiply slope",)}
+ACTIVATIONS = {
+    "linear": (),
+    "relu": ("relu",),
+    "relu6": ("clamp 0 6.0",),
+    "leaky": ("if negative: multiply slope",),
+}
 
+MAX_WORD_BITS = 128
+
+_REAL = re.compile(r"-?\d*\.\d+|-?\d+/\d+")
 _TYPE = re.compile(r"(u?int\d|ap_u?(fixed|int)|u?q\d).*")
 _NUMBER = re.compile(r"[-+]?(0x[0-9a-f]{1,64}|[0-9]{1,77})")
 _TABLE_AND_NUMBER = re.compile(
@@ -62,9 +71,13 @@ def point_of(format: FixedFormat | None) -> int | None:
 
 
 def register_format(text: str) -> FixedFormat:
-    """A type that values are put into. A bare ``intN`` wraps, as a register does."""
+    """A type that values are put into. A bare ``intN`` rounds down and wraps, as a register does."""
     format = fixed_format(text)
-    return format if format.is_ap_fixed or "<" in text else replace(format, overflow=Overflow.WRAP)
+    return (
+        format
+        if format.is_ap_fixed or "<" in text
+        else replace(format, rounding=Rounding.FLOOR, overflow=Overflow.WRAP)
+    )
 
 
 @dataclass
@@ -72,7 +85,8 @@ class Chain:
     """Steps as they are read. ``point`` is the number of fraction bits after them, if it is known.
 
     ``format`` is the type that the last wrap, saturation or cast named. ``activation`` has the words that
-    the step ``activation`` stands for, until they are used.
+    the step ``activation`` stands for, until they are used. ``doubts`` are about words that
+    may not mean what their writer thinks.
     """
 
     find_table: FindTable
@@ -80,6 +94,8 @@ class Chain:
     activation: Sequence[str] | None = None
     steps: list[Step] = field(default_factory=list)
     format: FixedFormat | None = None
+    doubts: list[str] = field(default_factory=list)
+    _fraction_shift: Shift | None = None
 
     def read(self, texts: Sequence[str]) -> Steps:
         if len(texts) > MAX_STEPS or any(len(text) > MAX_STEP_LENGTH for text in texts):
@@ -96,8 +112,19 @@ class Chain:
             self.steps.append(Shift(self.point - point, rounding if point < self.point else Rounding.FLOOR))
         self.point = point
 
-    def cast(self, format: FixedFormat) -> None:
+    def round_to(self, format: FixedFormat) -> None:
+        """The rounding of a cast. On plain integers it is that of a fraction just multiplied by."""
+        if self._fraction_shift and self.steps[-1] is self._fraction_shift:
+            self.steps[-1] = replace(self._fraction_shift, rounding=format.rounding)
+        if self.point and not format.is_ap_fixed:
+            self.doubts.append(
+                f"{FixedFormat(format.bits, signed=format.signed)} has no binary point, so it keeps all "
+                f"{self.point} fraction bits. To drop some, add a shift or give a type such as Q8.8"
+            )
         self.move_point(point_of(format), format.rounding)
+
+    def cast(self, format: FixedFormat) -> None:
+        self.round_to(format)
         self.steps += fit_steps(format)
         self.format = format
 
@@ -110,11 +137,14 @@ class Chain:
             )
         match text.split() or [""]:
             case ["add" | "subtract" as verb, value]:
-                self._add(self._operand(value), -1 if verb == "subtract" else 1)
+                self._add(self._level(value), -1 if verb == "subtract" else 1)
             case ["add", name, "<<" | ">>" as way, bits, *mode] if len(mode) < 2:
                 self._add_shifted(name, Shift(_number(bits) * (-1 if way == "<<" else 1), _rounding(mode)))
             case ["multiply", factor]:
                 self._multiply(factor)
+            case ["multiply", factor, mode] if _REAL.fullmatch(factor):
+                code, bits = binary_fraction(factor)
+                self.steps += [Multiply(code), Shift(bits, _rounding([mode]))]
             case ["multiply", name, "float32" | "float64" as real, *rest] if len(rest) in (1, 3):
                 self._multiply_real(self.find_table(name, False), real, rest)
             case ["shift", "left", bits]:
@@ -126,7 +156,7 @@ class Chain:
             case ["wrap" | "saturate" as verb, bits, *sign] if len(sign) < 2 and bits.isdecimal():
                 self._fit(verb, int(bits[:9]), *sign)
             case ["clamp", low, high, *rest] if rest in ([], ["to-zero"]):
-                least, most = (None if limit == "none" else self._operand(limit) for limit in (low, high))
+                least, most = (None if limit == "none" else self._level(limit) for limit in (low, high))
                 self._append(Clamp(least, most, to_zero=bool(rest)))
             case ["relu"]:
                 self._append(Clamp(0))
@@ -159,6 +189,22 @@ class Chain:
             return Table(table.name, number + widen(table.values, 64) * (1 if found["plus"] else -1))
         return _of_integers(self.find_table(word, False)) if word[0].isalpha() else _number(word)
 
+    def _level(self, word: str) -> Operand:
+        """A number that is added or compared: a code, or with a decimal point a real value."""
+        if _REAL.fullmatch(word):
+            code, bits = binary_fraction(word)
+            if self.point is None or (scaled := code * Fraction(2) ** (self.point - bits)).denominator > 1:
+                lack = "no binary point is known here" if self.point is None else "it lies between two codes"
+                raise Macc9Error(f"the real value {word} cannot be used, since {lack}. Write its code")
+            return int(scaled)
+        level = self._operand(word)
+        if self.point and isinstance(level, int) and level and "x" not in word:
+            self.doubts.append(
+                f"{word} is taken as a code, which is {level / 2**self.point:g} here. "
+                f"Write {word}.0 for the real value, or {level:#x} for the code"
+            )
+        return level
+
     def _add(self, value: Operand, sign: int) -> None:
         own, gain = point_of(value.format) if isinstance(value, Table) else None, 1
         if own is not None and self.point is not None:
@@ -181,7 +227,8 @@ class Chain:
         if point and self.point is not None:
             self.point += point
         elif point:
-            self._append(Shift(point))
+            self._fraction_shift = Shift(point)
+            self._append(self._fraction_shift)
 
     def _multiply_real(self, table: Table, real: str, rest: list[str]) -> None:
         if rest[:-1] and rest[0] != "plus":
@@ -193,17 +240,21 @@ class Chain:
 
     def _fit(self, verb: str, bits: int, sign: str = "signed") -> None:
         choices = {"signed": True, "unsigned": False} | ({"symmetric": True} if verb == "saturate" else {})
+        if bits > MAX_WORD_BITS:
+            raise Macc9Error(
+                f"expected a width of at most {MAX_WORD_BITS} bits. For a limit, write: clamp 0 {bits}"
+            )
         word = Wrap(bits, one_of(sign, choices, "word"))
         low, high = word.limits
         self._append(word if verb == "wrap" else Clamp(-high if sign == "symmetric" else low, high))
         self.format = FixedFormat(bits, signed=word.signed) if bits <= 64 else None
 
     def _branch(self, *sides: list[str]) -> None:
-        chains = [Chain(self.find_table, self.point) for _ in sides]
+        chains = [Chain(self.find_table, self.point, doubts=self.doubts) for _ in sides]
         for chain, texts in zip(chains, sides, strict=True):
             if any(text.strip().startswith("if ") for text in texts):
                 raise Macc9Error("one 'if negative' cannot stand inside another")
-            chain.read([text for text in texts if text.strip()])
+            chain.read([text.strip() for text in texts if text.strip()])
         # A side that shifts by hand is taken to end at the other side's binary point.
         self.point = max((chain.point for chain in chains if chain.point is not None), default=None)
         for chain in chains:

@@ -17,7 +17,6 @@ from ...network import Action, Array, Input, Layer, Network, Operation, Preproce
 from ..m9 import save_quantized
 from .arithmetic import NAMED_TABLES
 from .reader import HWC, VERSION
-from .spelling import point_of
 from .structure import window_keys
 
 MAX_TYPED_IN = 16
@@ -149,8 +148,8 @@ class _Writer:
                 weights = convolution.weights
                 keys |= {"kind": "conv", **window_keys(convolution.window)}
                 keys |= {"groups": convolution.groups} if convolution.groups > 1 else {}
-                if sources[0] and convolution.input_zero_point != sources[0].zero_point:
-                    keys["pad_value"] = convolution.input_zero_point
+            if sources[0] and (convolution.input_zero_point or sources[0].zero_point):
+                keys["pad_value"] = convolution.input_zero_point
             keys["weights"] = self._table(layer, Table("weights", weights, convolution.weight_format))
             places = convolution.accumulation.places
             steps = {place: _words(listed) for place, listed in places.items() if listed}
@@ -168,11 +167,9 @@ class _Writer:
             return None
         if integer:
             *each, last = map(_words, integer.places.values())
-            points = {point_of(format) for format in (*integer.input_formats, integer.output_format)}
-            if (len(points) > 1 or inner.kind == "multiply") and not any(
-                text.startswith("shift") for text in last
-            ):
-                last.insert(0, "shift 0")  # From here on, the type moves no binary point.
+            if any(format.is_ap_fixed for format in integer.input_formats):
+                # After a shift, the reader follows no binary point, and takes every number as a code.
+                each = [["shift 0", *words] for words in each]
             found |= (
                 self._tables(layer, integer) | ({"each_input": each} if any(each) else {}) | {"steps": last}
             )

@@ -285,3 +285,36 @@ def test_a_description_can_be_stored_and_written_again(tmp_path, read):
     save_quantized(network, tmp_path / "a.m9")
     write_description(load(tmp_path / "a.m9"), tmp_path / "b.toml")
     np.testing.assert_array_equal(run(load(tmp_path / "b.toml"), X)["layer_00"], run(network, X)["layer_00"])
+
+
+Q_HEAD = HEAD.replace("int8", "Q4.4")
+STAGE = '[[layer]]\nkind = "activation"\n'
+
+
+@pytest.mark.parametrize(
+    ("head", "keys", "expected"),
+    [
+        (HEAD, 'steps = ["multiply 1/4", "int16<AP_RND,AP_SAT>"]', (X + 2) >> 2),
+        (HEAD, 'steps = ["multiply 1/4"]\ntype = "int16<AP_RND,AP_SAT>"', (X + 2) >> 2),
+        (HEAD, 'steps = ["multiply 1/4"]\ntype = "int16"', X >> 2),
+        (HEAD, 'steps = ["multiply 0.25 half-even"]', np.rint(X / 4)),
+        (Q_HEAD, 'steps = ["multiply 2", "add 1/2"]\nactivation = "relu6"', np.clip(2 * X + 8, 0, 96)),
+    ],
+)
+def test_fractions_and_real_values_in_steps(read, head, keys, expected):
+    np.testing.assert_array_equal(codes(read(STAGE + keys, head))[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("head", "text", "message"),
+    [
+        (Q_HEAD, STAGE + 'steps = ["clamp 0 6"]', "6 is taken as a code, which is 0.375 here"),
+        (Q_HEAD, STAGE + 'type = "int8"', "int8 has no binary point"),
+        (HEAD.replace('" }', '", zero_point = 5 }'), CONV + "sum = []", "zero point is not subtracted"),
+        (HEAD, CONV + 'sum = []\nbias = { file = "b.hex", type = "int32" }', "none is negative"),
+    ],
+)
+def test_words_that_may_mean_something_else_get_a_warning(tmp_path, read, head, text, message):
+    (tmp_path / "b.hex").write_text("fff0\n0001\n")
+    with pytest.warns(Macc9Warning, match=message):
+        read(text, head)
