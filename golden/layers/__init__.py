@@ -3,6 +3,7 @@
 from ..geometry import Window
 from .activation import Activation
 from .affine import Affine, Standardize
+from .attention import SpatialAttention
 from .averaging import AveragePool
 from .batch_norm import BatchNorm
 from .blocked import BlockedConvolution
@@ -10,6 +11,7 @@ from .convolution import Convolution, Order, as_float_convolution
 from .deconvolution import Deconvolution
 from .elementwise import Absolute, Eltwise, Power
 from .folding import FoldedNorm
+from .gaussian_yolo import GaussianYolo
 from .heads import GridDetection, Head, Region, Suppression, Yolo
 from .joining import Route, ScaleChannels, Shortcut
 from .local import Local
@@ -24,6 +26,7 @@ from .reshaping import Permute, Reshape, Slice
 from .resizing import Resize
 from .scoring import Accuracy, SoftmaxLoss
 from .selecting import Constant, DepthToSpace, Overwrite, Pad, Take, TakeAlong, Unfold
+from .separate_norm import SeparateNorm
 from .softmax import Softmax
 from .wrapping import Decode, Encode, Wrapped, in_float
 from .xnor import Xnor
@@ -47,6 +50,7 @@ __all__ = [
     "Eltwise",
     "Encode",
     "FoldedNorm",
+    "GaussianYolo",
     "GlobalAveragePool",
     "GridDetection",
     "Head",
@@ -73,10 +77,12 @@ __all__ = [
     "Resize",
     "Route",
     "ScaleChannels",
+    "SeparateNorm",
     "Shortcut",
     "Slice",
     "Softmax",
     "SoftmaxLoss",
+    "SpatialAttention",
     "Standardize",
     "Suppression",
     "TableSoftmax",

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import cast
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -57,18 +57,19 @@ class AnchorHead(Head):
     """
 
     scores_classes_apart = False
+    entries_before_classes: ClassVar[tuple[int, ...]] = (X, Y, WIDTH, HEIGHT, OBJECTNESS)
 
     anchors: Array
     sigmoid: Activation = field(default_factory=lambda: Activation("logistic"))
 
     def output_shape(self, *shapes: Shape) -> Shape:
         (shape,) = shapes
-        count = len(self.anchors)
-        expected = count * (self.classes + 5)
+        count, others = len(self.anchors), len(self.entries_before_classes)
+        expected = count * (self.classes + others)
         if len(shape) != 4 or shape[1] != expected:
             raise Macc9Error(
                 f"expected filters={expected} in the layer before, for {count} anchors x "
-                f"({self.classes} classes + 5), found {shape[1]}"
+                f"({self.classes} classes + {others}), found {shape[1]}"
             )
         return shape
 
@@ -99,10 +100,12 @@ class Region(AnchorHead):
 
     With ``cells_first`` the output is (rows, columns, anchor x entry) and x, y stay raw, as do the
     classes without ``softmax``. Otherwise it keeps its shape and those pass through the sigmoid.
+    A box whose objectness is below ``least_objectness`` scores 0.
     """
 
     softmax: bool = False
     cells_first: bool = False
+    least_objectness: float = 0.0
 
     @property
     def kind(self) -> str:
@@ -129,6 +132,9 @@ class Region(AnchorHead):
         entries = self.entries(output.transpose(2, 0, 1) if self.cells_first else output)
         x, y = self.sigmoid.reference(entries[:WIDTH]) if self.cells_first else entries[:WIDTH]
         sizes = self._sizes(np.exp(wide(entries[WIDTH:OBJECTNESS])), entries.shape[-2:])
+        if self.least_objectness:
+            entries = entries.copy()
+            entries[OBJECTNESS][entries[OBJECTNESS] < self.least_objectness] = 0
         return self._candidates(entries, x, y, sizes)
 
 

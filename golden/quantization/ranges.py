@@ -99,7 +99,7 @@ def _doubt(values: int) -> float:
 
 def _head_range(head: AnchorHead, low: Array, high: Array) -> Range:
     """Channels of one meaning share a range, since most classes are absent from any few photos."""
-    entry = np.arange(len(low)) % (head.classes + 5)
+    entry = np.resize([*head.entries_before_classes, *[OBJECTNESS + 1] * head.classes], len(low))
     meaning = np.digitize(entry, (2, OBJECTNESS, OBJECTNESS + 1))
     low = np.array([low[meaning == kind].min(initial=0) for kind in range(4)])[meaning]
     high = np.array([high[meaning == kind].max(initial=0) for kind in range(4)])[meaning]

@@ -16,7 +16,7 @@ _BY_KIND = {
     kind: reason
     for reason, kinds in {
         "it only repeats and scales values": ("upsample", "crop"),
-        _BY_ACTION[Action.ADD]: ("eltwise", "scale_channels"),
+        _BY_ACTION[Action.ADD]: ("eltwise", "sam", "scale_channels"),
         "it sums in another order than the engine": ("convolutional", "connected"),
         "it needs a root or a power": ("lrn", "normalize", "power"),
         "every pixel has its own weights": ("local",),

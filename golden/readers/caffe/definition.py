@@ -64,9 +64,18 @@ class _Reader:
     """``current`` maps each blob to the tensor that holds its newest value.
 
     ``labels`` are the blobs that need a data set's labels, which a network does not take.
+    ``left_out`` are the layers that do not exist in ``state``.
     """
 
-    def __init__(self, layers: Sequence[Message], state: Message, order: Order, keep_losses: bool) -> None:
+    def __init__(
+        self,
+        layers: Sequence[Message],
+        left_out: Sequence[Message],
+        state: Message,
+        order: Order,
+        keep_losses: bool,
+    ) -> None:
+        self.left_out = left_out
         self.state, self.order, self.keep_losses = state, order, keep_losses
         self.last_writer = {top: position for position, layer in enumerate(layers) for top in layer.top}
         self.builder = NetworkBuilder([])
@@ -94,11 +103,25 @@ class _Reader:
     def _read(self, blob: str) -> str:
         if blob in self.current:
             return self.current[blob]
+        writer = next((layer for layer in self.left_out if blob in layer.top), None)
+        if writer is not None and (writer.type in DATA_TYPES or blob not in self.last_writer):
+            raise self._left_out_error(blob, writer)
         near = get_close_matches(blob[:200], list(self.current), n=1)
         hint = f"; did you mean {shorten(near[0], 80)}?" if near else ""
         if blob in self.last_writer:
             hint = "; it is written later, and layers run in file order"
         raise Macc9Error(f"expected a bottom that an earlier layer writes, found {shorten(blob, 80)}{hint}")
+
+    def _left_out_error(self, blob: str, writer: Message) -> Macc9Error:
+        phase = enum_name(self.state, "phase")
+        found = f"its bottom {shorten(blob, 80)} comes only from the layer {shorten(writer.name, 80)}"
+        phases = {enum_name(rule, "phase") for rule in writer.include if rule.HasField("phase")}
+        if writer.type in DATA_TYPES and phase == "TEST" and phases == {"TRAIN"}:
+            return Macc9Error(
+                f"{found}, a data layer for training (phase TRAIN). To run this net, "
+                "use its deploy prototxt, or replace that layer with an Input layer"
+            )
+        return Macc9Error(f"{found}, which is left out in phase {phase}. Check its include and exclude rules")
 
     def add_inputs(self, inputs: Sequence[Input], position: int) -> None:
         for tensor in inputs:
@@ -165,9 +188,9 @@ def define(
 ) -> Definition:
     """With ``keep_losses``, a loss or accuracy whose labels are a declared input stays in the network."""
     net = file.message if net is None else net
-    chosen = select_layers(net, state, file.path, file.lines_of(net))
+    chosen, left_out = select_layers(net, state, file.path, file.lines_of(net))
     layers = [layer for layer, _ in chosen]
-    reader = _Reader(layers, state, order, keep_losses)
+    reader = _Reader(layers, left_out, state, order, keep_losses)
     with errors_at(file.path):
         reader.add_inputs(header_inputs(net), -1)
     for position, (layer, origin) in enumerate(chosen):

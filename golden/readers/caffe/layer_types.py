@@ -188,7 +188,9 @@ OPERATIONS = {
     "Bias": LayerType(_bias, (1, 2)),
     "Concat": LayerType(_concat, (1, MANY)),
     "Convolution": LayerType(windowed.convolution),
+    "ConvolutionDepthwise": LayerType(windowed.convolution),
     "Deconvolution": LayerType(windowed.convolution),
+    "DepthwiseConvolution": LayerType(windowed.convolution),
     # A fourth bottom is the image, which Caffe only draws on.
     "DetectionOutput": LayerType(ssd.detection_output, (3, 4), inputs=3),
     "Dropout": LayerType(_dropout),

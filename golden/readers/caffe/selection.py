@@ -38,13 +38,18 @@ def _meets(state: Message, rule: Message) -> bool:
     )
 
 
-def select_layers(net: Message, state: Message, path: str, lines: list[int]) -> list[tuple[Message, str]]:
-    """The layers that exist in ``state``, which adds to the net's own, each with its file and line."""
+def select_layers(
+    net: Message, state: Message, path: str, lines: list[int]
+) -> tuple[list[tuple[Message, str]], list[Message]]:
+    """The layers that exist in ``state``, each with its file and line; and those that do not.
+
+    ``state`` adds to the net's own.
+    """
     if net.layer and net.layers:
         raise Macc9Error(f"{path}: expected either 'layer' or the older 'layers' throughout, found both")
     merged = messages.NetState(level=net.state.level, stage=net.state.stage)
     merged.MergeFrom(state)
-    chosen = []
+    chosen, left_out = [], []
     for layer, line in zip_longest(net.layer or map(_upgraded, net.layers), lines):
         origin = f"{path}:{line}" if line else path
         layer.type = SPELLINGS.get(layer.type.upper().replace("_", ""), layer.type)
@@ -55,4 +60,6 @@ def select_layers(net: Message, state: Message, path: str, lines: list[int]) -> 
         included = not layer.include or any(_meets(merged, rule) for rule in layer.include)
         if included and not any(_meets(merged, rule) for rule in layer.exclude):
             chosen.append((layer, origin))
-    return chosen
+        else:
+            left_out.append(layer)
+    return chosen, left_out

@@ -46,8 +46,18 @@ def _outputs(settings: Message) -> int:
     return settings.num_output
 
 
-def _bias(context: Context, settings: Message) -> Array:
-    shape = (settings.num_output,)
+def _filters_and_groups(layer: Message, channels: int) -> tuple[int, int]:
+    settings = layer.convolution_param
+    if layer.type == "ConvolutionDepthwise":
+        # This fork's layer reads neither num_output nor group.
+        return channels, channels
+    if layer.type == "DepthwiseConvolution" and not settings.HasField("group"):
+        return _outputs(settings), channels
+    return _outputs(settings), settings.group
+
+
+def _bias(context: Context, settings: Message, outputs: int) -> Array:
+    shape = (outputs,)
     return (
         context.parameter("bias", shape, settings.bias_filler) if settings.bias_term else placeholder(shape)
     )
@@ -59,7 +69,7 @@ def convolution(context: Context) -> Operation:
         raise Macc9Error(f"expected the channels on axis 1, found axis {settings.axis}")
     pad, dilation = _pair(settings, "pad", 0), _listed_pair("dilation", settings.dilation, 1)
     window = Window(_pair(settings, "kernel_size", None), _pair(settings, "stride", 1), pad, pad, dilation)
-    filters, groups = _outputs(settings), settings.group
+    filters, groups = _filters_and_groups(context.layer, channels)
     if not groups or channels % groups or filters % groups:
         raise Macc9Error(
             f"expected a group that divides {channels} channels and {filters} outputs, found {groups}"
@@ -68,8 +78,8 @@ def convolution(context: Context) -> Operation:
     rows, columns = (channels, filters) if transposed else (filters, channels)
     weights = context.parameter("weights", (rows, columns // groups, *window.size), settings.weight_filler)
     if transposed:
-        return Deconvolution(weights, _bias(context, settings), window, groups)
-    return Convolution(weights, _bias(context, settings), window, groups, order=context.order)
+        return Deconvolution(weights, _bias(context, settings, filters), window, groups)
+    return Convolution(weights, _bias(context, settings, filters), window, groups, order=context.order)
 
 
 def inner_product(context: Context) -> Operation:
@@ -83,7 +93,7 @@ def inner_product(context: Context) -> Operation:
         own_shape=(*shape, 1, 1),
         transposed=settings.transpose,
     )
-    return Convolution(weights, _bias(context, settings), order=context.order, flatten_axis=axis)
+    return Convolution(weights, _bias(context, settings, shape[0]), order=context.order, flatten_axis=axis)
 
 
 def _pooling_window(settings: Message, sides: Pair) -> Window:

@@ -14,6 +14,7 @@ SHORT_NAMES = {
     "max": "maxpool",
     "conn": "connected",
     "avg": "avgpool",
+    "local_avg": "local_avgpool",
     "soft": "softmax",
 }
 COMMENT = re.compile(r"#|(?<!\S);|;(?!\s*[-+.\d])")

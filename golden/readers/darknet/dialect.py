@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ...errors import Macc9Error, shorten, warn
-from .cfg import Section
+from .cfg import INT_MAX, Section
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +16,7 @@ class Dialect:
     norm_epsilon: float
     epsilon_inside_root: bool
     fuses_norm: bool
+    batchnorm_has_bias: bool
     resize: Literal["stretch", "letterbox"]
     reorg_reinterprets: bool
     region_cells_first: bool
@@ -31,8 +32,10 @@ class Dialect:
 
 # Keys that only some programs read, with the value at which they change nothing.
 NEUTRAL_VALUES = {
+    "convolutional.cbn": 0,
     "convolutional.groups": 1,
     "convolutional.dilation": 1,
+    "convolutional.share_index": None,
     "convolutional.stride_x": None,
     "convolutional.stride_y": None,
     "maxpool.stride_x": None,
@@ -46,13 +49,17 @@ NEUTRAL_VALUES = {
     "yolo.new_coords": 0,
     "yolo.nms_kind": None,
 }
+# Keys that only some programs read, with the one value at which they change inference.
+ACTIVE_VALUES = {"region.classfix": -1}
 _DARKNET_KEYS = frozenset({"shortcut.alpha", "shortcut.beta"})
 _ALEXEYAB_KEYS = frozenset(NEUTRAL_VALUES) - _DARKNET_KEYS - {"convolutional.groups"}
-_ALEXEYAB_ONLY = frozenset({"[scale_channels]", "swish", "mish", "relu6"})
+_ALEXEYAB_ONLY = frozenset(
+    {"[gaussian_yolo]", "[local_avgpool]", "[reorg3d]", "[sam]", "[scale_channels]", "swish", "mish", "relu6"}
+)
 # yolo2_light has a reorg, but not the one that published weights were trained with.
 _BEYOND_LIGHT = frozenset(
     {"[avgpool]", "[connected]", "[cost]", "[crop]", "[detection]", "[dropout]", "[local]", "[reorg]"}
-    | {"[softmax]", "convolutional.groups"}
+    | {"[activation]", "[batchnorm]", "[softmax]", "convolutional.groups"}
     | {"relie", "ramp", "hardtan", "lhtan", "plse", "loggy", "elu", "selu"}
 )
 
@@ -64,6 +71,7 @@ DIALECTS = {
             norm_epsilon=1e-6,
             epsilon_inside_root=False,
             fuses_norm=True,
+            batchnorm_has_bias=False,
             resize="stretch",
             reorg_reinterprets=False,
             region_cells_first=True,
@@ -81,6 +89,7 @@ DIALECTS = {
             norm_epsilon=1e-6,
             epsilon_inside_root=False,
             fuses_norm=False,
+            batchnorm_has_bias=False,
             resize="letterbox",
             reorg_reinterprets=True,
             region_cells_first=False,
@@ -90,7 +99,7 @@ DIALECTS = {
             dense_leaky_slope=0.1,
             packs_xnor="never",
             shortcut_by_flat_index=False,
-            ignored_keys=_ALEXEYAB_KEYS,
+            ignored_keys=_ALEXEYAB_KEYS | frozenset(ACTIVE_VALUES),
             lacks=_ALEXEYAB_ONLY,
         ),
         Dialect(
@@ -98,6 +107,7 @@ DIALECTS = {
             norm_epsilon=1e-5,
             epsilon_inside_root=True,
             fuses_norm=True,
+            batchnorm_has_bias=True,
             resize="stretch",
             reorg_reinterprets=True,
             region_cells_first=True,
@@ -122,6 +132,8 @@ def _keys_in_effect(section: Section) -> Iterator[tuple[str, str]]:
             neutral = NEUTRAL_VALUES[name]
             if neutral is None or section.real(key, neutral) != neutral:
                 yield key, name
+        elif name in ACTIVE_VALUES and section.integer(key, 0, least=-INT_MAX) == ACTIVE_VALUES[name]:
+            yield key, name
 
 
 def _features(section: Section) -> Iterator[str]:

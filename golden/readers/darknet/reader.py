@@ -8,10 +8,10 @@ from ...files import StrPath
 from ...layers import Order
 from ...network import Input, Network, NetworkBuilder, Numerics, Preprocessing, format_shape
 from .cfg import Section, read_sections
-from .dialect import Dialect, choose_dialect, drop_ignored_keys
+from .dialect import DIALECTS, Dialect, choose_dialect, drop_ignored_keys
 from .keys import refuse_unsupported_keys, warn_of_capitals, warn_of_unknown_keys
 from .sections import OPERATIONS, Context, sources
-from .weights import parameter_count, read_weights
+from .weights import fitting_header, parameter_count, read_weights
 
 MAX_INPUT_SIDE = 16_384
 
@@ -43,6 +43,24 @@ def _add_layer(builder: NetworkBuilder, section: Section, context: Context) -> N
             warn(f"{section.place()} maps of {sizes} do not line up; adding only parts, as Darknet does")
 
 
+def _network(sections: Sequence[Section], dialect: Dialect, reason: str, order: Order) -> Network:
+    for section in sections:
+        drop_ignored_keys(section, dialect)
+    image = _image(sections, dialect)
+    with errors_at(sections[0].place()):
+        builder = NetworkBuilder([image])
+    for section in sections[1:]:
+        _add_layer(builder, section, Context(dialect, order, image, builder.layers))
+    return Network(
+        inputs=builder.inputs,
+        layers=tuple(builder.layers),
+        source=sections[0].path,
+        numerics=Numerics(format="float32", dialect=dialect.name, dialect_reason=reason or None, order=order),
+        has_weights=not any(layer.parameter_count for layer in builder.layers),
+        input_calibration=tuple(sections[0].reals("input_calibration")),
+    )
+
+
 def read_darknet(
     cfg: StrPath, weights: StrPath | None = None, *, dialect: str | None = None, order: Order = "direct"
 ) -> Network:
@@ -53,21 +71,12 @@ def read_darknet(
     if len(sections) == 1:
         raise Macc9Error(f"{cfg}: expected at least one layer after [net], found none")
     chosen, reason = choose_dialect(sections, dialect)
-    for section in sections:
-        drop_ignored_keys(section, chosen)
-    image = _image(sections, chosen)
-    with errors_at(sections[0].place()):
-        builder = NetworkBuilder([image])
-    for section in sections[1:]:
-        _add_layer(builder, section, Context(chosen, order, image, builder.layers))
-    network = Network(
-        inputs=builder.inputs,
-        layers=tuple(builder.layers),
-        source=str(cfg),
-        numerics=Numerics(format="float32", dialect=chosen.name, dialect_reason=reason or None, order=order),
-        has_weights=not any(layer.parameter_count for layer in builder.layers),
-        input_calibration=tuple(sections[0].reals("input_calibration")),
-    )
+    network = _network(sections, chosen, reason, order)
+    # Only the length of the weights tells which program's [batchnorm] a cfg means.
+    undecided = dialect is None and any(section.kind == "batchnorm" for section in sections)
+    if undecided and weights is not None and not fitting_header(weights, network):
+        with_biases = _network(sections, DIALECTS["alexeyab"], "[batchnorm] with biases", order)
+        network = with_biases if fitting_header(weights, with_biases) else network
     for section in sections:
         warn_of_unknown_keys(section)
     warn_of_capitals(sections)

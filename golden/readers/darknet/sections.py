@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from .dialect import Dialect
 ACTIVATIONS = sorted({*FUNCTIONS, *RECTIFIERS})
 MAX_ANCHORS = 1024
 GREEDY_NMS_POWER = 0.6
+CLASSFIX_LEAST_OBJECTNESS = 0.5
+CENTRE_OFFSETS = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Context:
 
 def sources(section: Section, context: Context) -> list[str]:
     """The names of the tensors that a section reads."""
-    key = {"route": "layers", "shortcut": "from", "scale_channels": "from"}.get(section.kind)
+    key = {"route": "layers", "shortcut": "from", "sam": "from", "scale_channels": "from"}.get(section.kind)
     if key is None:
         return [context.previous.name]
     count, numbers = len(context.earlier), section.integers(key)
@@ -54,7 +57,7 @@ def _activation(section: Section, context: Context, default: str) -> layers.Acti
     if name not in ACTIVATIONS:
         raise section.error("activation", f"one of {', '.join(ACTIVATIONS)}")
     activation = layers.Activation.named(name, single_precision=context.dialect.single_precision)
-    if name == "leaky" and section.kind in ("connected", "local", "scale_channels"):
+    if name == "leaky" and section.kind not in ("convolutional", "shortcut"):
         return replace(activation, slope=context.dialect.dense_leaky_slope)
     return activation
 
@@ -74,15 +77,20 @@ def _weights(section: Section, shape: Shape) -> Array:
     return placeholder(shape)
 
 
+def _norm(channels: Shape, dialect: Dialect) -> layers.BatchNorm:
+    ones, zeros = placeholder(channels, 1), placeholder(channels)
+    return layers.BatchNorm(ones, zeros, ones, dialect.norm_epsilon, dialect.epsilon_inside_root)
+
+
 def _weighted(section: Section, context: Context, shape: Shape, fuses: bool) -> layers.Convolution:
-    weights, filters, dialect = _weights(section, shape), shape[:1], context.dialect
-    ones, zeros = placeholder(filters, 1), placeholder(filters)
-    norm = layers.BatchNorm(ones, zeros, ones, dialect.norm_epsilon, dialect.epsilon_inside_root)
+    weights, filters = _weights(section, shape), shape[:1]
+    # Cross-iteration batch norm differs from the plain kind only in training.
+    has_norm = section.flag("batch_normalize") | (section.kind == "convolutional" and section.flag("cbn"))
     return layers.Convolution(
         weights,
-        zeros,
+        placeholder(filters),
         activation=_activation(section, context, "logistic"),
-        norm=norm if section.flag("batch_normalize") else None,
+        norm=_norm(filters, context.dialect) if has_norm else None,
         fuse_norm=fuses or context.order == "direct",
         order=context.order,
     )
@@ -130,11 +138,24 @@ def _local(section: Section, context: Context) -> Operation:
     return layers.Local(weights, placeholder((filters, rows, columns)), window, activation)
 
 
-def _maxpool(section: Section, context: Context) -> Operation:
+def _batchnorm(section: Section, context: Context) -> Operation:
+    channels, dialect = context.previous.shape[1:2], context.dialect
+    bias = placeholder(channels) if dialect.batchnorm_has_bias else None
+    return layers.SeparateNorm(_norm(channels, dialect), bias)
+
+
+def _pooling_window(section: Section) -> layers.Window:
     size = _side(section, "size", _side(section, "stride", 1))
     padding = _side(section, "padding", size - 1, least=0)
     before, after = padding // 2, padding - padding // 2
-    return layers.MaxPool(layers.Window((size, size), _strides(section), (before, before), (after, after)))
+    return layers.Window((size, size), _strides(section), (before, before), (after, after))
+
+
+def _local_avgpool(section: Section, context: Context) -> Operation:
+    window = _pooling_window(section)
+    if window.pad_after[0] >= window.size[0]:
+        raise section.error("padding", f"at most {2 * window.size[0] - 2}, so that each window has a pixel")
+    return layers.AveragePool(window, counted=(0, 0, 0, 0))
 
 
 def _route(section: Section, context: Context) -> Operation:
@@ -189,10 +210,11 @@ def _region(section: Section, context: Context) -> Operation:
         sigmoid=_sigmoid(context),
         softmax=section.flag("softmax"),
         cells_first=context.dialect.region_cells_first,
+        least_objectness=CLASSFIX_LEAST_OBJECTNESS if section.real("classfix", 0) == -1 else 0.0,
     )
 
 
-def _yolo(section: Section, context: Context) -> Operation:
+def _yolo_settings(section: Section, context: Context) -> dict[str, Any]:
     anchors = _anchors(section)
     mask = section.integers("mask") or list(range(len(anchors)))
     if not all(0 <= number < len(anchors) for number in mask):
@@ -201,15 +223,25 @@ def _yolo(section: Section, context: Context) -> Operation:
     nms_kind = section.text("nms_kind", "default")
     if nms_kind not in powers:
         raise section.error("nms_kind", f"one of {', '.join(powers)}")
-    return layers.Yolo(
-        classes=section.integer("classes", 20, least=1),
-        suppression=layers.Suppression(context.dialect.nms_limit, powers[nms_kind]),
-        anchors=anchors[mask],
-        sigmoid=_sigmoid(context),
-        input_size=(context.image.shape[2], context.image.shape[3]),
-        scale_x_y=section.real("scale_x_y", 1),
-        new_coords=section.flag("new_coords"),
-    )
+    return {
+        "classes": section.integer("classes", 20, least=1),
+        "suppression": layers.Suppression(context.dialect.nms_limit, powers[nms_kind]),
+        "anchors": anchors[mask],
+        "sigmoid": _sigmoid(context),
+        "input_size": (context.image.shape[2], context.image.shape[3]),
+        "scale_x_y": section.real("scale_x_y", 1),
+    }
+
+
+def _yolo(section: Section, context: Context) -> Operation:
+    return layers.Yolo(**_yolo_settings(section, context), new_coords=section.flag("new_coords"))
+
+
+def _gaussian_yolo(section: Section, context: Context) -> Operation:
+    point = section.text("yolo_point", "center")
+    if point not in CENTRE_OFFSETS:
+        raise section.error("yolo_point", f"one of {', '.join(CENTRE_OFFSETS)}")
+    return layers.GaussianYolo(**_yolo_settings(section, context), centre_offset=CENTRE_OFFSETS[point])
 
 
 def _detection(section: Section, context: Context) -> Operation:
@@ -226,20 +258,26 @@ def _detection(section: Section, context: Context) -> Operation:
 
 
 OPERATIONS: dict[str, Callable[[Section, Context], Operation]] = {
+    "activation": lambda section, context: _activation(section, context, "linear"),
     "avgpool": lambda section, context: layers.GlobalAveragePool(),
+    "batchnorm": _batchnorm,
     "connected": _connected,
     "convolutional": _convolutional,
     "cost": lambda section, context: layers.Identity("cost"),
     "crop": _crop,
     "detection": _detection,
     "dropout": lambda section, context: layers.Dropout(probability=section.real("probability", 0.5)),
+    "gaussian_yolo": _gaussian_yolo,
     "local": _local,
-    "maxpool": _maxpool,
+    "local_avgpool": _local_avgpool,
+    "maxpool": lambda section, context: layers.MaxPool(_pooling_window(section)),
     "region": _region,
     "reorg": lambda section, context: layers.Reorg(
         _side(section, "stride", 1), context.dialect.reorg_reinterprets
     ),
+    "reorg3d": lambda section, context: layers.Reorg(_side(section, "stride", 1)),
     "route": _route,
+    "sam": lambda section, context: layers.SpatialAttention(_activation(section, context, "linear")),
     "scale_channels": _scale_channels,
     "shortcut": _shortcut,
     "softmax": _softmax,

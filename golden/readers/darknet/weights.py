@@ -1,6 +1,7 @@
 """The .weights file: a header, then every layer's float32 arrays with no names or shapes."""
 
 import struct
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ FILE_ORDER = {
     "convolutional": ("bias", "scale", "mean", "variance", "weights"),
     "connected": ("bias", "weights", "scale", "mean", "variance"),
     "local": ("bias", "weights"),
+    "batchnorm": ("bias", "scale", "mean", "variance"),
 }
 OLD_HEADER, NEW_HEADER = struct.Struct("<iiiI"), struct.Struct("<iiiQ")
 LARGEST_VERSION = 9999
@@ -63,6 +65,21 @@ def read_header(path: StrPath) -> Header:
     return Header(layout.size, seen, transposed=max(major, minor) > 1000)
 
 
+def fitting_header(path: StrPath, network: Network, *, partial: bool = False) -> Header | None:
+    """The file's header, if what follows it has the length of the network's parameters.
+
+    Some converters write an 8-byte counter under a version that has one of 4. The file is then 4 bytes
+    longer, and those bytes, the counter's upper half, are zero.
+    """
+    header, size = read_header(path), Path(path).stat().st_size
+    lengths = list(accumulate(map(layer_bytes, network.layers)))[0 if partial else -1 :]
+    if size - header.size in lengths:
+        return header
+    if size - NEW_HEADER.size in lengths and not np.fromfile(path, "<u4", 1, offset=OLD_HEADER.size).any():
+        return header._replace(size=NEW_HEADER.size)
+    return None
+
+
 def _length_error(path: StrPath, network: Network, header: Header, found: int) -> Macc9Error:
     expected, end = weights_bytes(network, header.size), header.size
     where = f"{found - expected:,} bytes are left over after the last layer"
@@ -87,10 +104,16 @@ def read_weights(path: StrPath, network: Network, *, partial: bool = False) -> N
 
     With ``partial`` the file may stop between two layers, and the later ones keep what they have.
     """
-    header, size = read_header(path), Path(path).stat().st_size
+    stated, size = read_header(path), Path(path).stat().st_size
+    header = fitting_header(path, network, partial=partial)
+    if header is None:
+        raise _length_error(path, network, stated, size)
+    if header != stated:
+        warn(
+            f"{path}: reading an 8-byte counter in the header, although its version says 4 bytes. Darknet "
+            "would read every weight from the wrong place; for it, set the first three int32 to 0, 2, 0"
+        )
     ends = header.size + np.cumsum([layer_bytes(layer) for layer in network.layers])
-    if size != ends[-1] and not (partial and size in ends):
-        raise _length_error(path, network, header, size)
     values = np.fromfile(path, "<f4", offset=header.size)
     arrays: dict[str, dict[str, Array]] = {}
     for layer in network.layers[: np.count_nonzero(ends <= size)]:

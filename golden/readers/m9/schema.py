@@ -108,6 +108,9 @@ RECORDS = {
     "dropout": _record(layers.Dropout, "name probability"),
     "eltwise": _record(layers.Eltwise, "operation coefficients broadcasts constant constant_first"),
     "folded_norm": _record(layers.FoldedNorm, "scale mean variance epsilon inside_root own_bias"),
+    "gaussian_yolo": _record(
+        layers.GaussianYolo, "classes suppression anchors sigmoid input_size scale_x_y centre_offset"
+    ),
     "global_average_pool": _record(layers.GlobalAveragePool),
     "grid_detection": _record(layers.GridDetection, "classes suppression side boxes_per_cell softmax sqrt"),
     "identity": _record(layers.Identity, "name"),
@@ -125,7 +128,9 @@ RECORDS = {
     "power": _record(layers.Power, "power gain shift"),
     "prior_box": _record(layers.PriorBox, "sizes variances offset clip image_size step"),
     "reduce": _record(layers.Reduce, "function axes keeps_axes"),
-    "region": _record(layers.Region, "classes suppression anchors sigmoid softmax cells_first"),
+    "region": _record(
+        layers.Region, "classes suppression anchors sigmoid softmax cells_first least_objectness"
+    ),
     "reorg": _record(layers.Reorg, "stride reinterpreted"),
     "reshape": _record(layers.Reshape, "sizes start stop name"),
     "resize": _record(
@@ -133,10 +138,12 @@ RECORDS = {
     ),
     "route": _record(layers.Route, "axis groups group_id"),
     "scale_channels": _record(layers.ScaleChannels, "activation spatial"),
+    "separate_norm": _record(layers.SeparateNorm, "norm bias"),
     "shortcut": _record(layers.Shortcut, "activation alpha beta by_flat_index"),
     "slice": _record(layers.Slice, "axis part parts points"),
     "softmax": _record(layers.Softmax, "axis groups temperature"),
     "softmax_loss": _record(layers.SoftmaxLoss, "axis ignore_label normalization"),
+    "spatial_attention": _record(layers.SpatialAttention, "activation"),
     "standardize": _record(layers.Standardize, "mean variance factor epsilon memory use_batch"),
     "suppression": _record(layers.Suppression, "limit distance_power"),
     "take": _record(layers.Take, "axes indices name"),

@@ -28,7 +28,7 @@ IGNORED_KEYS = {
     "crop": {"flip": "0", "angle": "0", "saturation": "1", "exposure": "1", "shift": "0"},
     "dropout": {"dropblock": "0"},
     "detection": {"random": "0"},
-    "region": {"random": "0", "focal_loss": "0"},
+    "region": {"random": "0", "classfix": "0", "focal_loss": "0"},
     "yolo": {"random": "0", "focal_loss": "0", "iou_loss": "mse", "objectness_smooth": "0"}
     | dict.fromkeys(("iou_thresh", "cls_normalizer", "obj_normalizer"), "1"),
 }
@@ -80,6 +80,8 @@ def _loss(network: Network, layer: Layer, section: Section) -> Loss | None:
     match section.kind:
         case "region" | "yolo" if operation.anchors.min() <= 0:
             raise section.error("anchors", "sizes above 0")
+        case "gaussian_yolo" | "batchnorm":
+            raise Macc9Error(f"{section.place()} macc9 can run this layer, but cannot train it")
         case "yolo":
             return _yolo_loss(section, operation, index=layer.index, **common)
         case "region":

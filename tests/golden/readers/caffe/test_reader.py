@@ -292,3 +292,37 @@ def test_a_net_inside_a_solver_has_its_lines(tmp_path):
     file = read_text_message(path, "SolverParameter")
     definition = read_training_net(file, messages.NetState(), net=file.message.test_net_param[1])
     assert definition.network.layers[0].origin == f"{path}:6"
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("DepthwiseConvolution", "num_output: 3 group: 3"),
+        ("DepthwiseConvolution", "num_output: 3"),
+        ("ConvolutionDepthwise", "num_output: 7"),
+    ],
+)
+def test_the_depthwise_layers_of_forks_are_grouped_convolutions(kind, settings, tmp_path):
+    def net(kind, settings):
+        return write_net(
+            tmp_path, layer(kind, "data", "dw", f"convolution_param {{ kernel_size: 3 {settings} }}")
+        )
+
+    plain = net("Convolution", "num_output: 3 group: 3")
+    caffemodel, _ = write_random_weights(plain)
+    x = np.random.default_rng(0).random((1, 3, 8, 8), np.float32)
+    expected = run(load(plain, caffemodel), x)["dw"]
+    assert run(load(net(kind, settings), caffemodel), x)["dw"].tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("include { phase: TRAIN }", r"a data layer for training \(phase TRAIN\).*deploy prototxt"),
+        ('include { stage: "val" }', "left out in phase TEST"),
+    ],
+)
+def test_an_input_that_this_phase_lacks_is_explained(rule, message, tmp_path):
+    path = write_net(tmp_path, layer("Data", "", "data label", rule, "images"), RELU, shape=None)
+    with pytest.raises(Macc9Error, match=f"comes only from the layer 'images'.*{message}"):
+        load(path)

@@ -24,11 +24,12 @@ def load_bytes(content, folder, cfg=MINI / "net.cfg"):
         (WHOLE[:-4], "found 256,716: it ends inside layer 14"),
         (WHOLE[:20], "found 20: it ends before layer 0"),
         (WHOLE + b"\0", "1 bytes are left over"),
-        (bytes(12) + WHOLE[12:], "It fits if its header has an 8-byte counter"),
+        (bytes(16) + WHOLE[20:] + bytes(4), "4 bytes are left over"),
+        (WHOLE[:16] + WHOLE[20:], "It fits if its header has a 4-byte counter"),
         (b"", "found only 0 bytes"),
         (b"<!DOCTYPE html>".ljust(len(WHOLE)), "found the bytes b'<!DOCTYPE ht'"),
     ],
-    ids=["short", "header only", "long", "old version", "empty", "web page"],
+    ids=["short", "header only", "long", "old and long", "short counter", "empty", "web page"],
 )
 def test_a_wrong_file_is_refused(content, message, tmp_path):
     with pytest.raises(Macc9Error, match=re.escape(message)):
@@ -40,6 +41,14 @@ def test_both_header_sizes(header, tmp_path):
     network = load_bytes(header + WHOLE[20:], tmp_path)
     assert network.layers[0].operation.bias.tobytes() == WHOLE[20:24]
     assert read_header(tmp_path / "net.weights").seen == 77
+
+
+@pytest.mark.parametrize("minor", [0, 1])
+def test_an_8_byte_counter_under_an_old_version_is_read_with_a_warning(minor, tmp_path):
+    with pytest.warns(Macc9Warning, match="reading an 8-byte counter"):
+        network = load_bytes(struct.pack("<3iQ", 0, minor, 0, 77) + WHOLE[20:], tmp_path)
+    write_weights(tmp_path / "again.weights", network)
+    assert (tmp_path / "again.weights").read_bytes()[20:] == WHOLE[20:]
 
 
 def test_old_connected_weights_are_stored_transposed(tmp_path):
