@@ -1,25 +1,32 @@
 """``bias``: each channel is off by a constant, before the activation."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ...formats import wrap
-from ...formats.steps import Add, Clamp, Table, fit_steps, run_steps
+from ...formats.steps import Add, Clamp, Shift, Table, fit_steps, run_steps
 from ...layers import Convolution
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
+from ..diagnosis.sizes import subset_size
 from ..replay.datapath import Datapath, FloatDatapath, IntegerDatapath
 from ..replay.editing import after_bias, spliced
+from ..replay.fault import Fault
 from ..replay.sum_steps import SumSteps
 from ..result import Finding
 from ..solving.lines import fit_line
-from ..wording import format_span
+from ..solving.offsets import sum_offsets, with_offsets
+from ..solving.sums import inversion_of
+from ..wording import format_numbered, format_span
 
 cause = Cause("bias")
 
 _FACTORS = {0: "is missing", 2: "is added twice", -1: "is subtracted"}
+_BITS_OF_AN_OFFSET = 10
 _LIMITS = [2.0**power for power in range(5, -5, -1)]
 
 
@@ -148,6 +155,26 @@ def after_real_saturation(datapath: FloatDatapath, limit: float) -> Array | None
     if np.abs(datapath.products).max() <= limit:
         return None
     return datapath.finish(np.clip(datapath.products, -limit, limit) + datapath.bias_in_sums)
+
+
+@cause.in_convolution("The bias loses its lowest {bits} bits.", IntegerDatapath, bits=range(2, 17))
+def without_its_low_bits(datapath: IntegerDatapath, bits: int) -> Array | None:
+    coarse = run_steps((Shift(bits), Shift(-bits)), datapath.bias)
+    return None if 1 << bits > 2 * np.abs(datapath.whole.bias).max() else datapath.with_bias(coarse)
+
+
+@cause.slow_solver
+def any_offsets_in_the_sums(evidence: Evidence) -> Iterator[Fault]:
+    offsets, inversion = sum_offsets(evidence), inversion_of(evidence)
+    if offsets is None or inversion is None or not (filters := np.flatnonzero(offsets)).size:
+        return
+    text = (
+        f"In {format_numbered('filter', filters)}, every sum is off by a constant, "
+        f"of about {format_span(offsets[filters])}. Look at the bias and its scale."
+    )
+    is_one = np.ptp(offsets[filters]) <= 0.02 * np.abs(offsets).max()
+    size = subset_size(offsets != 0) + _BITS_OF_AN_OFFSET * (1 if is_one else len(filters)) + 16
+    yield cause.solved(text, inversion.site, partial(with_offsets, offsets), size)
 
 
 @cause.mark

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -165,7 +166,9 @@ def another_layout_of_that_length(evidence: Evidence) -> Iterator[Fault]:
         ):
             continue
         layout = Layout(order, block, 1 if row == output.shape[3] else row)
-        stored = np.ma.masked_array(layout.store(output), ~layout.store(np.ones(output.shape, bool))).ravel()
+        stored: Any = np.ma.masked_array(
+            layout.store(output), ~layout.store(np.ones(output.shape, bool))
+        ).ravel()
         if given != Layout():
             stored = StreamOrder(given, output.shape).shaped(np.ma.resize(stored, given.size(output.shape)))
         flags = [f"--layout {Layout(order, block)}"] * (Layout(order, block) != replace(given, row=1))

@@ -6,7 +6,6 @@ from ...network import Action, Array
 from ..diagnosis.cause import Observation
 from ..diagnosis.evidence import Evidence, other_axes
 from ..diagnosis.shape import shape_of
-from ..replay.datapath import IntegerDatapath
 from ..solving.alignment import alignments
 from ..solving.bits import bit_figure, bit_maps
 from ..solving.kernels import kernel_figure, no_weights_fit
@@ -20,9 +19,6 @@ _ONE_SIGN = 0.97
 _MISSED_ERRORS = 16
 _MOST_TRUNCATED = 0.75
 _FEW_CHANNELS = 0.25
-# A value that is rounded twice may lie a little more than one step from the exact one.
-_FARTHEST_ROUNDING = 1.15
-_TOO_FAR_SHARE = 0.05
 
 
 def _can_round(evidence: Evidence) -> Array:
@@ -47,7 +43,7 @@ def _by_lane(evidence: Evidence) -> str | None:
             evidence.in_codes and inside <= _FEW_CHANNELS * (inside + outside) and faulty[region].mean() > 0.1
         )
         is_regular &= shape.kind != "lines" or (evidence.in_codes and faulty[region].mean() > 0.25)
-        if is_regular and np.count_nonzero(faulty) * outside >= _MISSED_ERRORS * max(inside, 1):
+        if is_regular and np.count_nonzero(faulty) * outside >= _MISSED_ERRORS * int(inside or 1):
             return f"they lie only {shape.words}"
     return None
 
@@ -70,31 +66,13 @@ def _by_bit(evidence: Evidence) -> str | None:
 
 
 def _by_sign(evidence: Evidence) -> str | None:
-    """Truncation has errors of one sign too, but it never leaves a value a whole step from the exact one."""
-    sign, datapath, faulty = evidence.sign_of_errors(_ONE_SIGN), evidence.site.datapath, evidence.faulty
-    if not sign:
+    """Truncation has errors of one sign too. But it leaves some values alone, and is found if it is tried."""
+    if not evidence.in_codes or not (sign := evidence.sign_of_errors(_ONE_SIGN)):
         return None
     words = f"they are all {'positive' if sign > 0 else 'negative'}"
-    if (
-        np.count_nonzero(faulty) > _MOST_TRUNCATED * max(np.count_nonzero(_can_round(evidence)), 1)
-        and evidence.in_codes
-    ):
+    if evidence.faulty.sum() > _MOST_TRUNCATED * _can_round(evidence).sum():
         return f"{words}, and in nearly every value"
-    is_exact = (
-        isinstance(datapath, IntegerDatapath)
-        and datapath.layer.accumulation.is_plain
-        and not evidence.inherited_noise
-    )
-    if datapath is None or not is_exact or datapath.slope is None or datapath.sums.shape != faulty.shape:
-        return None
-    exact = datapath.before_activation()
-    exact = np.where(exact < 0, exact * datapath.slope[:, None, None], exact) + evidence.site.zero
-    is_too_far = np.abs(evidence.actual - exact)[faulty] > _FARTHEST_ROUNDING
-    return (
-        f"{words}, and some are more than one step from the exact value"
-        if is_too_far.mean() > _TOO_FAR_SHARE
-        else None
-    )
+    return f"{words}, and truncation does not give them" if evidence.is_exactly_known else None
 
 
 def against_rounding(evidence: Evidence) -> str | None:
@@ -130,7 +108,9 @@ def other_weights(evidence: Evidence) -> Observation | None:
     if no_weights_fit(evidence) and evidence.faulty.any(axis=1).mean() > 0.5:
         return Observation("No other weights would give these values.")
     figure = kernel_figure(evidence)
-    return figure and Observation(
+    if figure is None:
+        return None
+    return Observation(
         f"Other weights would give the values of {format_numbered('filter', figure.filters)}.", figure
     )
 

@@ -248,6 +248,11 @@ def half_precision(site: Site) -> Array | None:
 def small_errors(evidence: Evidence) -> Finding | None:
     if not evidence.is_only_rounding or fit_line(evidence):
         return None
+    if evidence.is_exactly_known:
+        return cause.finding(
+            "The errors are as small as rounding, and have no pattern. But no rule that was tried gives "
+            "them, so a small fault is possible too. `macc9 infer` searches more kinds of arithmetic."
+        )
     if evidence.in_codes:
         return cause.finding(
             "That is what another rule or place of rounding does. "

@@ -1,5 +1,6 @@
-"""``stuck-bit``: a bit of the results, the sums, the weights or the input is stuck, inverted or swapped."""
+"""``stuck-bit``: a bit of the results, sums, products, weights or input is stuck, inverted or swapped."""
 
+import itertools
 from collections.abc import Iterator
 from functools import partial
 
@@ -31,6 +32,7 @@ _HIDDEN_LAYERS = 3
 _MOST_LANES = 64
 _WORD_LANES = 8
 _MOST_LEFT = 0.3
+_WIDEST_SWAPPED = 20
 _MOST_KEPT = 4
 
 
@@ -88,8 +90,9 @@ def in_the_sums(evidence: Evidence) -> Iterator[Fault]:
     sample = scoring_sample(inversion)
     gain = datapath.product_gain[sample.filters, None, None]
     sums = sample.sums * gain if word.format is None else np.rint(sample.sums * gain)
-    for bits in single_bit_maps(word, _lowest(word)):
-        if _wraps(datapath) or sample.left(((bits(sums) - sums) / gain).reshape(len(sums), -1)) <= _MOST_LEFT:
+    for bits in (*single_bit_maps(word, _lowest(word)), *swapping_maps(word, _lowest(word))):
+        is_tried_anyway = _wraps(datapath) and len(bits.sources) == 1
+        if is_tried_anyway or sample.left(((bits(sums) - sums) / gain).reshape(len(sums), -1)) <= _MOST_LEFT:
             yield cause.solved(bits.words("each sum"), inversion.site, partial(_in_sums, bits), bits.size + 1)
 
 
@@ -118,6 +121,51 @@ def _in_some_lanes(sample: SumSample, terms: Array) -> Array | None:
         if 0 < is_hit.sum() < len(is_hit) and sample.left(terms[is_hit].sum(axis=0)) <= _MOST_LEFT
         else None
     )
+
+
+def _in_products(bits: BitMap, where: Array, datapath: Datapath) -> Array:
+    """``where`` flags each (channel, tap)."""
+    x, weights, window = datapath.padded().astype(np.int64), datapath.weights, datapath.bare_window
+    extra, first = np.zeros(datapath.sums.shape, np.int64), datapath.group_of_filters * weights.shape[1]
+    for channel, tap in itertools.product(range(weights.shape[1]), window.taps(x.shape)):
+        if where[channel, tap.ky * window.size[1] + tap.kx]:
+            products = x[tap.pixels][:, first + channel] * weights[:, channel, tap.ky, tap.kx, None, None]
+            extra += bits(products) - products
+    extra = np.rint(extra * datapath.product_gain[:, None, None]).astype(np.int64)
+    return datapath.finish(datapath.add(datapath.sums, extra))
+
+
+@cause.slow_solver
+def in_the_products(evidence: Evidence) -> Iterator[Fault]:
+    inversion = inversion_of(evidence)
+    if inversion is None or not isinstance(datapath := inversion.datapath, IntegerDatapath):
+        return
+    sample, width = (
+        scoring_sample(inversion),
+        datapath.layer.input_format.bits + datapath.layer.weight_format.bits,
+    )
+    products = np.empty((len(sample.filters), len(sample.patches), *sample.weights.shape[1:]), np.int64)
+    for rows, channels in sample.groups:
+        products[rows] = sample.patches[:, channels] * sample.weights[rows, None]
+    word, everywhere = Word(FixedFormat(min(width, 48))), np.ones(products.shape[2:], bool)
+    for bits in (*single_bit_maps(word), *(swapping_maps(word) if width <= _WIDEST_SWAPPED else ())):
+        change = bits(products) - products
+        if sample.left(change.sum(axis=(2, 3)).astype(np.float64)) <= _MOST_LEFT:
+            yield cause.solved(
+                bits.words("each product"),
+                inversion.site,
+                partial(_in_products, bits, everywhere),
+                bits.size + 2,
+            )
+        for lane, noun in _lanes(products.shape[2], datapath.window.size) if len(bits.sources) == 1 else ():
+            is_in_lane = lane.ravel()[:, None] == np.arange(lane.max() + 1)
+            terms = np.moveaxis(change.reshape(*change.shape[:2], -1) @ is_in_lane.astype(np.float64), 2, 0)
+            if (is_hit := _in_some_lanes(sample, terms)) is not None:
+                text, apply = (
+                    bits.words(_lane_words("products", noun, is_hit)),
+                    partial(_in_products, bits, is_hit[lane]),
+                )
+                yield cause.solved(text, inversion.site, apply, bits.size + 4 + subset_size(is_hit))
 
 
 def _lane_words(owner: str, noun: str, is_hit: Array) -> str:

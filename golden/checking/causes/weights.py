@@ -136,7 +136,7 @@ def weight_of_another_tap(evidence: Evidence) -> Iterator[Fault]:
         ):
             changed = np.flatnonzero(taps.is_reweighted)
             clauses = [
-                f"tap (ky, kx) = {taps.name(tap)} uses the weight of tap {taps.name(taps.weights[tap])}"
+                f"tap (ky, kx) = {taps.name(int(tap))} uses the weight of tap {taps.name(taps.weights[tap])}"
                 for tap in changed
             ]
             text = f"In every kernel, {format_list(clauses)}."
@@ -167,7 +167,10 @@ def left_from_another_layer(evidence: Evidence) -> Iterator[Fault]:
 @cause.weak_mark
 def unknown_weights(evidence: Evidence) -> Finding | None:
     solved, inversion = solved_filters(evidence), inversion_of(evidence)
-    fitting = [one for one in solved if one.fits]
+    fitting = [one for one in solved if one.fits and one.free.any()]
+    # Errors of one step leave too much room: nearly any small change of the weights would fit them.
+    if evidence.in_codes and evidence.is_only_rounding:
+        return None
     if inversion is None or not fitting or 4 * len(fitting) < 3 * sum(one.is_determined for one in solved):
         return None
     right = inversion.sample.weights[[one.number for one in fitting]]

@@ -43,7 +43,7 @@ def _lines_at_seams(window: Window, axis: int, count: int, seams: Array, side: i
         tap_places(window, axis, np.arange(count)),
         _tile_limits(window, axis, count, seams),
     )
-    return ((places < first) | ((places >= end) & (places < side))).any(axis=1)
+    return np.asarray(((places < first) | ((places >= end) & (places < side))).any(axis=1))
 
 
 def _likely_seams(evidence: Evidence, site: Site, window: Window, axis: int) -> list[Array]:
@@ -75,7 +75,7 @@ def _likely_seams(evidence: Evidence, site: Site, window: Window, axis: int) -> 
     ]
 
 
-def _in_tiles(site: Site, seams: tuple[Array, Array], fill: str, sides: tuple[bool, bool]) -> Array | None:
+def _in_tiles(site: Site, seams: tuple[Array, ...], fill: str, sides: tuple[bool, bool]) -> Array | None:
     window, shape = site.window, site.inputs[0].shape
     assert window is not None
     right, kept = tap_grid(window, shape), []

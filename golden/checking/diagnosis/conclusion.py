@@ -74,7 +74,13 @@ def unknown(evidence: Evidence, catalog: Catalog, was_cut_short: bool) -> Diagno
     ]
     figures = tuple(observation.figure for observation in observations if observation.figure)
     finding = Finding("unknown", " ".join(filter(None, sentences)), None, figures=figures)
-    return Diagnosis(_with_suspects(finding, evidence, evidence.layers), evidence)
+    # Every filter reads the whole input, so where some are right, the input was too.
+    datapath, is_right = evidence.site.datapath, ~evidence.faulty_channels
+    is_inside = (
+        datapath and datapath.layer.groups == 1 and evidence.faulty.ndim == 4 and is_right.mean() >= 0.25
+    )
+    is_inside = is_inside and not evidence.is_only_rounding and evidence.faulty[:, ~is_right].mean() > 0.1
+    return Diagnosis(_with_suspects(finding, evidence, [] if is_inside else evidence.layers), evidence)
 
 
 def _objection(evidence: Evidence, catalog: Catalog) -> str | None:
@@ -175,9 +181,8 @@ def _finding(trial: Trial, ending: str = "") -> Finding:
     sentences = [fault.explanation]
     layer: Label | None = None
     if trial.channels is not None:
-        sentences.append(
-            f"This happens only in {format_numbered('channel', np.flatnonzero(trial.channels))}."
-        )
+        noun = "filter" if segment.last.datapath else "output channel"
+        sentences.append(f"This happens only in {format_numbered(noun, np.flatnonzero(trial.channels))}.")
     if segment.style:
         sentences.append(f"Rounding differs too: {segment.style.explanation}")
     if fault.kind != "style" and len(trial.places) > 1:

@@ -136,6 +136,11 @@ class Evidence:
     def inherited_noise(self) -> float:
         return inherited_noise(self.segment)
 
+    @property
+    def is_exactly_known(self) -> bool:
+        """Whether the layer's steps and every bit of its inputs are known, so that a rule can be tried."""
+        return self.site.sum_steps is not None and not self.inherited_noise and not self.printing
+
     @cached_property
     def noise(self) -> Array:
         """The error that rounding alone may cause, for each value."""
@@ -207,6 +212,11 @@ class Evidence:
         is_left[: flat.size] |= np.ma.getmaskarray(flat) & self.faulty.ravel()[: flat.size]
         is_left[: flat.size] &= ~np.ma.getmaskarray(flat) | self.faulty.ravel()[: flat.size]
         return self._shaped(is_left)
+
+    def channels_helped_by(self, prediction: Array) -> Array:
+        """A fault may be in a channel where its errors are too small to stand out from rounding."""
+        after = np.nan_to_num(np.ma.filled(np.abs(self.actual - prediction), 0), nan=_FAR)
+        return np.asarray(2 * after.sum(axis=other_axes(after)) < self.errors.sum(axis=other_axes(after)))
 
     def share_explained(self, prediction: Array) -> float:
         return 1 - np.count_nonzero(self.left_by(prediction) & self.faulty) / np.count_nonzero(self.faulty)

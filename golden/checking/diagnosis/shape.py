@@ -96,7 +96,7 @@ def _along_an_axis(faulty: Array, axis: int, kind: Kind, noun: str) -> ErrorShap
 
 
 def _in_the_map(faulty: Array) -> Iterator[ErrorShape]:
-    pixels, depth = faulty.any(axis=(0, 1)), faulty.shape[0] * faulty.shape[1]
+    pixels, depth = np.asarray(faulty.any(axis=(0, 1))), faulty.shape[0] * faulty.shape[1]
 
     def shape(kind: Kind, words: str, size: float, flags: Array) -> ErrorShape:
         parts = np.flatnonzero(flags)
@@ -136,7 +136,7 @@ def _in_a_stream(flat: Array, order: StreamOrder) -> Iterator[ErrorShape]:
     common = math.lcm(*_LANES)
     by_lane = np.pad(flat, (0, -flat.size % common)).reshape(-1, common).any(axis=0)
     for period in _LANES:
-        is_hit = by_lane.reshape(-1, period).any(axis=0)
+        is_hit = np.asarray(by_lane.reshape(-1, period).any(axis=0))
         if not is_hit.all() and flat.size >= 4 * period:
             lanes = np.flatnonzero(is_hit)
             yield ErrorShape(

@@ -44,7 +44,9 @@ class Surroundings:
     def _values(self, layer: Layer) -> Array:
         assert self.network is not None
         if reading := self.readings.get(layer.name):
-            return passed_on(reading.values.reshape(reading.shape), layer.encoding and layer.encoding.format)
+            return passed_on(
+                reading.values.reshape(reading.shape), layer.encoding.format if layer.encoding else None
+            )
         path = hidden_path(self.network, layer, self.readings)
         if any(isinstance(one, Layer) and self.network.macs(one) for one in path):
             raise ValueError("too much to compute")

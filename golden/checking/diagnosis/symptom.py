@@ -90,7 +90,8 @@ def describe_errors(evidence: Evidence) -> str:
         negative = evidence.expected <= evidence.site.zero
         if not negative.all() and not (wrong & ~negative).any():
             return f"{_share(count, np.count_nonzero(negative), 'negative values')} and the others are {rest}"
-    return _share(count, evidence.common, "values") + where
+    beyond = "" if wrong is evidence.unequal else " by more than rounding"
+    return _share(count, evidence.common, "values") + beyond + where
 
 
 def describe(evidence: Evidence) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...network import Array, Layer, Tensor
-from ..measuring.difference import measure, shown_shape
+from ..measuring.difference import measure, shown_shape, wrong_value
 from ..measuring.reading import Observed, Reading
 from ..measuring.tolerance import Tolerance
 from ..replay.segment import Segment
@@ -19,6 +19,7 @@ from .surroundings import Surroundings
 from .symptom import describe, describe_length
 
 _MOST_VALUES = 1 << 23
+_ALWAYS_SEARCHED = 2
 _NOT_SOUGHT = Finding("unknown", "", None)
 
 
@@ -45,7 +46,7 @@ class Tracer:
     """Takes layers in order. In a ``joined`` dump, one of the wrong size displaces all later ones.
 
     ``warnings`` are about layers that pass only by the tolerance. If the whole dump ``passes``, nothing
-    else is asked for, so a cause is sought only where the errors cannot be harmless.
+    else is asked for, so a cause is sought only where the errors may not be harmless.
     """
 
     hypotheses: Hypotheses
@@ -57,6 +58,7 @@ class Tracer:
     warnings: list[str] = field(default_factory=list)
     _blames: dict[str, Finding] = field(default_factory=dict)
     _displaced_by: Finding | None = None
+    _tolerated: int = 0
 
     def follow(self, step: Step) -> tuple[Row, Site | None]:
         """The row with its origin and cause, and how the layer was recomputed."""
@@ -81,7 +83,7 @@ class Tracer:
             return row, last.site
         if inherited and not self._is_harmless(inherited) and row.name not in self.hypotheses.sources:
             return self._after_a_fault(step, last, inherited), None
-        if self.passes and not bases[0].remember(self.search.catalog.objection):
+        if self.passes and not self._is_suspicious(bases[0]):
             self.hypotheses.hold_wrong(row.name, Diagnosis(_NOT_SOUGHT, bases[0]), is_harmless=True)
             return row, bases[0].site
         diagnosis = self._diagnose(bases)
@@ -94,6 +96,12 @@ class Tracer:
 
     def _is_harmless(self, finding: Finding) -> bool:
         return self.search.catalog.is_harmless(finding)
+
+    def _is_suspicious(self, evidence: Evidence) -> bool:
+        """A rule of rounding gives an integer layer exactly, so the first ones are always searched."""
+        self._tolerated += 1
+        is_exact = evidence.in_codes and bool(evidence.site.sources) and self._tolerated <= _ALWAYS_SEARCHED
+        return is_exact or bool(evidence.remember(self.search.catalog.objection))
 
     def _warn_of(self, row: Row, diagnosis: Diagnosis) -> None:
         finding, objection = diagnosis.finding, diagnosis.evidence.remember(self.search.catalog.objection)
@@ -164,6 +172,8 @@ class Tracer:
         own = measure(evidence.output, step.reading, self.tolerance)
         if inherited and own.match:
             return self._inheriting(step, inherited if is_harmless else self._blames[row.name])
+        if own.first and own.first.index < (first := int(evidence.faulty.argmax())):
+            own = replace(own, first=wrong_value(first, evidence.output, step.reading))
         is_own = row.name in self.hypotheses.sources or not inherited
         return replace(
             row,

@@ -92,13 +92,15 @@ class Trials:
             return whole
         if self.catalog.is_harmless(fault) or fault.kind == "input":
             return whole
-        output = (np.ma.where if np.ma.is_masked(output) else np.where)(
-            channels.reshape(-1, *[1] * (output.ndim - 2)), output, segment.last.output
-        )
-        part = Trial(
-            segment, fault, places, evidence.judge(output), size + subset_size(channels), output, channels
-        )
-        return part if evidence.reproduces(part.fit) or (fault.at and part.fit > whole.fit) else whole
+        if not evidence.in_codes:
+            channels = channels | evidence.channels_helped_by(output)
+        choose = np.ma.where if np.ma.is_masked(output) else np.where
+        output = choose(channels.reshape(-1, *[1] * (output.ndim - 2)), output, segment.last.output)
+        size += subset_size(channels)
+        part = Trial(segment, fault, places, evidence.judge(output), size, output, channels)
+        is_better = evidence.reproduces(part.fit) or (fault.at and part.fit > whole.fit)
+        # Of so many faults and sets of channels, one would fit a few errors by chance.
+        return part if is_better and evidence.is_far_larger_than(size) else whole
 
     def run(self, faults: Sequence[Fault]) -> list[Trial]:
         """The faults that fit at all, and are smaller than the errors, best first."""

@@ -102,7 +102,7 @@ def measure(expected: Array, reading: Reading, tolerance: Tolerance = EXACT) -> 
         found=found,
         has_right_length=has_right_length,
         mismatches=wrong.size + flat.size - common,
-        first=_wrong_value(int(first), expected, reading) if first < flat.size else None,
+        first=wrong_value(int(first), expected, reading) if first < flat.size else None,
         max_abs_error=float(errors[finite].max(initial=0)),
         max_ulp_error=int(ulps[finite].max(initial=0)),
         rms_error=math.sqrt(np.square(errors[finite]).sum() / flat.size),
@@ -136,7 +136,7 @@ def _measure_in_blocks(expected: Array, reading: Reading, tolerance: Tolerance) 
     )
 
 
-def _wrong_value(index: int, expected: Array, reading: Reading) -> WrongValue:
+def wrong_value(index: int, expected: Array, reading: Reading) -> WrongValue:
     where = np.array([index])
     right = expected.ravel()[where]
     said = None if reading.at(index) is None else reading.values[where]

@@ -226,7 +226,7 @@ class FloatDatapath(Datapath):
 
     def _with_filters(self, filters: Array) -> Convolution:
         layer, norm, activation = self.layer, self.layer.norm, self.layer.activation
-        if np.size(activation.slope) > 1:
+        if np.size(np.asarray(activation.slope)) > 1:
             activation = replace(activation, slope=np.asarray(activation.slope)[filters])
         return replace(
             layer,
@@ -293,7 +293,7 @@ class IntegerDatapath(Datapath):
     def product_gain(self) -> Array:
         own = self.layer.accumulation
         places: dict[str, Any] = {place: without_limits(steps) for place, steps in own.places.items()}
-        plain = replace(own, **places | {"start": ()})
+        plain = replace(replace(own, **places), start=())
         start = np.zeros((1, len(self.filters), 1, 1), np.int64)
         return plain.total(start, [[start + LARGE]]).astype(np.float64).ravel() / LARGE
 
@@ -371,4 +371,4 @@ def open_datapath(operation: Operation, inputs: tuple[Array, ...], output_zero: 
     image, filters = x.reshape(layer.image_shape(x.shape)), np.arange(layer.filters)
     if integer:
         return IntegerDatapath(integer, image, filters, after, output_zero=output_zero)
-    return real and FloatDatapath(real, image, filters, after)
+    return FloatDatapath(real, image, filters, after) if real else None

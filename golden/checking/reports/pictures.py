@@ -13,7 +13,7 @@ from PIL import Image
 from ...network import Array
 from ..result import Row
 
-DECADES = 3
+DECADES = 2
 """A heat map's colours reach this far below its largest error."""
 RIGHT, NOT_A_NUMBER = (232, 238, 242), (21, 101, 192)
 

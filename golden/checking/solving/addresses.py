@@ -11,7 +11,7 @@ from ...network import Array
 from ..diagnosis.evidence import Evidence
 from ..diagnosis.sizes import number_size
 from ..replay.datapath import Datapath
-from ..wording import format_count
+from ..wording import format_count, format_numbered
 from .copies import copied_channels
 from .maps import format_map, is_permutation, map_size, rule_of, sentence, usual_maps
 from .memory import (
@@ -25,6 +25,7 @@ from .sums import Inversion
 from .tiling import tile_orders, tile_rules, tile_words
 
 _EVERY_ADDRESS = 300
+_MOST_TILES = 32
 
 
 def _place(memory: Memory, address: int) -> str:
@@ -117,10 +118,42 @@ def _other_channels(datapath: Datapath) -> Iterator[Candidate]:
     """Only maps that use some kernel twice. The others are the same as input channels in another order."""
     for sources, rule in usual_maps(datapath.weights.shape[1]):
         if not is_permutation(sources):
-            words = sentence(
-                f"in each filter, {format_map(sources, 'channel', 'use{s} the kernels of')}", rule
-            )
+            words = sentence(format_map(sources, "input channel", "use{s} the kernels of"), rule)
             yield Candidate(words, 6, partial(_of_channels, datapath.weights, sources))
+
+
+def _with_a_tile(weights: Array, rows: Array, back: int, tile: slice, source: int, filters: Array) -> Array:
+    own, is_in_tile = weights[filters], np.isin(filters, rows)
+    own[is_in_tile, tile] = weights[filters[is_in_tile] - back, source : source + tile.stop - tile.start]
+    return own
+
+
+def _tile_in_words(rows: Array, back: int, tile: slice, source: int) -> str:
+    channels = np.arange(tile.start, tile.stop)
+    return (
+        f"One tile of weights is stale. In {format_numbered('filter', rows)}, the kernels for "
+        f"{format_numbered('input channel', channels)} are those for "
+        f"{format_numbered('input channel', channels - tile.start + source)}"
+        + (f" of {format_numbered('filter', rows - back)}." if back else ".")
+    )
+
+
+def _stale_tiles(inversion: Inversion) -> Iterator[Candidate]:
+    """One tile keeps the weights of the tile before it, along either axis."""
+    weights, rows = inversion.datapath.weights, inversion.faulty_filters
+    depth, height = weights.shape[1], int(np.ptp(rows)) + 1
+    for size in (size for size in (2, 4, 8, 16, 32, 64) if depth / _MOST_TILES <= size < depth):
+        for start in range(0, depth, size):
+            tile = slice(start, min(start + size, depth))
+            before = (
+                [(0, start - size), (0, 0), (height, start)]
+                if start
+                else [(height, 0), (height, depth - size)]
+            )
+            for back, source in dict.fromkeys(before):
+                if back <= rows[0]:
+                    words, bits = partial(_tile_in_words, rows, back, tile, source), math.log2(depth) + 1
+                    yield Candidate(words, bits, partial(_with_a_tile, weights, rows, back, tile, source))
 
 
 def _in_range(
@@ -142,7 +175,7 @@ def _replacements(
                 memory,
                 "are 0, as if never loaded",
                 0,
-                lambda filters, memory=memory: 0.0 * memory.addresses(filters),
+                replace(memory, values=np.zeros(1)).reader(np.positive),
             )
     for memory in (*own, *others):
         found = offsets_of(inversion, memory) if not (memory.owner and memory.channels_last) else {}
@@ -180,6 +213,11 @@ def _replaced_ranges(inversion: Inversion, own: list[Memory], others: list[Memor
             )
 
 
+def _of_filters(starts: Array, size: int, addresses: Array) -> Array:
+    """The addresses if the filters, of ``size`` weights, began at ``starts``."""
+    return starts[addresses // size] + addresses % size
+
+
 def _other_stride(inversion: Inversion, memory: Memory) -> Iterator[Candidate]:
     size = memory.filter_size
     found = {
@@ -193,7 +231,7 @@ def _other_stride(inversion: Inversion, memory: Memory) -> Iterator[Candidate]:
             yield Candidate(
                 words,
                 number_size(more),
-                memory.reader(lambda addresses, more=more: addresses + addresses // size * more, wraps),
+                memory.reader(partial(_of_filters, np.arange(memory.shape[0]) * (size + more), size), wraps),
             )
         if more > 0:
             padded = np.pad(memory.values.reshape(-1, size), [(0, 0), (0, more)]).ravel()
@@ -215,9 +253,7 @@ def _other_filters(evidence: Evidence, inversion: Inversion, memory: Memory) -> 
             continue
         owner = f" of {memory.owner}" * bool(memory.owner)
         words = format_map(sources, "filter", "use{s} the kernels" + " and biases" * with_bias + " of", owner)
-        read = memory.reader(
-            lambda addresses, sources=sources: sources[addresses // size] * size + addresses % size
-        )
+        read = memory.reader(partial(_of_filters, sources * size, size))
         weights = partial(_where_faulty, is_faulty, read, inversion.datapath.weights)
         bits = map_size(sources) + 1 + 4 * bool(owner)
         yield Candidate(
@@ -253,6 +289,7 @@ def address_rules(
     for memory in (*own, *others):
         yield from () if memory.channels_last else _other_filters(evidence, inversion, memory)
     yield from _other_channels(inversion.datapath)
+    yield from _stale_tiles(inversion)
     yield from _replaced_ranges(inversion, own, others)
     for memory in own:
         if not memory.channels_last and 2 * len(inversion.faulty_filters) >= memory.shape[0]:

@@ -154,7 +154,7 @@ class _Parser:
         self.far_searches = min(_FAR_VALUES // len(right) + 1, 40)
 
     def _agrees(self, places: Array, lags: Array | int) -> Array:
-        sources = places - lags
+        sources: Array = places - lags
         inside = (sources >= 0) & (sources < len(self.right)) & (places >= 0) & (places < len(self.found))
         found, known = self.found.take(places, mode="clip"), self.known.take(places, mode="clip")
         return inside & (~known | (np.abs(self.right.take(sources, mode="clip") - found) <= self.tolerance))

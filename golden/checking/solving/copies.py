@@ -30,9 +30,7 @@ def copied_from(evidence: Evidence, axis: int) -> Array | None:
         return None
     is_faulty, others = evidence.faulty.any(axis=other_axes(evidence.faulty, axis)), np.delete(shape, axis)
     where = np.unravel_index(spread(np.flatnonzero(evidence.faulty.any(axis=axis)), _SAMPLE), others)
-    right, found = (
-        np.moveaxis(values, axis, 0)[(slice(None), *where)] for values in (evidence.expected, evidence.actual)
-    )
+    right, found = (np.moveaxis(values, axis, -1)[where].T for values in (evidence.expected, evidence.actual))
     distance = np.square(right).sum(axis=1) - 2 * np.nan_to_num(found[is_faulty]) @ right.T
     sources = np.arange(shape[axis])
     # Of equal slices, one that has left its own place.

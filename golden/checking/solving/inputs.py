@@ -122,14 +122,13 @@ class RunSearch:
 
     def exact_runs(self, other: Array, only_the_end: bool = False) -> list[tuple[int, int]]:
         """The sample grows by the pixels that the runs still leave wrong, until there are none."""
-        search, inversion, evidence = self, self.inversion, self.inversion.evidence
+        search, inversion = self, self.inversion
         for _ in range(_ROUNDS):
             runs, left = search.runs(other, only_the_end)
             if left > _MOST_LEFT:
                 return []
-            output = inversion.datapath.run(x=self.read(other, runs)).reshape(inversion.site.output.shape)
-            still = evidence.left_by(evidence.segment.run_with({inversion.site.name: output}))
-            places = np.setdiff1d(np.flatnonzero(inversion.as_image(still).any(axis=1)), search.sample.places)
+            still = inversion.places_left_by(inversion.datapath.run(x=self.read(other, runs)))
+            places = np.setdiff1d(still, search.sample.places)
             if not places.size:
                 break
             search = RunSearch(
@@ -161,7 +160,7 @@ def _merged(runs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 def suspect_pixels(inversion: Inversion) -> Array:
     """Flags by (image, row, column): the input pixels that nearly only wrong outputs read."""
-    x, is_wrong = inversion.datapath.x, inversion.faulty.any(axis=1)
+    x, is_wrong = inversion.datapath.x, inversion.faulty_pixels
     addresses = addresses_of(*tap_grid(inversion.datapath.window, x.shape), x.shape) + 1
     readers = np.bincount(addresses.ravel(), minlength=x[0, 0].size + 1)[1:]
     suspects = []
@@ -191,7 +190,7 @@ def _solved_input(evidence: Evidence) -> SolvedInput | None:
     if (inversion := reading_convolution(evidence)) is None:
         return None
     datapath, suspects = inversion.datapath, suspect_pixels(inversion)
-    x, is_wrong = datapath.x, inversion.faulty.any(axis=1)
+    x, is_wrong = datapath.x, inversion.faulty_pixels
     index = np.where(suspects[:, None], np.arange(x.size).reshape(x.shape), -1)
     filters = spread(
         inversion.faulty_filters, max(4 * x.shape[1], 16) if datapath.layer.groups == 1 else x.shape[1]

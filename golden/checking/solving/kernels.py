@@ -83,11 +83,15 @@ def _solved_filters(evidence: Evidence) -> list[SolvedFilter]:
 
 
 def _solve(inversion: Inversion, sample: SumSample) -> SolvedFilter:
-    """A few weights if that is enough, else a few kernels, else all."""
+    """No weights if an offset is enough, else a few, else a few kernels, else all."""
     depth, taps = sample.weights.shape[1:]
     whole = _fit(inversion, sample, np.ones((depth, taps), bool))
     if whole.is_determined and not whole.fits:
         return whole
+    if (
+        offset := _fit(inversion, sample, np.zeros((depth, taps), bool))
+    ).fits and offset.left <= whole.left + 0.05:
+        return offset
     for block in dict.fromkeys((1, taps)):
         free, change = np.zeros((depth, taps), bool), np.zeros((1, len(sample.patches)))
         for _ in range(min(_MOST_BLOCKS, depth * taps // block - 1)):
@@ -151,7 +155,8 @@ def kernel_sources(evidence: Evidence, kernels: Array) -> dict[tuple[int, int], 
         or not all(one.fits for one in solved)
     ):
         return None
-    sources, lengths = {}, np.square(kernels).sum(axis=1)
+    sources: dict[tuple[int, int], int] = {}
+    lengths = np.square(kernels).sum(axis=1)
     for one in solved:
         right = inversion.sample.weights[one.number]
         nearest = (lengths - 2 * one.weights @ kernels.T).argmin(axis=1)
@@ -168,7 +173,10 @@ def kernel_figure(evidence: Evidence, used: Callable[[Array], Array] | None = No
     """The solved kernels of the first faulty filters, or else those that ``used`` gives for them."""
     if (inversion := inversion_of(evidence)) is None:
         return None
-    right, solved = inversion.datapath.weights, [one for one in solved_filters(evidence) if one.fits]
+    right, solved = (
+        inversion.datapath.weights,
+        [one for one in solved_filters(evidence) if one.fits and one.free.any()],
+    )
     if solved:
         filters = np.array([one.number for one in solved[:_FILTERS_DRAWN]])
         kernels = np.stack([one.weights for one in solved[:_FILTERS_DRAWN]]).reshape(-1, *right.shape[1:])

@@ -186,9 +186,9 @@ def memories(evidence: Evidence, inversion: Inversion) -> tuple[list[Memory], li
 def _weights_of(layer: Layer, like: Datapath) -> tuple[Array, Array] | None:
     if isinstance(like, FloatDatapath):
         real = as_float_convolution(layer.operation.core)
-        return real and (real.fused[0], real.weights)
+        return (real.fused[0], real.weights) if real else None
     integer = as_integer_convolution(layer.operation.core)
-    return integer and (integer.weights, integer.weights)
+    return (integer.weights, integer.weights) if integer else None
 
 
 def _sums_of_rows(sample: SumSample, memory: Memory, rows: Array) -> Iterator[tuple[SumSample, Array]]:
@@ -249,7 +249,7 @@ def offsets_of(inversion: Inversion, memory: Memory) -> dict[int, int]:
 
 def replaced_range(inversion: Inversion, own: Memory, other: Callable[[Array], Array]) -> tuple[int, int]:
     """The addresses from which, and up to which, the weights were ``other``."""
-    size, cuts = own.filter_size, []
+    size, cuts = own.filter_size, list[int]()
     first, last = inversion.faulty_filters[[0, -1]]
     order = np.argsort(own.addresses(np.zeros(1, int))[0])
     for number, is_start in ((first, True), (last, False)):

@@ -171,6 +171,11 @@ class Inversion:
         return self.as_image(self.evidence.faulty)
 
     @cached_property
+    def faulty_pixels(self) -> Array:
+        """By (image, row, column)."""
+        return np.asarray(self.faulty.any(axis=1))
+
+    @cached_property
     def faulty_filters(self) -> Array:
         return np.flatnonzero(self.faulty.any(axis=(0, 2, 3)))
 
@@ -206,6 +211,12 @@ class Inversion:
         )
         by_taps = _MOST_TAPS // int(members * taps * self.datapath.x.shape[1])
         return max(min(_MOST_PIXELS, _MOST_POINTS // len(self.datapath.filters), by_taps), 16)
+
+    def places_left_by(self, output: Array) -> Array:
+        """The dump's pixels that are still wrong if the convolution gives this ``output``."""
+        evidence, site = self.evidence, self.site
+        left = evidence.left_by(evidence.segment.run_with({site.name: output.reshape(site.output.shape)}))
+        return np.flatnonzero(self.as_image(left).any(axis=1))
 
     def faulty_sample(self, filters: int, places: int) -> SumSample:
         """At most so many faulty ``filters``, the first and the last among them. Few places allow more."""

@@ -133,7 +133,7 @@ class TapMap:
         before, after = np.zeros((2, *weights.shape[:2], *shape))
         before[:, :, right[0] - top, right[1] - left] = weights
         used = weights[:, :, self.weights] * factors_of(self.special) * (self.special != ZEROS)
-        np.add.at(after, (slice(None), slice(None), self.rows - top, self.columns - left), used)
+        np.add.at(after.T, (self.columns - left, self.rows - top), used.T)
         return KernelFigure(filters, np.arange(weights.shape[1]), before, after, True)
 
     def names(self, taps: Array) -> str:

@@ -9,6 +9,7 @@ from macc9.golden import Settings, check, load, quantize
 from macc9.golden.checking.comparison import check_outputs
 from macc9.golden.checking.figures import AlignmentFigure, BitFigure, KernelFigure
 from macc9.golden.checking.reports.page import write_report
+from macc9.golden.formats.steps import Lookup, Table
 from macc9.golden.network import run_layers
 from support.cases import seeded_network
 
@@ -117,10 +118,70 @@ def test_unknown_tells_what_was_found(tmp_path):
 
     network, x = network_of(tmp_path, POOLED, None, (3, 32, 32))
     row = fault_of(network, x, 2, on_output(spoil), dumped=(2,))
-    assert row.cause == "unknown" and row.finding.suspects == (0, 1, 2)
+    assert row.cause == "unknown" and row.finding.suspects == ()
     assert "Filters 0, 1, 3 and 4 are right" in row.finding.explanation
     assert "too low" in row.finding.explanation and ", all in " in row.symptom
     assert any(isinstance(figure, BitFigure) for figure in row.finding.figures)
+
+
+def test_unknown_suspects_every_layer_since_the_last_dumped_one(tmp_path):
+    def spoil(output):
+        return output + np.random.default_rng(0).normal(0, 0.3 * output.std(), output.shape)
+
+    row = fault_of(*network_of(tmp_path, POOLED, None), 0, on_output(spoil), dumped=(2,))
+    assert (row.cause, row.finding.suspects) == ("unknown", (0, 1, 2))
+    assert row.finding.explanation.endswith("Dump layer 1 next.")
+
+
+def on_sums(change):
+    return lambda operation, x: operation.rescale(change(operation.accumulate(x)))
+
+
+def with_a_stuck_product(operation, x):
+    stuck = Lookup(Table("stuck", np.arange(-(1 << 15), 1 << 15) | 2), -(1 << 15))
+    return replace(operation, accumulation=replace(operation.accumulation, product=(stuck,))).reference(x)
+
+
+def with_a_stale_tile(weights):
+    weights = weights.copy()
+    weights[4:8, 4:8] = weights[4:8, :4]
+    return weights
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause", "words"),
+    [
+        (on_sums(lambda sums: sums + 100 * (np.arange(10) == 3)[:, None, None]), "bias", "In filter 3,"),
+        (
+            on_sums(lambda sums: sums ^ ((sums >> 6 ^ sums >> 7) & 1) * 192),
+            "stuck-bit",
+            "6 and 7 are swapped",
+        ),
+        (with_a_stuck_product, "stuck-bit", "In each product, bit 1 is stuck at 1"),
+        (
+            on_weights(with_a_stale_tile),
+            "weights",
+            "In filters 4 to 7, the kernels for input channels 4 to 7",
+        ),
+    ],
+)
+def test_small_faults_are_named_and_no_tolerance_hides_them(tmp_path, spoil, cause, words):
+    network, x = network_of(tmp_path)
+    dump = faulty_dump(network, x, 1, spoil)
+    row = check(network, x, dump).first_mismatch
+    assert (row.cause, row.confidence) == (cause, "confirmed") and words in row.finding.explanation
+    assert words in check(network, x, dump, ulp=255).notes[0]
+
+
+def test_a_fault_beside_other_rounding_names_all_its_filters_and_its_own_first_value(tmp_path):
+    def spoil(operation, x):
+        output = replace(operation, order="gemm").forward(x)
+        output[:, 3::4] = (output[:, 3::4].view(np.uint32) & ~np.uint32(1 << 9)).view(np.float32)
+        return output
+
+    row = fault_of(*network_of(tmp_path, format=None), 1, spoil)
+    assert "only in filters 3 and 7" in row.finding.explanation
+    assert row.own_difference.first.position[0] in (3, 7)
 
 
 def one_step(chosen):
