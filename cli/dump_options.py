@@ -44,7 +44,7 @@ _OPTIONS = {
     "layout": click.option(
         "--layout",
         metavar="ORDER",
-        help="chw, hwc, chw32 (channels in blocks of 32) or hwc8 (padded to 8).  [default: chw]",
+        help="chw, hwc, chw32 (channels in blocks of 32) or hwc8 (padded to 8).  [default: chw; TFLite: hwc]",
     ),
     "row_length": click.option(
         "--row-length",

@@ -160,9 +160,8 @@ def command(
         return
     axes = "" if network.batched else " (w x h x c)"
     # Where the model's file numbers its tensors, users need both that number and the layer's.
-    numbers = (">#", ">tensor") * all(
-        layer.aliases and layer.aliases[0].isdecimal() for layer in network.layers
-    )
+    has_indices = all(layer.aliases and layer.aliases[0].isdecimal() for layer in network.layers)
+    numbers = (">#", ">tensor")[: any(layer.aliases for layer in network.layers) + has_indices]
     formats = ("format",) * any(layer.encoding for layer in network.layers)
     print_table(
         (

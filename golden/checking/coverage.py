@@ -1,12 +1,13 @@
 """What a match is worth: how exact it is, what it leaves out, and when it is too little for a pass."""
 
+import shlex
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ..dumps import Dump
-from ..errors import Macc9Error
+from ..errors import Macc9Error, brief_names
 from ..network import Array, Layer, Network
 from .diagnosis.tracing import Step
 from .measuring.precision import precision_of
@@ -48,7 +49,8 @@ def doubts_on_dump(dump: Dump, network: Network | None) -> Iterator[str]:
     # A run that stops leaves every layer up to some point, and none after.
     if missing and missing[0].index > found[-1].index:
         yield (
-            f"{dump.source} has nothing after layer {found[-1].label}, so the run may have stopped before "
+            f"{dump.source} has nothing after layer {brief_names(str(found[-1].label))}, "
+            "so the run may have stopped before "
             f"{format_layers([layer.label for layer in missing])}. The values that are there match. "
             f"If the dump is complete, give --layers {_as_list(found)}"
         )
@@ -57,7 +59,11 @@ def doubts_on_dump(dump: Dump, network: Network | None) -> Iterator[str]:
 def _as_list(layers: list[Layer]) -> str:
     if len(layers) > 1 and layers[-1].index == len(layers) - 1:
         return f"0-{layers[-1].index}"
-    return ",".join(str(layer.label) for layer in layers)
+    # A bare number would be taken for a layer's.
+    spellings = (
+        [str(one.label), *(alias for alias in one.aliases if not alias.isdecimal())] for one in layers
+    )
+    return shlex.quote(",".join(min(names, key=len) for names in spellings))
 
 
 def refusing_doubts(result: Result, doubts: Iterable[str] = ()) -> Result:

@@ -223,7 +223,9 @@ class Result:
         wrong = sum(not row.match for row in self.rows)
         start = f"Mismatch in {wrong} of {layers}."
         if self.dialects:
-            start += f" The dump follows {self.dialects[0]}: check it with --dialect {self.dialects[0]}."
+            start += (
+                f" The dump follows {' or '.join(self.dialects)}: check it with --dialect {self.dialects[0]}."
+            )
         in_codes = [one.match for one in self.rows if one.difference.in_codes]
         if in_codes and all(in_codes) and row.cause == "rounding":
             start += " All codes match, and only float tensors differ."

@@ -67,7 +67,9 @@ def _best_of(scores: dict[Case, float], effort: float) -> Found:
     for case in likely[:_MOST_SEARCHES]:
         # Another reading may fit too, with plainer arithmetic, if it differs only in a sign.
         exact = next((one for one in results if not one.wrong), None)
-        if exact is None or (_is_odd(exact) and (case.window, case.pool) == (exact.case.window, exact.case.pool)):
+        if exact is None or (
+            _is_odd(exact) and (case.window, case.pool) == (exact.case.window, exact.case.pool)
+        ):
             searches.append(Search(case))
             results.append(searches[-1].run(0))
     best = min(results, key=_rank)

@@ -83,7 +83,9 @@ class Sample:
         bits = np.log2(np.maximum(np.abs(errors, dtype=np.float32), _SIZE_OF_NO_ERROR)) * 2 + 3
         upper = errors.take(self._upper_places)
         drift = int(np.partition(upper, len(upper) // 2)[len(upper) // 2]) if len(upper) else 0
-        return Fit(wrong, round(float(bits.sum()), 1), round(float(bits.take(self._upper_places).sum()), 1), drift)
+        return Fit(
+            wrong, round(float(bits.sum()), 1), round(float(bits.take(self._upper_places).sum()), 1), drift
+        )
 
     def errors(self, datapath: Datapath) -> Codes:
         values = self._run(self.before_pool, self._members(datapath)).max(axis=0, keepdims=True)

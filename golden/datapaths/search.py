@@ -84,7 +84,12 @@ class Search:
         return sorted(dict.fromkeys(datapaths), key=self._rank)[:count]
 
     def best_above_bend(self, datapaths: Iterable[Datapath]) -> Datapath:
-        return min(datapaths, key=lambda one: np.inf if (fit := self.fit(one)) is _REFUSED else fit.upper_bits + self._cost(one))
+        return min(
+            datapaths,
+            key=lambda one: (
+                np.inf if (fit := self.fit(one)) is _REFUSED else fit.upper_bits + self._cost(one)
+            ),
+        )
 
     def _cost(self, datapath: Datapath) -> float:
         if datapath not in self._costs:

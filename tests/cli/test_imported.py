@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from macc9.golden import check, load, read_input, run
+from macc9.golden.network import run_layers
 from support.command import macc9
 from support.tflite_files import Graph, run_in
 from support.tflite_graphs import RandomGraph
@@ -119,8 +120,37 @@ def test_the_weights_in_a_runtimes_dump_are_listed_as_not_read(graph, tmp_path):
     np.savez("theirs.npz", **named(graph, runtime_dump(graph, tmp_path) | {weights: np.zeros(3, np.int8)}))
     for label in ("model/relu_1/Relu", "1"):
         report = macc9("check", *MODEL, "--dump", "theirs.npz", "--at", f"{label}:0,1,1", "--json").json
-        assert (report["match"], report["not_compared"]["unread"]) == (True, [f"{LONG_NAME}1"])
+        assert (report["match"], report["not_compared"]["unread"]) == (
+            True,
+            ["1 tensor that no layer computes (such as weights)"],
+        )
         assert report["trace"]["layer"] == LONG_NAME
+
+
+def test_the_advice_for_a_short_dump_can_be_pasted(graph, tmp_path):
+    first = graph.graph.operators[3].outputs[0]
+    graph.graph.tensors[first].name = "a;b c" * 20
+    graph.save(tmp_path / "model.tflite")
+    np.savez("theirs.npz", **{str(first): runtime_dump(graph, tmp_path)[first]})
+    command = ("check", *MODEL, "--dump", "theirs.npz")
+    advice = macc9(*command).stderr.split("give ")[-1].split()
+    assert len(advice) == 2 and ";" not in advice[1]
+    assert macc9(*command, *advice).status == 0
+
+
+def test_one_scale_for_all_channels_and_a_moved_zero_point_are_named(graph):
+    network, x = load("model.tflite"), np.load("x.npy")
+    layer = next(one for one in network.layers[1:] if np.ptp(one.operation.tables()["multipliers"].values))
+    values = {one.name: codes for one, codes in run_layers(network, x)}
+    wrong = layer.operation
+    for name in ("multipliers", "shifts"):
+        wrong = wrong.with_table(name, np.full(wrong.filters, wrong.tables()[name].values[0]))
+    for cause, codes in (
+        ("scale", wrong.forward(values[layer.inputs[0]])),
+        ("signedness", (values[layer.name].astype(int) + 128).astype(np.uint8)),
+    ):
+        row = check(network, x, {layer.name: layer.to_file_layout(codes)}).first_mismatch
+        assert (row.cause, row.confidence) == (cause, "confirmed")
 
 
 def test_a_fault_is_not_blamed_on_a_runtime(graph, tmp_path):

@@ -6,13 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...formats.steps import Add, MultiplyReal, Shift, Step, fit_steps, run_steps
-from ...network import Array
+from ...formats.steps import Add, Multiply, MultiplyReal, Shift, Step, Table, every_step, fit_steps, run_steps
+from ...integer import as_integer
+from ...network import Action, Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
 from ..replay.datapath import Datapath, FloatDatapath
 from ..replay.editing import mapped, rounding_places, spliced
 from ..replay.fault import Fault
+from ..replay.site import Site
 from ..replay.sum_steps import SumSteps
 from ..result import Finding
 from ..solving.lines import fit_line
@@ -65,6 +67,25 @@ def products(datapath: Datapath, power: int) -> Array | None:
         return None
     scaled = sums * np.float32(2.0**power) if sums.dtype.kind == "f" else run_steps((Shift(-power),), sums)
     return datapath.finish(datapath.add(scaled, datapath.bias_in_sums))
+
+
+@cause.in_layer(
+    "Every channel has the multiplier and shift of the {end} one, but the model has them per channel.",
+    Action.CONVOLVE,
+    end={0: "first", -1: "last"},
+)
+def one_scale_for_all(site: Site, end: int) -> Array | None:
+    if (layer := as_integer(site.operation)) is None:
+        return None
+    scaling = (step for step in every_step(layer.steps) if isinstance(step, Multiply | MultiplyReal | Shift))
+    tables = [
+        one for step in scaling for one in step.operands if isinstance(one, Table) and one.values.ndim == 1
+    ]
+    if not any(np.ptp(table.values) for table in tables):
+        return None
+    for table in tables:
+        layer = layer.with_table(table.name, np.full_like(table.values, table.values[end]))
+    return layer.forward(*site.inputs)
 
 
 def _one_ratio(evidence: Evidence) -> tuple[float, str] | None:

@@ -158,6 +158,20 @@ def printed_with_the_other_sign(evidence: Evidence) -> Iterator[Fault]:
     yield cause.solved_output(f"{text} (see --signed and --width).", evidence.site, output)
 
 
+@cause.solver
+def offset_by_half_the_range(evidence: Evidence) -> Iterator[Fault]:
+    """Signed hardware holds uint8 codes less 128, and unsigned hardware holds int8 codes plus 128."""
+    if (format := evidence.site.format) is None or not evidence.in_codes or not 1 < format.bits <= 32:
+        return
+    offset = 2 ** (format.bits - 1) * (1 if format.signed else -1)
+    if np.mean(evidence.actual - evidence.expected == offset) > _NEARLY_ALL:
+        text = (
+            f"Every code is off by {offset:+d}: the dump holds {'un' * format.signed}signed codes for this "
+            f"{format} tensor, with the zero point moved. Its real values may be right."
+        )
+        yield cause.solved_output(text, evidence.site, evidence.expected + offset)
+
+
 @cause.mark
 def negatives_turned_positive(evidence: Evidence) -> Finding | None:
     right, found = evidence.expected - evidence.site.zero, evidence.actual - evidence.site.zero

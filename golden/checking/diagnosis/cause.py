@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -34,14 +34,15 @@ class Cause:
     """
 
     name: str
+    faults: list[Fault] = field(default_factory=list)
+    edits: dict[str, Edit] = field(default_factory=dict)
+    marks: list[Mark] = field(default_factory=list)
+    _: KW_ONLY
     is_harmless: bool = False
     is_subtle: bool = False
     moves_values: bool = False
-    faults: list[Fault] = field(default_factory=list)
-    edits: dict[str, Edit] = field(default_factory=dict)
     solvers: list[Solver] = field(default_factory=list)
     slow_solvers: list[Solver] = field(default_factory=list)
-    marks: list[Mark] = field(default_factory=list)
     weak_marks: list[Mark] = field(default_factory=list)
 
     def in_convolution(

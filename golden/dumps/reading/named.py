@@ -57,7 +57,10 @@ def read_named(found: Sources, model: Model, dump: Collector) -> None:
     if renamed := [f"{source.label} as {name}" for source, name in taken.items() if source.name != name]:
         dump.notes.append(f"Took {some_of(renamed)}.")
     unread = [one.label for one in sources if one not in taken and not _is_left_out(one, matched, model)]
-    dump.scope = dump.scope._replace(unread=(*unread, *(one.label for one in others), *dump.scope.unread))
+    left = [f"{len(others)} tensor{'s' * (len(others) > 1)} that no layer computes (such as weights)"] * bool(
+        others
+    )
+    dump.scope = dump.scope._replace(unread=(*unread, *left, *dump.scope.unread))
 
 
 def _is_left_out(source: Source, matched: Matches, model: Model) -> bool:

@@ -34,6 +34,7 @@ from .operators import CHANGE_TYPE, OPERATORS
 DATA_TYPES = ("float32", "int8", "uint8")
 MAX_CONSTANT_VALUES = 1 << 28
 NODES_SHOWN = 5
+FIXED_SIZE = ". --input-shape cannot change a size that a RESHAPE, a RESIZE or a connected layer fixes"
 
 
 def read_tflite(
@@ -114,7 +115,8 @@ class _Reader:
                 for name, aliases in zip(self.names, self.aliases, strict=True)
                 if name not in self.builder.tensors
                 for spelling in (name, *aliases)
-            ),
+            )
+            | {""},  # LiteRT's scratch tensors have no name.
             numerics=Numerics(
                 format=formats.most_common(1)[0][0] if formats else "float32",
                 framework="TFLite",
@@ -132,6 +134,12 @@ class _Reader:
                 near = get_close_matches(item[:200], computed[:2000], n=1)
                 hint = f"Did you mean {near[0]}?" if near else "Give its name or its index."
                 raise Macc9Error(f"--until: there is no tensor {shorten(item, 80)}. {hint}")
+        for item in items:
+            if not any(indices[item] in operator.outputs for operator in self.file.operators):
+                raise Macc9Error(
+                    f"--until: {shorten(item, 80)} is a constant or an input, so no operator computes it. "
+                    "A number here is a tensor's index, which 'macc9 info' shows"
+                )
         return tuple(indices[item] for item in items)
 
     def needed_for(self, outputs: tuple[int, ...]) -> tuple[list[FileOperator], set[int | None]]:
@@ -193,7 +201,8 @@ class _Reader:
             self.unsupported.setdefault(f"{operator.kind} {case}".strip(), []).append(operator)
         except Macc9Error as error:
             if not self.unsupported:
-                raise Macc9Error(f"{operator.kind} at {self.place(operator)}: {error}") from None
+                hint = FIXED_SIZE if self.input_shape else ""
+                raise Macc9Error(f"{operator.kind} at {self.place(operator)}: {error}{hint}") from None
         self.known |= {index: self.file.tensors[index] for index in operator.outputs}
 
     def place(self, operator: FileOperator) -> str:
@@ -258,6 +267,8 @@ class _Reader:
                 f"the file gives its output as {format_shape(tensor.shape)}, "
                 f"but it is {format_shape(computed.shape)}"
             )
+        if self.input_shape and tensor.shape[:1] == (1,) and shape[0] > self.builder.inputs[0].shape[0]:
+            raise Macc9Error(f"it would turn the larger input into a batch of {shape[0]}")
         self.known[tensor.index] = computed
         if self.unsupported:
             return

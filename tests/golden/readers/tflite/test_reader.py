@@ -47,7 +47,7 @@ def test_until_runs_the_part_before_them(path, spelling):
 
 
 @pytest.mark.parametrize(
-    ("until", "message"), [("t33", "no tensor 't33'. Did you mean t3"), ("t0", "no operator computes it")]
+    ("until", "message"), [("t33", "no tensor 't33'. Did you mean t3"), ("2", "is a constant or an input")]
 )
 def test_a_wrong_until_is_refused(path, until, message):
     with pytest.raises(Macc9Error, match=message):
@@ -133,6 +133,14 @@ def test_input_shape_gives_a_convolutional_model_another_size(path):
     np.testing.assert_array_equal(file_codes(network, inputs)[network.outputs[0].name], expected)
     with pytest.raises(Macc9Error, match="1x2x11x11 does not fit the file's input of 1x8x8x2"):
         load(path, input_shape=(1, 2, 11, 11))
+
+
+def test_input_shape_does_not_turn_space_into_a_batch(path):
+    graph = Graph()
+    graph.add("RESHAPE", [graph.input((1, 2, 2, 3)), graph.constant([-1, 12])], graph.tensor((1, 12)))
+    assert load(graph.save(path), input_shape=(5, 2, 2, 3)).outputs[0].shape == (5, 12)
+    with pytest.raises(Macc9Error, match=r"into a batch of 4\. --input-shape cannot change"):
+        load(path, input_shape=(1, 4, 4, 3))
 
 
 def test_tensors_without_a_name_of_their_own_are_called_by_index(path):
