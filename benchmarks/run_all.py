@@ -29,6 +29,7 @@ NAMES = (
     "network_speed",
     "diagnosis_speed",
     "dump_speed",
+    "infer_speed",
     "detection_output",
     "training_speed",
 )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import shlex
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from ..dump_options import dump_options
 from ..model_choice import ModelChoice
@@ -54,10 +56,44 @@ def command(
     from ...golden.checking.one_layout import read_in_one_layout
 
     network, inputs = model.load(input_paths)
-    inquiry = comparison.inquiry(model, network, input_paths)
+    inquiry = replace(comparison.inquiry(model, network, input_paths), infer_command=_infer_command(model))
     with progress("Reading") as update:
         dump = read_in_one_layout(dump_path, network, dump_options, inputs, update)
     with progress("Diagnosing") as update:
         result = check_dump(network, inputs, dump, replace(inquiry, on_progress=update))
     explain = reporting.explain or comparison.place is not None
     conclude(result, as_json=as_json, reporting=replace(reporting, explain=explain))
+
+
+def _infer_command(model: ModelChoice) -> str:
+    """What this command line becomes for ``infer``, which takes a model only as a description."""
+    from .infer import command as infer
+
+    own, of_model = [str(model.path)], {field.name for field in fields(model)}
+    files = _typed(
+        {"input_paths", "dump_path", *(str(one.name) for one in infer.params)} - {"as_json", *of_model}
+    )
+    export = []
+    if Path(model.path).suffix.lower() != ".toml":
+        flags = _typed(of_model - {"input_codes"})
+        calibration = [] if "ap_" in (model.data_format or "ap_") else _typed({"input_paths"})
+        export, own = [["macc9", "export", *flags, *calibration, "-o", "design.toml"]], ["design.toml"]
+    commands = [*export, ["macc9", "infer", *own, "--redo", *files, "-o", "found.toml"]]
+    return " && ".join(map(shlex.join, commands))
+
+
+def _typed(names: set[str]) -> list[str]:
+    """Those of these parameters that the user gave, as words of a command."""
+    context, words = click.get_current_context(), []
+    for parameter in sorted(context.command.params, key=lambda one: isinstance(one, click.Option)):
+        name = str(parameter.name)
+        if name not in names or context.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
+            continue
+        value = context.params[name]
+        if isinstance(value, bool):
+            words.append((parameter.opts if value else parameter.secondary_opts)[0])
+            continue
+        for one in value if parameter.multiple else [value] * (value is not None):
+            text = ",".join(map(str, one)) if isinstance(one, tuple) else str(one)
+            words += [parameter.opts[0], text] if isinstance(parameter, click.Option) else [text]
+    return words

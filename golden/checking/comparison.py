@@ -25,6 +25,7 @@ from .inquiry import Inquiry
 from .measuring.reading import ABSENT, Observed, observe
 from .measuring.tolerance import Tolerance
 from .one_layout import read_in_one_layout
+from .other_arithmetic import with_other_arithmetic
 from .result import Label, Result
 from .transfer_times import has_times, with_times
 from .wording import notes_on
@@ -166,6 +167,7 @@ def _check_layers(
         result = Result(rows, inquiry.tolerance)
     else:
         result = inquiry.answer(steps, network, real_inputs(network, inputs), joined=joined)
+        result = with_other_arithmetic(result, network, inputs, steps, inquiry.infer_command)
     return replace(
         with_dialects(result, followed, network.numerics.dialect) if followed else result,
         expected=f"{network.source} ({network.arithmetic})" if network.source else "the golden model",

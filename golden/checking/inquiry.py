@@ -15,6 +15,7 @@ from .diagnosis.tracing import Step, Tracer
 from .measuring.difference import Position
 from .measuring.tolerance import EXACT, Tolerance
 from .misfits import with_misfits
+from .other_arithmetic import REDO_COMMAND
 from .replay.fault import Fault
 from .replay.value_trace import trace_value
 from .result import Label, Result
@@ -31,6 +32,7 @@ class Inquiry:
     explain: tuple[Label, Position] | None = None
     more_faults: Sequence[Fault] = ()
     on_progress: Callable[[int, int], None] = lambda done, total: None
+    infer_command: str = REDO_COMMAND
 
     def answer(
         self,

@@ -171,6 +171,11 @@ class Case:
             found += (run_steps(steps, found + (1 << bit)) * sign < wanted).astype(np.int64) << bit
         return found + (self.y != lowest)
 
+    @property
+    def is_possible(self) -> bool:
+        """Whether the later steps can give these values: a relu gives no negative ones."""
+        return self.target is self.y or signed_bits(*self.range) < _INVERSE_BITS
+
     @cached_property
     def range(self) -> tuple[int, int]:
         return bounds_of(self.target if self.known is None else self.target[self.known])

@@ -187,6 +187,8 @@ def biases(path: Datapath, judge: Judge) -> Iterator[Datapath]:
         for shift, mode in product(shifts, {path.rounding, *MAIN_ROUNDINGS[:2]}):
             moved = placed._replace(bias_shift=shift, rounding=mode)
             yield moved
+            if 0 < abs(path.offset) < 8:
+                yield moved._replace(offset=0, rounds_offset=False)
             if moved.bias_left < 0 and shift == placed.bias_shift:
                 yield from (moved._replace(bias_rounding=other) for other in Rounding)
     if (
@@ -206,6 +208,13 @@ def zero_points(path: Datapath, judge: Judge) -> Iterator[Datapath]:
         yield from centred((path._replace(input_zero=zero) for zero in zeros), judge)
     if path.weight_zero:
         yield from centred((path._replace(weight_zero=path.weight_zero + step) for step in (-1, 1)), judge)
+
+
+def bends(path: Datapath, judge: Judge) -> Iterator[Datapath]:
+    """A zero point moves the bend of a leaky activation, so the slope is found again for each."""
+    if path.is_leaky and (path.input_zero or path.offset) and judge.fit(path).wrong:
+        for moved in judge.best(zero_points(path, judge), 8):
+            yield from activations(moved, judge)
 
 
 def activations(path: Datapath, judge: Judge) -> Iterator[Datapath]:
@@ -497,4 +506,4 @@ QUICK_MOVES: tuple[Move, ...] = (
     limits,
     multipliers,
 )
-SLOW_MOVES: tuple[Move, ...] = (term_shifts, first_shifts, inner_limits, gains)
+SLOW_MOVES: tuple[Move, ...] = (term_shifts, first_shifts, inner_limits, bends, gains)

@@ -69,7 +69,7 @@ def cost(datapath: Datapath, case: Case) -> float:
 def slope_cost(slope: tuple[int, int]) -> float:
     factor, unit = slope
     if factor == 1:
-        return 2 if unit.bit_count() == 1 else 5
+        return 2 if unit.bit_count() == 1 else 6.5
     if any(-1 < factor - usual * unit <= 0.5 and factor > 2 for usual in USUAL_SLOPES):
         return 4 + unit.bit_length() / 8
     return 3 + 1.2 * factor.bit_length()

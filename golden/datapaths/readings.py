@@ -17,7 +17,7 @@ from .search import EFFORT, Found, Search
 _MOST_SEARCHES, _USUAL_READINGS = 6, 24
 _UNRELATED = 0.7
 _SCREENED_FILTERS, _SCREENED_VALUES = 4, 2000
-_MARGIN = 0.08
+_MARGIN = 0.06
 
 
 def find_datapath(cases: Sequence[Case], effort: float = EFFORT) -> Found:
@@ -26,6 +26,7 @@ def find_datapath(cases: Sequence[Case], effort: float = EFFORT) -> Found:
     Where a common fault hides the arithmetic, the result has the arithmetic that fits with that fault,
     and counts the values that are wrong without it.
     """
+    cases = [case for case in cases if case.is_possible] or cases
     scores = {case: disorder(_screened(case)) for case in cases[:_USUAL_READINGS]}
     least, found = min(scores.values()), None
     if least < _UNRELATED or len(cases) == len(scores):
@@ -45,10 +46,10 @@ def _rank(found: Found) -> tuple[bool, float]:
 def _best_of(scores: dict[Case, float], effort: float) -> Found:
     cases = list(scores)
     least = min(scores.values())
-    likely = sorted(
-        (case for case in cases if scores[case] <= least + _MARGIN),
-        key=lambda case: scores[case] > least + _MARGIN / 4,
-    )
+    # The score of a few values is noisy.
+    margin = _MARGIN + 1.5 / cases[0].y.size ** 0.5
+    near = [case for case in cases if scores[case] <= least + margin]
+    likely = sorted(near, key=lambda case: scores[case] > least + margin / 4)
     faulty = [
         (score, case, variant, fault)
         for case in dict.fromkeys((likely[0], cases[0]))
@@ -90,7 +91,8 @@ def _judged(found: Found) -> Found:
     if case.bias is None or not case.bias.any():
         return found
     is_faint = path.bias_at is not None and path.bias_left < 0 and not found.wrong
-    if path.bias_at is None or (is_faint and not len(case.wrong(path._replace(bias_at=None)))):
+    fits_without = (is_faint or path.bias_at is None) and not len(case.wrong(path._replace(bias_at=None)))
+    if path.bias_at is None or fits_without:
         first = Stage.START if case.stated.has_weights else Stage.SUM
         biased = next(
             (
@@ -101,7 +103,7 @@ def _judged(found: Found) -> Found:
             path._replace(bias_at=first, bias_shift=0),
         )
         wrong = len(case.wrong(biased))
-        fault = "It fits every value if the bias is left out" * bool(wrong and not found.wrong)
+        fault = "It fits every value if the bias is left out" * bool(wrong and fits_without)
         return found._replace(datapath=biased, wrong=wrong, fault=fault or found.fault)
     return found
 

@@ -1,10 +1,12 @@
 """From the first guesses to the simplest datapath that gives every value, or else to the nearest one."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from ..formats import Rounding
 from .case import Case
 from .datapath import Datapath
 from .estimates import first_guesses
@@ -71,14 +73,25 @@ class Search:
             path = self._explore(self._starts)
         else:
             wrong = self.case.wrong(path)
-        return Found(self.case, path, len(wrong), self._rank(path)[1] / len(self.sample.places))
+        return Found(
+            self.case,
+            path,
+            len(wrong) + self._drops_bias(path),
+            self._rank(path)[1] / len(self.sample.places),
+        )
 
     def fit(self, datapath: Datapath) -> Fit:
         if datapath not in self._fits:
             # Once a datapath fits, only less unusual ones are of interest.
             is_wanted = is_allowed(datapath, self.case) and self._cost(datapath) <= self._ceiling
             self._fits[datapath] = self.sample.fit(datapath) if is_wanted else _REFUSED
+            if self._drops_bias(datapath):
+                self._fits[datapath] = self._fits[datapath]._replace(wrong=self._fits[datapath].wrong + 1)
         return self._fits[datapath]
+
+    def _drops_bias(self, datapath: Datapath) -> bool:
+        """Such a datapath is a fault. It may be the nearest, but never ends the search."""
+        return datapath.bias_at is None and self.case.bias is not None
 
     def best(self, datapaths: Iterable[Datapath], count: int) -> list[Datapath]:
         return sorted(dict.fromkeys(datapaths), key=self._rank)[:count]
@@ -107,6 +120,7 @@ class Search:
         period = 1 << (self.case.range[1] - self.case.range[0]).bit_length()
         output = usual_output(self.case)
 
+        @cache
         def misfit(guess: Datapath) -> float:
             errors = (sample.outputs(guess) - sample.target)[sample.upper]
             sizes = np.abs((errors + period // 2) % period - period // 2)
@@ -117,7 +131,8 @@ class Search:
         guesses = [
             guess for guess in first_guesses(self.case) if is_allowed(guess._replace(slope=slope), self.case)
         ]
-        nearest = sorted(guesses, key=misfit)[: 2 * _STARTS] or [Datapath(bias_at=None)]
+        rounded = (min(one, one._replace(rounding=Rounding.HALF_UP), key=misfit) for one in guesses)
+        nearest = sorted(rounded, key=misfit) or [Datapath(bias_at=None)]
         shaped = (
             self._step(self._step(one._replace(slope=slope, output=output), outputs), activations)
             for one in nearest[:_STARTS]
@@ -144,7 +159,12 @@ class Search:
                 fresh[0] in waiting and self._is_near(reached, best)
             ):
                 best = min(best, self._descend(reached, (*QUICK_MOVES, *SLOW_MOVES)), key=self._rank)
-        return best if self.fit(best).wrong else self._plainest(best)
+        if self.fit(best).wrong:
+            return best
+        plainer = [
+            self._descend(one, QUICK_MOVES) for one in starts if self._cost(one) < self._cost(best) - 3
+        ]
+        return self._plainest(min([best, *plainer], key=self._rank))
 
     def _plainest(self, path: Datapath) -> Datapath:
         """An odd choice may fit by chance, in place of a usual one that is more than one move away."""

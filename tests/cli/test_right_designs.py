@@ -1,6 +1,7 @@
 """Right designs whose arithmetic is not quite that of the flags are not blamed."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -71,3 +72,35 @@ def test_unsigned_data_gives_the_values_of_its_signed_twin(tmp_path, unsigned, s
     found, expected = (run(one, abs(x))["layer_02"] for one in (ours, twin))
     assert expected.any()
     np.testing.assert_array_equal(found, expected)
+
+
+WINDOWED = ["--format", "ap_fixed<16,8,AP_RND_CONV,AP_SAT>", "--acc-format", "ap_fixed<32,16>"]
+
+
+def test_other_arithmetic_gets_a_command_that_finds_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, row, _ = check(3, *WINDOWED)
+    assert status == 1 and "This looks like other arithmetic" in row["explanation"]
+    for command in row["explanation"].partition("run: ")[2].split(" && "):
+        outcome = macc9(*shlex.split(command)[1:])
+        assert outcome.status == 0, outcome.stderr
+    assert 'window = ["shift 8 half-even"]' in outcome.stdout
+
+
+@pytest.mark.parametrize("fault", ["pad", "kernel", "chan"])
+def test_a_fault_on_top_of_other_arithmetic_is_a_fault(fault):
+    dump = DATA / f"own-designs/misjudged/r3_{fault}_bug.npy"
+    _, row, _ = check(3, *WINDOWED, "--dump", dump)
+    assert row["cause"] not in ("unknown", "rounding") and "infer" not in row["explanation"]
+
+
+@pytest.mark.parametrize(
+    ("number", "flags", "words"),
+    [
+        (4, ["--format", "int12", "--weight-format", "int8"], "macc9 chose this model's scales itself"),
+        (6, ["--format", "ap_fixed<16,6>"], "batch norm as a stage of its own"),
+    ],
+)
+def test_a_designs_own_scales_and_stages_are_no_fault(number, flags, words):
+    _, row, _ = check(number, *flags)
+    assert row["cause"] == "unknown" and words in row["explanation"] and "macc9 infer" in row["explanation"]
