@@ -96,11 +96,10 @@ def _check_operation(layer: Layer, sources: Sequence[Tensor]) -> None:
         images = slice(None if any(step.moves_values for step in operation.around) else 0)
         empty = [np.zeros(x.shape, _dtype(x.encoding))[images] for x in sources]
         taken = [x.dtype for x in operation.core_inputs(*empty)]
-        made = operation.from_core(
-            np.zeros(core.output_shape(*shapes), integer.output_format.dtype if integer else np.float32)[
-                images
-            ]
+        result = np.zeros(
+            core.output_shape(*shapes) or 1, integer.output_format.dtype if integer else np.float32
         )
+        made = operation.from_core(result[images])
         fitting = taken == (
             [one.dtype for one in integer.input_formats] if integer else [np.float32] * len(taken)
         )
