@@ -69,6 +69,7 @@ CASES = {
     "flat shortcut": (layers.Shortcut(by_flat_index=True), array(2, 3, 2, 2), array(2, 2, 2, 2)),
     "scale channels": (layers.ScaleChannels(TANH), array(2, 4, 1, 1), X),
     "scale pixels": (layers.ScaleChannels(spatial=True), array(2, 1, 5, 3), X),
+    "sam": (layers.SpatialAttention(TANH), X, X[::-1].copy()),
     "upsample": (layers.Upsample(3, 0.5), X),
     "reorg": (layers.Reorg(), array(2, 4, 4, 2)),
     "Darknet's reorg": (layers.Reorg(reinterpreted=True), array(2, 4, 4, 2)),
