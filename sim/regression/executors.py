@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import tempfile
 import threading
@@ -10,13 +11,33 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
 
 from ...golden.errors import Macc9Error, warn
 
 CONNECT_SECONDS = 10
 GO_ON = "Finished images are recorded: run again to go on"
 
-Workers = tuple[Executor, Callable[[], int]]
+
+class Packed:
+    """A large value that many jobs need. Each job unpacks a copy of its own."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
+
+    def unpack(self) -> Any:
+        return pickle.loads(self._pickled)
+
+
+class Workers(NamedTuple):
+    """``slots`` tells how many jobs can run at once just now.
+
+    ``share`` sends a value once, and returns an argument for jobs, which reaches them as a ``Packed``.
+    """
+
+    executor: Executor
+    slots: Callable[[], int]
+    share: Callable[[object], Any]
 
 
 def _start_worker(lifeline: Connection, scratch: str) -> None:
@@ -43,7 +64,7 @@ def _local(jobs: int) -> Iterator[Workers]:
         ProcessPoolExecutor(jobs, context, _start_worker, (lifeline, scratch)) as pool,
     ):
         try:
-            yield pool, lambda: jobs
+            yield Workers(pool, lambda: jobs, lambda value: Packed(pickle.dumps(value)))
         except BrokenExecutor:
             raise Macc9Error(f"a worker process died. {GO_ON}") from None
         except BaseException:
@@ -70,17 +91,21 @@ def _cluster(address: str) -> Iterator[Workers]:
         except (OSError, RuntimeError) as error:
             raise BrokenExecutor from error
 
-    with client, warnings.catch_warnings():
-        # Each job carries the network, so that workers need no shared folder.
-        warnings.filterwarnings("ignore", "Sending large graph")
+    def share(value: object) -> Any:
+        # Dask advises scattering a large value, but that is lost with the workers that hold it.
+        # The scheduler keeps one copy of a task, and runs it again when its result is lost.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return client.submit(Packed, pickle.dumps(value), pure=False)
+
+    with client:
         try:
             if not slots():
                 warn(f"{address}: the cluster has no workers yet; waiting for some")
-            yield client.get_executor(pure=False), slots
+            yield Workers(client.get_executor(pure=False), slots, share)
         except BrokenExecutor:
             raise Macc9Error(f"{address}: the scheduler was lost. {GO_ON}") from None
 
 
 def open_executor(jobs: int, scheduler: str | None = None) -> AbstractContextManager[Workers]:
-    """An executor, and a function that tells how many jobs it can run at once just now."""
     return _local(jobs) if scheduler is None else _cluster(scheduler)

@@ -12,7 +12,7 @@ from ...golden.images import read_input
 from ...golden.network import Array, Network
 from ..network import check_fits, simulate_with
 from ..settings import Settings
-from .executors import open_executor
+from .executors import Packed, open_executor
 from .journal import Journal, code_key, content_key, default_journal_path, run_key
 
 # A batch system grants workers one by one, long after the run has begun.
@@ -33,10 +33,10 @@ class Outcome:
         return self.report is not None and self.report["match"] is True
 
 
-def simulate_image(network: Network, image: Array, settings: Settings, code: str) -> dict[str, Any]:
+def simulate_image(network: Packed, image: Array, settings: Settings, code: str) -> dict[str, Any]:
     if code != code_key():
         raise Macc9Error(f"expected the same macc9 on every worker, found another on {platform.node()}")
-    return simulate_with(network, image, replace(settings, jobs=1)).to_json()
+    return simulate_with(network.unpack(), image, replace(settings, jobs=1)).to_json()
 
 
 def run_regression(
@@ -57,8 +57,9 @@ def run_regression(
     key = run_key(network, settings)
     with (
         Journal.open(record or default_journal_path(key, paths[0].parent)) as journal,
-        open_executor(min(settings.jobs, len(paths)), scheduler) as (executor, slots),
+        open_executor(min(settings.jobs, len(paths)), scheduler) as (executor, slots, share),
     ):
+        shared_network = None
         dispatch = _Dispatch(journal, lambda done: on_progress(done, len(paths)))
         for path in paths:
             try:
@@ -70,7 +71,9 @@ def run_regression(
             if image_key in journal.reports and not fresh:
                 dispatch.settle(Outcome(path, journal.reports[image_key], recorded=True))
                 continue
-            job = executor.submit(simulate_image, network, image, settings, code_key())
+            if shared_network is None:
+                shared_network = share(network)
+            job = executor.submit(simulate_image, shared_network, image, settings, code_key())
             dispatch.running[job] = path, image_key
             # Enough to keep every worker busy, and few enough that memory stays flat.
             while len(dispatch.running) >= 2 * max(slots(), 1):

@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from macc9.golden import Macc9Error, Macc9Warning
-from macc9.sim.regression.executors import open_executor
+from macc9.sim.regression.executors import Packed, open_executor
 from macc9.sim.regression.running import simulate_image
 from macc9.sim.settings import Settings
-from support.cases import seeded_network, write_cfg
+from support.cases import write_cfg
 from support.command import macc9
 from support.processes import is_running, is_simulating, start_macc9, wait_for
 
@@ -95,15 +95,31 @@ def test_a_killed_worker_of_a_cluster_loses_no_job_and_repeats_none(tmp_path):
     assert sorted(recorded(tmp_path)) == [f"{number}.npy" for number in range(6)]
 
 
-def test_a_worker_with_other_code_refuses_the_job(tmp_path):
+def test_a_worker_with_other_code_refuses_the_job():
     with pytest.raises(Macc9Error, match="expected the same macc9 on every worker"):
-        simulate_image(*seeded_network(tmp_path, LAYER), Settings(), code="another")
+        simulate_image(Packed(b""), np.zeros(1), Settings(), code="another")
 
 
 @pytest.mark.parametrize("top", ["engine", "accelerator"])
 def test_what_no_image_could_run_is_refused_once(top, tmp_path):
     outcome = macc9(*regression(tmp_path, 2), "--layers", 9, "--top", top)
     assert (outcome.status, outcome.stdout, outcome.stderr.count("found '9'")) == (2, "", 1)
+
+
+def test_a_shared_value_outlives_every_worker_that_held_it(tmp_path):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with (
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **options
+        ) as cluster,
+        open_executor(1, cluster.scheduler_address) as (executor, slots, share),
+    ):
+        shared = share([1, 2])
+        assert executor.submit(Packed.unpack, shared).result(30) == [1, 2]
+        cluster.sync(cluster.workers[0].close)
+        wait_for(lambda: not slots())
+        cluster.scale(2)
+        assert executor.submit(Packed.unpack, shared).result(30) == [1, 2]
 
 
 def test_workers_that_join_a_cluster_late_are_counted(tmp_path):
@@ -113,7 +129,7 @@ def test_workers_that_join_a_cluster_late_are_counted(tmp_path):
             n_workers=0, threads_per_worker=3, processes=False, protocol="tcp", **options
         ) as cluster,
         pytest.warns(Macc9Warning, match="no workers yet"),
-        open_executor(1, cluster.scheduler_address) as (_, slots),
+        open_executor(1, cluster.scheduler_address) as (_, slots, _),
     ):
         assert slots() == 0
         cluster.scale(1)
