@@ -58,6 +58,16 @@ def check(
         return check_dump(network, inputs, dump, inquiry)
     if not isinstance(actual, Mapping):
         raise Macc9Error(f"expected outputs by layer, such as {{0: values}}, found {type(actual).__name__}")
+    return check_arrays(network, inputs, actual, inquiry, layers)
+
+
+def check_arrays(
+    network: Network,
+    inputs: Inputs,
+    actual: Mapping[Any, ArrayLike],
+    inquiry: Inquiry,
+    layers: str | None = None,
+) -> Result:
     given = {find_layer(network, label): values for label, values in actual.items()}
     observed = {layer.name: Observed.given(values, layer) for layer, values in given.items()}
     if len(observed) < len(actual):

@@ -35,9 +35,17 @@ class _Pair(NamedTuple):
 def with_other_arithmetic(
     result: Result, network: Network, inputs: Inputs, steps: Sequence[Step], command: str
 ) -> Result:
-    """Only for arithmetic that came from flags or from a description. A runtime's has its dialects."""
+    """Only for arithmetic that came from flags or from a description. A runtime's has its dialects.
+
+    ``command`` is the one to suggest. With none, nothing is changed.
+    """
     row, numerics = result.first_mismatch, network.numerics
-    if row is None or row.finding is None or not (numerics.weight_format or numerics.format == "integers"):
+    if (
+        not command
+        or row is None
+        or row.finding is None
+        or not (numerics.weight_format or numerics.format == "integers")
+    ):
         return result
     pair = _pair(network, inputs, next(step for step in steps if step.row.name == row.name))
     if pair is None or row.finding.layer is not None or numerics.misfits:

@@ -28,7 +28,7 @@ class Points(NamedTuple):
 def disorder(case: Case) -> float:
     """Near 0 if each filter's outputs are some function of its sums, and near 1 if they are unrelated."""
     scores = []
-    for weight_zero in _weight_zeros(case)[:2]:
+    for weight_zero in _weight_zeros(case)[:2] if case.weights.min() >= 0 else [0]:
         sums, outputs = _points(case, Datapath(weight_zero=weight_zero), case.unclamped)
         # Ranks make the score the same for a signed and an unsigned reading of the outputs.
         ranks = np.searchsorted(np.sort(outputs, axis=None), outputs)
@@ -83,19 +83,27 @@ def _points(case: Case, base: Datapath, flags: Array) -> Points:
 
 
 def _weight_zeros(case: Case) -> list[int]:
-    """Weights that are never negative may have a zero point."""
-    if case.weights.min() < 0 or not case.stated.has_weights:
+    if not case.stated.has_weights:
         return [0]
-    middle = round(float(case.weights.mean()))
+    is_unsigned = case.weights.min() >= 0
+    middle = round(float(case.weights.mean())) if is_unsigned else 0
     # The window's plain sum is a second regressor, whose coefficient is the zero point times the gain.
     plain = case if case.pool is None else replace(case, scale=None)
     sums, outputs = _points(plain, Datapath(weight_zero=middle), case.upper)
     lower = _points(plain, Datapath(weight_zero=middle - 1), case.upper).sums
     columns = np.stack([_centred(one) for one in (sums, lower - sums, outputs)], axis=-1)
     columns = columns[np.isfinite(columns).all(axis=-1)]
-    gain, extra = np.linalg.lstsq(columns[:, :2], columns[:, 2])[0] if len(columns) > 2 else (0, 0)
-    found = middle - round(extra / gain) if gain > 0 and abs(extra) < gain * middle else middle
-    return list(dict.fromkeys([0, found, 1 << int(case.weights.max()).bit_length() >> 1]))
+    gain = extra = 0.0
+    for _ in range(3 * (len(columns) > 8)):
+        gain, extra = np.linalg.lstsq(columns[:, :2], columns[:, 2])[0]
+        errors = np.abs(columns @ (gain, extra, -1))
+        columns = columns[errors <= 4 * np.median(errors)]
+    found = (
+        middle - round(extra / gain) if gain > 0 and abs(extra) < gain * np.ptp(case.weights) / 2 else middle
+    )
+    return list(
+        dict.fromkeys([0, found, (1 << int(case.weights.max()).bit_length() >> 1) * int(is_unsigned)])
+    )
 
 
 def _centred(values: Array) -> Array:

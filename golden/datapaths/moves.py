@@ -205,15 +205,19 @@ def zero_points(path: Datapath, judge: Judge) -> Iterator[Datapath]:
     yield from (path._replace(offset=offset) for offset in (0, path.offset - 1, path.offset + 1))
     if judge.case.stated.has_weights:
         zeros = {0, *range(path.input_zero - 2, path.input_zero + 3)}
-        yield from centred((path._replace(input_zero=zero) for zero in zeros), judge)
+        for zero, mode in product(zeros, dict.fromkeys((path.rounding, *MAIN_ROUNDINGS[:2]))):
+            yield from centred([path._replace(input_zero=zero, rounding=mode)], judge)
     if path.weight_zero:
+        yield from centred([path._replace(weight_zero=0)], judge)
         yield from centred((path._replace(weight_zero=path.weight_zero + step) for step in (-1, 1)), judge)
 
 
 def bends(path: Datapath, judge: Judge) -> Iterator[Datapath]:
     """A zero point moves the bend of a leaky activation, so the slope is found again for each."""
     if path.is_leaky and (path.input_zero or path.offset) and judge.fit(path).wrong:
-        for moved in judge.best(zero_points(path, judge), 8):
+        moves = list(zero_points(path, judge))
+        for zero in dict.fromkeys(one.input_zero for one in moves):
+            moved = judge.best_above_bend(one for one in moves if one.input_zero == zero)
             yield from activations(moved, judge)
 
 

@@ -16,6 +16,7 @@ from .search import EFFORT, Found, Search
 
 _MOST_SEARCHES, _USUAL_READINGS = 6, 24
 _UNRELATED = 0.7
+_EACH_CHANNEL = 16
 _SCREENED_FILTERS, _SCREENED_VALUES = 4, 2000
 _MARGIN = 0.06
 
@@ -50,21 +51,11 @@ def _best_of(scores: dict[Case, float], effort: float) -> Found:
     margin = _MARGIN + 1.5 / cases[0].y.size ** 0.5
     near = [case for case in cases if scores[case] <= least + margin]
     likely = sorted(near, key=lambda case: scores[case] > least + margin / 4)
-    faulty = [
-        (score, case, variant, fault)
-        for case in dict.fromkeys((likely[0], cases[0]))
-        for variant, fault in _with_faults(case)
-        if (score := disorder(_screened(variant))) < 0.75 * least
-    ]
-    results = []
-    if faulty:
-        _, case, variant, fault = min(faulty, key=lambda row: row[0])
-        found = Search(variant).run(0)
-        wrong = len(case.wrong(found.datapath))
-        results.append(found._replace(case=case, wrong=wrong, fault=fault * bool(wrong and not found.wrong)))
-        if not found.wrong:
-            return results[0]
+    results: list[Found] = []
     searches: list[Search] = []
+    # Sums that have nothing to do with the outputs are searched only if no fault gives better ones.
+    if least > _UNRELATED and (faulty := _through_a_fault((likely[0], cases[0]), least)) and faulty.fault:
+        return faulty
     for case in likely[:_MOST_SEARCHES]:
         # Another reading may fit too, with plainer arithmetic, if it differs only in a sign.
         exact = next((one for one in results if not one.wrong), None)
@@ -74,8 +65,28 @@ def _best_of(scores: dict[Case, float], effort: float) -> Found:
             searches.append(Search(case))
             results.append(searches[-1].run(0))
     best = min(results, key=_rank)
-    nearest = next((one for one in searches if one.case is best.case), searches[0])
-    return min(best, nearest.run(effort), key=_rank) if best.wrong else best
+    if not best.wrong:
+        return best
+    faulty = _through_a_fault((best.case, cases[0]), least)
+    if faulty and faulty.fault:
+        return faulty
+    again = searches[results.index(best)].run(effort)
+    return min(filter(None, (again, faulty)), key=_rank)
+
+
+def _through_a_fault(cases: Sequence[Case], least: float) -> Found | None:
+    """The arithmetic with the fault that best orders the outputs, if any does clearly better than none."""
+    rows = [
+        (disorder(_screened(variant)), case, variant, fault)
+        for case in dict.fromkeys(cases)
+        for variant, fault in _with_faults(case)
+    ]
+    if not rows or (best := min(rows, key=lambda row: row[0]))[0] >= 0.75 * least:
+        return None
+    _, case, variant, fault = best
+    found = Search(variant).run(0)
+    wrong = len(case.wrong(found.datapath))
+    return found._replace(case=case, wrong=wrong, fault=fault * bool(wrong and not found.wrong))
 
 
 def _is_odd(found: Found) -> bool:
@@ -141,6 +152,10 @@ def _with_faults(case: Case) -> Iterator[tuple[Case, str]]:
         yield replace(case, weights=weights[..., ::-1]), f"{fits} each kernel's columns are in reverse order"
     if case.taps > 1 and window.size[0] == window.size[1]:
         yield replace(case, weights=weights.swapaxes(2, 3)), f"{fits} each kernel is transposed"
+    few = range(case.depth) if case.depth <= _EACH_CHANNEL else (0, case.depth - 1)
+    for channel in few if case.depth > 1 and case.y[:, 0].size > 1 else ():
+        kept = (np.arange(case.depth) != channel)[:, None, None]
+        yield replace(case, weights=weights * kept), f"{fits} input channel {channel} is left out"
     for name, label in (("x", "input"), ("weights", "weights")):
         low, high = bounds_of(values := getattr(case, name))
         bits = max(-(-max(high, -low - 1).bit_length() // 8) * 8, 8)

@@ -13,7 +13,7 @@ from .case import Case
 from .datapath import Datapath, Tables
 
 MAX_PRODUCTS = 1_500_000
-MOST_VALUES, FEWEST_VALUES = 1200, 160
+MOST_VALUES, FEWEST_VALUES = 900, 160
 _SAFE_BITS = 61
 _SIZE_OF_NO_ERROR = 2**-1.5
 
@@ -105,10 +105,13 @@ class Sample:
         values = run_steps(steps, totals)
         return values.clip(-1 << 62, 1 << 62).astype(np.int64) if values.dtype == object else values
 
-    @staticmethod
-    def _run(steps: Steps, values: Codes) -> Codes:
+    def _run(self, steps: Steps, values: Codes) -> Codes:
+        """As ``run_steps``, for values that are known to stay within 64 bits."""
         for step in steps:
-            values = step.apply(values)
+            if step.branches:
+                values = np.where(values < 0, *(self._run(branch, values) for branch in step.branches))
+            else:
+                values = step.apply(values)
         return values
 
     def totals(self, datapath: Datapath) -> Codes:

@@ -28,6 +28,7 @@ EFFORT = 4e6
 """The work after which a search that has found nothing exact ends. See ``Sample.work``."""
 
 _STARTS, _DETOURS, _MOST_ROUNDS, _NEW_VALUES = 6, 2, 12, 100
+_COST_TO_DOUBLE = 60
 _REFUSED = Fit(1 << 30, np.inf, np.inf, 0)
 
 
@@ -73,12 +74,22 @@ class Search:
             path = self._explore(self._starts)
         else:
             wrong = self.case.wrong(path)
+        if self.fit(path).wrong and self.fit(path) is not _REFUSED:
+            wrong = self.case.wrong(path := self._nearest())
         return Found(
             self.case,
             path,
             len(wrong) + self._drops_bias(path),
             self._rank(path)[1] / len(self.sample.places),
         )
+
+    def _nearest(self) -> Datapath:
+        """Where nothing fits, an odd choice must remove a share of the errors, or it only hides a fault."""
+        tried = (pair for pair in self._fits.items() if pair[1] is not _REFUSED)
+        return min(
+            tried,
+            key=lambda pair: (pair[1].bits + _COST_TO_DOUBLE) * (1 + self._cost(pair[0]) / _COST_TO_DOUBLE),
+        )[0]
 
     def fit(self, datapath: Datapath) -> Fit:
         if datapath not in self._fits:

@@ -1,6 +1,7 @@
 """What to tell the user about a datapath that fits: the choices that the data leaves open, and odd ones."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice, product
 
 import numpy as np
 
@@ -36,6 +37,7 @@ def undecided_in(datapath: Datapath, case: Case) -> list[str]:
         rivals.output,
         rivals.accumulator,
         rivals.roundings,
+        rivals.two_shifts,
         rivals.bias,
         rivals.activation,
         rivals.factors,
@@ -46,14 +48,26 @@ def undecided_in(datapath: Datapath, case: Case) -> list[str]:
 def remarks_on(datapath: Datapath, case: Case) -> list[str]:
     """A sentence for each choice that is arithmetic in one design and a fault in another."""
     path, remarks = datapath, []
-    wraps = {"accumulator": "The accumulator", "middle": "An inner value", "output": "The output"}
-    for field, name in wraps.items():
-        limit = getattr(path, field)
-        is_odd = limit and (limit.kind == "wrap" or field == "accumulator")
-        free = path._replace(**{field: None}, running=None if field == "accumulator" else path.running)
-        if is_odd and (count := len(case.wrong(free))):
+    term = ("A product", "A window's sum", "A tile's sum")[min(path.terms.channels, 2)]
+    limits = [
+        (term, path.terms.limit, path._replace(terms=path.terms._replace(limit=None))),
+        ("The accumulator", path.accumulator, path._replace(accumulator=None, running=None)),
+        ("An inner value", path.middle, path._replace(middle=None)),
+        (
+            "The output",
+            path.output if path.output and path.output.kind == "wrap" else None,
+            path._replace(output=None),
+        ),
+    ]
+    for name, limit, free in limits:
+        if limit and (count := len(case.wrong(free))):
             values = f"{count:,} value{'s' * (count > 1)}"
-            remarks.append(f"{name} overflows {limit.bits} bits and {limit.kind}s, which changes {values}.")
+            verb = "wraps" if limit.kind == "wrap" else "saturates"
+            remarks.append(f"{name} overflows {limit.bits} bits and {verb}, which changes {values}.")
+    if case.bias is not None and path.bias_at is not None and abs(path.bias_left) == 1:
+        remarks.append(f"The bias is {'doubled' if path.bias_left > 0 else 'halved'} before it is added.")
+    if path.weight_zero:
+        remarks.append(f"{path.weight_zero} is subtracted from every weight, as a zero point would be.")
     if path.offset:
         remarks.append(f"{path.offset} is added to every output, as a zero point would be.")
     if path.input_zero:
@@ -128,7 +142,7 @@ class _Rivals:
         path = self.path
         if path.accumulator is None and self.case.stated.has_weights:
             yield (
-                "No sum overflowed, so wrap and saturate both fit the accumulator. "
+                "The accumulator never overflowed, so wrap and saturate both fit it. "
                 f"The sums need {signed_bits(*self.sum_bounds)} bits."
             )
         sizes = (
@@ -146,6 +160,17 @@ class _Rivals:
         for place in others[Rounding.FLOOR]:
             if fitting := [mode.word for mode in Rounding if self.fits(others[mode][place])]:
                 yield f"The rounding of {place} could also be {_either(fitting).replace(' and ', ' or ')}."
+
+    def two_shifts(self) -> Iterator[str]:
+        """As TFLite rounds after its multiplier."""
+        path = self.path
+        if self.case.scale is None or path.first_shift:
+            return
+        for bits, mode in product((31, 15), (path.rounding, Rounding.HALF_AWAY)):
+            split = path._replace(first_at=Stage.BETWEEN, first_shift=bits, first_rounding=Rounding.HALF_UP)
+            if split.last_shift > 0 and self.fits(split._replace(rounding=mode)):
+                yield f"Two shifts in a row fit too: {bits} bits half-up, and then the rest {mode.word}."
+                return
 
     def bias(self) -> Iterator[str]:
         path, case = self.path, self.case
@@ -180,14 +205,9 @@ class _Rivals:
             slopes = [
                 one for one in dict.fromkeys(slopes_near(path.slope[0] / path.slope[1])) if one != path.slope
             ]
-            if fitting := _first(
-                3, (f"{one[0]}/{one[1]}" for one in slopes if self.fits(path._replace(slope=one)))
-            ):
+            near = (f"{one[0]}/{one[1]}" for one in slopes if self.fits(path._replace(slope=one)))
+            if fitting := list(islice(near, 3)):
                 yield f"The slope could also be a near one, such as {' or '.join(fitting)}."
         nearby = (with_gain(path, gain_of(path) * (1 + sign * 2.0**-MULTIPLIER_BITS * 4)) for sign in (-1, 1))
         if path.multiplier != 1 and any(map(self.fits, nearby)):
             yield "Longer multipliers near this one fit too. Put in your design's own."
-
-
-def _first(count: int, words: Iterator[str]) -> list[str]:
-    return [word for _, word in zip(range(count), words, strict=False)]

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from ..checking import check
-from ..checking.comparison import check_dump, find_layer
-from ..checking.inquiry import Inquiry
+from ..checking.comparison import find_layer
 from ..checking.one_layout import read_in_one_layout
 from ..datapaths import Case, Datapath, Found, Stated, find_datapath
 from ..datapaths.datapath import Stage
@@ -30,7 +28,7 @@ from ..readers.description.reader import Description
 from .dumped import dumped_layers, given_layers
 from .editing import comments_on, own_key, put_keys, relative_path
 from .opening import Opening, changed
-from .result import Inference, InferredLayer
+from .result import Inference, InferredLayer, checked
 from .spelling import keys_of
 from .words import likely_output
 
@@ -89,11 +87,10 @@ class Completion:
         with atomic_path(output) as scratch:
             scratch.write_bytes(self._text(output.parent).encode())
         network = read_description(output)
-        if isinstance(self.dump, Mapping):
-            result = check(network, self.inputs, self.dump)
-        else:
-            dump = read_in_one_layout(self.dump, network, self.options, self.inputs)
-            result = check_dump(network, self.inputs, dump, Inquiry())
+        dump = self.dump
+        if not isinstance(dump, Mapping):
+            dump = read_in_one_layout(dump, network, self.options, self.inputs)
+        result = checked(network, self.inputs, dump, self.layers.values())
         return Inference(output, tuple(self.layers.values()), network, result)
 
     def _tail(self, layer: Layer) -> list[Layer]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..checking import check
 from ..dumps import DumpOptions
 from ..errors import Macc9Error
 from ..files import StrPath, atomic_path
@@ -16,7 +15,7 @@ from ..readers.description.kernel_order import KernelOrder
 from .bare import infer_layer
 from .completing import Completion
 from .files import Given, Numbers
-from .result import Inference
+from .result import Inference, checked
 from .shapes import Told
 
 
@@ -106,7 +105,7 @@ def infer(
             with atomic_path(tables_path) as tables_scratch:
                 np.savez(tables_scratch, **written.arrays)  # type: ignore[arg-type]
     network = read_description(output)
-    result = replace(check(network, written.x, written.outputs), skipped_layers=())
+    result = replace(checked(network, written.x, written.outputs, [written.layer]), skipped_layers=())
     return Inference(output, (written.layer,), network, result)
 
 

@@ -1,12 +1,17 @@
 """What ``infer`` found, for each layer and as a whole."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..checking import Result
+from ..checking.comparison import check_arrays, check_dump
+from ..checking.inquiry import Inquiry
+from ..checking.result import Finding
 from ..datapaths import Found, remarks_on, undecided_in
-from ..network import Network
+from ..dumps import Dump
+from ..network import Array, Inputs, Network
 
 JSON_VERSION = 1
 
@@ -63,6 +68,25 @@ class InferredLayer:
 
 def _lowered(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:]
+
+
+def checked(
+    network: Network, inputs: Inputs, dump: Dump | Mapping[str, Array], layers: Iterable[InferredLayer]
+) -> Result:
+    """As ``check``, which here must not suggest the search that has just failed."""
+    inquiry = Inquiry(infer_command="")
+    result = (
+        check_dump(network, inputs, dump, inquiry)
+        if isinstance(dump, Dump)
+        else check_arrays(network, inputs, dump, inquiry)
+    )
+    if all(layer.is_exact for layer in layers):
+        return result
+    small = Finding("unknown", "The errors are small, but no rounding that was tried gives them.", None)
+    return replace(
+        result,
+        rows=tuple(replace(row, finding=small) if row.cause == "rounding" else row for row in result.rows),
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..dumps.contents import Contents
 from ..dumps.storage import container_bits
 from ..formats import Codes, FixedFormat, wrap
 from ..formats.steps import bounds_of, signed_bits
 
 _WIDEST_TELLING_TYPE = 16
+_FULL = 0.995
 
 
 class Reading(NamedTuple):
@@ -52,8 +51,9 @@ def likely_output(y: Reading, x: Codes) -> FixedFormat:
     """The type that the design's outputs probably have. A wide type in a file is often only a container."""
     fitting = fitting_format(y.values, min(fitting_format(x, 8).bits, _WIDEST_TELLING_TYPE))
     is_container = y.format.bits > fitting.bits and y.format.bits in (16, 32, 64)
+    # An input that reaches the ends of an unusual width shows the width of the design's data.
+    (low, high), bits = bounds_of(x), signed_bits(*bounds_of(x))
+    is_full = bits % 8 > 1 and max(-low, high + 1) > _FULL * 2 ** (bits - 1)
+    if is_full and y.format.bits in (16, 32, 64) and 0 <= bits - signed_bits(*bounds_of(y.values)) <= 1:
+        return FixedFormat(bits)
     return fitting if is_container else y.format
-
-
-def as_int64(values: Codes) -> Codes:
-    return values.astype(np.int64, copy=False)

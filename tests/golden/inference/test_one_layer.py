@@ -51,6 +51,7 @@ DATAPATHS = {
     "zero points and two shifts": (tflite, {"multipliers": M}),
     "a table of shifts": (tflite, {"multipliers": M, "shifts": -E}),
     "a zero point of the weights": (lambda x: usual(sums(x, W + 3)), {"weights": W + 120}),
+    "a small one, of signed weights": (lambda x: usual(sums(x.astype(int) + 9, W - 3)), {}),
     "a constant multiplier": (lambda x: limited((sums(x) + each(B)) * 83 >> 15, 8, "saturate"), {}),
     "a division": (lambda x: limited(np.trunc((sums(x) + each(B)) / 300).astype(int), 8, "saturate"), {}),
     "a slope of a tenth": (lambda x: np.where((v := sums(x) + each(B) >> 4) < 0, -(-v // 10), v), {}),
@@ -71,7 +72,7 @@ def test_datapaths_that_the_generator_lacks(tmp_path, name):
 
 def one_wrong_value():
     y = usual(sums(X))
-    y[2, 3, 4] ^= 4
+    y[2, 3, 4] ^= 1
     return y
 
 
@@ -80,7 +81,8 @@ FAULTS = {
     "flipped": (lambda: usual(sums(X, W[:, :, ::-1, ::-1])), "kernel"),
     "unsigned": (lambda: usual(sums(X.view(np.uint8))), "signedness"),
     "shifted window": (lambda: usual(sums(X, pad=((2, 0), (2, 0)))), ""),
-    "one value": (one_wrong_value, ""),
+    "dropped channel": (lambda: usual(sums(X * np.array([1, 1, 1, 0])[:, None, None])), "channel"),
+    "one value": (one_wrong_value, "unknown"),
     "no bias": (lambda: usual(sums(X), 0 * B), "bias"),
 }
 
@@ -91,6 +93,12 @@ def test_a_fault_gets_the_true_arithmetic_and_a_diagnosis(tmp_path, name):
     found = found_for(tmp_path, dump().astype(np.int8))
     assert not found.match and cause in found.check.first_mismatch.cause
     assert check(found.network, OTHER_X, {"conv": usual(sums(OTHER_X))}).match
+
+
+def test_an_overflow_inside_the_sum_is_marked(tmp_path):
+    windows = (limited(sums(X[[channel]], W[:, [channel]]), 16, "wrap") for channel in range(4))
+    (layer,) = found_for(tmp_path, usual(sum(windows))).layers
+    assert layer.keys["window"] == ["wrap 16"] and "A window's sum overflows 16 bits" in layer.remarks[0]
 
 
 def test_a_dump_of_zeros_is_no_arithmetic(tmp_path):
