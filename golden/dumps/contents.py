@@ -60,6 +60,18 @@ class Precision:
         return f"{self.digits} significant bits" if self.digits < 64 else f"{self.places} fraction bits"
 
 
+class Grid(NamedTuple):
+    """What several indices span, the slowest first.
+
+    ``loops`` lists them from the outer loop of the lines to the inner, if the lines are in such an order.
+    ``order`` has their letters, such as ``chw``, if the file names them.
+    """
+
+    shape: Shape
+    loops: tuple[int, ...] = ()
+    order: str = ""
+
+
 class Transfer(NamedTuple):
     """One transfer of a waveform. ``clock`` counts rising edges from 1."""
 
@@ -125,6 +137,7 @@ class Contents:
     again, and ``doubt`` is the error to give if those are not the starts of layers, or the length is wrong.
     ``header_length`` counts the first numbers if they may be a header, which a surplus of as many confirms.
     ``first_address`` is that of the first word, which is a base, or shows that earlier words are lost.
+    ``grids`` has one for each start of the index, if there are several indices.
     """
 
     name: str
@@ -139,6 +152,7 @@ class Contents:
     places: Array | None = None
     first_address: int = 0
     restarts: tuple[int, ...] = ()
+    grids: tuple[Grid, ...] = ()
     doubt: str | None = None
     header_length: int = 0
     notes: tuple[str, ...] = ()

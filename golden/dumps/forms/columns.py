@@ -14,10 +14,12 @@ from .text.lines import Line, Text
 from .text.patterns import (
     ADDRESS_NAMES,
     AXIS_NAMES,
+    COUNTER_NAMES,
     INDEX_NAMES,
     MAX_FIELDS,
     TIME_NAMES,
     as_flag,
+    axis_order,
     in_memory_order,
     unplaced_advice,
 )
@@ -90,6 +92,9 @@ class Columns:
             usual_radix=16 if self.is_ila else None,
             index_radix=self._radix(indices[0]) if indices else None,
             may_count_bytes=bool(indices and ADDRESS_NAMES.search(self.names[indices[0]])),
+            may_be_time=options.index_column is None
+            and any(COUNTER_NAMES.fullmatch(self.names[column]) for column in indices),
+            axis_order=axis_order(self.names[column] for column in indices),
             bits=abs(int(bit_range[1]) - int(bit_range[2])) + 1 if bit_range else None,
             index_advice=unplaced_advice(self._pattern(values)),
             advice="To read one column, give --column" * (len(values) > 1),

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import Macc9Error, shorten
 from ...network import Array
-from ..contents import Contents
+from ..contents import Contents, Grid
 from ..naming import is_named_like_a_layer, some_of
 from .text.chunks import Chunk, read_chunks
 from .text.grammar import Grammar, Rows
@@ -21,6 +21,7 @@ from .text.patterns import (
     Field,
     Pattern,
     as_flag,
+    axis_order,
     in_memory_order,
     unplaced_advice,
 )
@@ -45,6 +46,7 @@ class Log(Grammar):
         axes = {AXIS_NAMES[one.role]: n for n, one in enumerate(fields) if one.role in AXIS_NAMES}
         self._indices = [n for n, one in enumerate(fields) if one.role == "index"]
         self._indices += in_memory_order(axes, self.text.file.options)
+        self.axis_order = axis_order(fields[number].role for number in self._indices)
         self._layer = next((n for n, one in enumerate(fields) if one.role == "layer"), None)
         self.radix = self.radix or _stated(fields, self._values)
         self.index_radix = self.index_radix or _stated(fields, self._indices)
@@ -99,7 +101,12 @@ class Log(Grammar):
                     else one.places
                 )
                 memory.append(Piece(one.data, one.unknown, one.last_line or 0, one.bits, places))
-            return [memory.contents(stem, (*arrays[0].notes, f"Joined {some_of(names)}."))]
+            joined = memory.contents(stem, (*arrays[0].notes, f"Joined {some_of(names)}."))
+            shape = (len(arrays), *(arrays[0].grids[0].shape if arrays[0].grids else [len(arrays[0])]))
+            takes_turns = (
+                len(shape) == 2 and (arrays[-1].last_line or 0) - (arrays[0].last_line or 0) < shape[1]
+            )
+            return [replace(joined, grids=(Grid(shape, (1, 0) * takes_turns),))]
         others = [one for one in arrays if not is_named_like_a_layer(one.name)]
         rivals = arrays if len(arrays) == 2 else [one for one in arrays if one not in others]
         if twin := next(

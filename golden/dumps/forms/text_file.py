@@ -15,7 +15,7 @@ from .plain import WRAPPING, Numbers
 from .text.cells import Cells
 from .text.grammar import Grammar
 from .text.lines import Line, Text, fields, holds_only_numbers, is_number, is_title, start_of
-from .text.patterns import as_flag, parse_pattern
+from .text.patterns import COUNTER_NAMES, as_flag, parse_pattern
 from .text.proposals import propose, with_names
 
 _NUMBERS, _LISTING = "numbers", "listing"
@@ -89,7 +89,13 @@ def _log(text: Text, rows: Sequence[Line], shape: str) -> Log:
     if not is_certain:
         advice = f"Give a pattern with {{value}} where your design's number is, such as {pattern.flag}"
         raise text.error(rows[0], "one number that is clearly the value", advice)
-    return Log(text=text, pattern=pattern, notes=[f"Read the lines as {pattern.flag}."])
+    names = re.findall(r"(\w+) ?[=:]? ?\{index\}", pattern.text)
+    return Log(
+        text=text,
+        pattern=pattern,
+        may_be_time=any(map(COUNTER_NAMES.fullmatch, names)),
+        notes=[f"Read the lines as {pattern.flag}."],
+    )
 
 
 def _shape(line: bytes) -> str:

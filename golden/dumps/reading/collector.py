@@ -17,6 +17,8 @@ from .fitting import Fit
 
 @dataclass
 class Collector:
+    """``rivals`` are other layouts that the indices of a layer allow."""
+
     path: Path
     options: DumpOptions
     scope: Scope = field(default_factory=Scope)
@@ -25,6 +27,7 @@ class Collector:
     absent: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     faults: list[LengthFault] = field(default_factory=list)
+    rivals: list[tuple[DumpLayer, Layout]] = field(default_factory=list)
     joined: bool = False
     _seen: dict[str, DumpLayer] = field(default_factory=dict)
 
@@ -35,6 +38,7 @@ class Collector:
         layers = fit.layers()
         for slot, layer in zip(fit.selection.slots, layers, strict=True):
             _check_same(self._seen.setdefault(slot.name, layer), layer)
+            self.rivals += [(layer, layout) for layout in fit.layouts(slot)[1:]]
             if len(layer.contents) or not prod(layer.shape) or slot.is_extra:
                 (self.extras if slot.is_extra else self.layers).setdefault(slot.name, layer)
                 self.notes += _how_read(layer)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from ...errors import Macc9Error
 from ...network import Layer, Shape, Tensor
-from ..contents import Contents, last_nonzero
+from ..contents import Contents, Grid, last_nonzero
 from ..layout import Layout
 from ..options import MAX_WIDTH, DumpOptions
 from ..result import DumpLayer
 from ..storage import Storage, code_bits
+from .axes import indexed_layouts, squeezed
 from .guessing import readings, settle_numbers
 
 _BLOCKS = (2, 4, 8, 16, 32, 64, 128)
@@ -56,8 +57,19 @@ class Fit:
     reading: DumpOptions
     is_likeliest: bool
 
+    def layouts(self, slot: Slot) -> list[Layout]:
+        """Several if the file has an index for each axis, and their ranges do not tell which is which."""
+        given, grid = self.reading.layout or slot.layout, self._grids.get(slot.name)
+        return indexed_layouts(grid, slot.shape, given) if grid else [given]
+
+    @cached_property
+    def _grids(self) -> dict[str, Grid]:
+        return {
+            slot.name: grid for slot, grid in zip(self.selection.slots, self.contents.grids, strict=False)
+        }
+
     def storage(self, slot: Slot) -> Storage:
-        reading = self.reading if self.reading.layout else replace(self.reading, layout=slot.layout)
+        reading = replace(self.reading, layout=self.layouts(slot)[0])
         return Storage.for_tensor(reading, slot.tensor, binary=self.contents.kind == "bytes")
 
     def length(self, slot: Slot) -> int:
@@ -188,10 +200,6 @@ def with_recorded_layout(contents: Contents, slot: Slot, options: DumpOptions) -
     """Take the order of the axes from a recorded shape, unless a flag gives it."""
     if options.layout is None and contents.shape is not None:
         for layout in (slot.layout, Layout("chw"), Layout("hwc")):
-            if _squeezed(layout.stored_shape(slot.shape)) == _squeezed(contents.shape):
+            if squeezed(layout.stored_shape(slot.shape)) == squeezed(contents.shape):
                 return replace(options, layout=layout)
     return options
-
-
-def _squeezed(shape: Shape) -> Shape:
-    return tuple(side for side in shape if side != 1)

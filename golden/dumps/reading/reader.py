@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+from ...errors import Macc9Error
 from ...files import StrPath
 from ...network import Inputs, Network
 from ..forms import form_of
@@ -46,6 +47,13 @@ def read_dump(
         read_named(sources, model, dump)
     else:
         read_unnamed(sources.arrays[0], model, dump)
+    for layer, layout in dump.rivals:
+        if model.resembles(layer.reread(layout=layout)) and not model.resembles(layer):
+            raise Macc9Error(
+                f"{layer.contents.source}: the indices of {layer.name} could be in {layer.storage.layout} or "
+                f"{layout} order, and the values look like {layout}. Name the axes, as in "
+                "--line 'out[{y}][{x}][{c}] = {value}'"
+            )
     return dump.finish(network.layers[0].name)
 
 

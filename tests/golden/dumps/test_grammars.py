@@ -49,6 +49,9 @@ def each_layer(case, heading, line):
         "Time: {t} ns, data = {v}",
         "UVM_INFO tb.sv(42) @ {t}: uvm_test_top [MON] data={v}",
         "valid=1 out={v}",
+        "expected=0 got={v}",
+        "frame=0 data_in={t} data_out={v}",
+        "cnt={t} out={v}",
         "| {i} | {v} |",
         "{v} // pixel {i}",
         "{u:09_b}",
@@ -74,7 +77,7 @@ def test_lines_that_give_each_number_a_role(int8, tmp_path, line):
         "[{t}] out={v}",
         "@{t} {u:02x}",
         "out[{i}] = {v} (0x{u:02x})",
-        "expected=0 got={v}",
+        "ptr={t} py_out={v}",
         "a={t} result={v} b={t}",
     ],
 )
@@ -97,6 +100,8 @@ def test_an_unclear_line_gets_a_pattern_that_reads_it(int8, tmp_path, line):
         ("", "got= exp={v}"),
         ("", "got x want {v}"),
         ("", "hw=ERR sw={v}"),
+        ("", "fpga=0 py_out={v}"),
+        ("", "in=0 ref_out={v}"),
         ("", "got={i} exp={v}"),
         ("", "t={t} valid=0 out={v}"),
         ("", "layer0[{i}] = {v}\ndut[{i}] = 0"),
@@ -144,6 +149,62 @@ def test_an_index_may_start_again_only_with_every_layer(int8, tmp_path, period):
         int8.read(write_text(tmp_path, "a.log", text))
 
 
+def indexed(line, codes, loops):
+    rows = (
+        dict(zip(loops, at, strict=True)) for at in np.ndindex(*(codes.shape["chw".index(a)] for a in loops))
+    )
+    return "".join(
+        line.format(**at, p=at["h"] * codes.shape[2] + at["w"], v=codes[at["c"], at["h"], at["w"]]) + "\n"
+        for at in rows
+    )
+
+
+@pytest.mark.parametrize("layout", [None, "hwc", "hwc8"])
+@pytest.mark.parametrize("loops", ["chw", "hwc", "wch"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "out[{c}][{h}][{w}] = {v}",
+        "out[{h}][{w}][{c}] = {v}",
+        "out[0][{w}][{h}][{c}] = {v}",
+        "y={h} x={w} c={c} v={v}",
+    ],
+)
+def test_an_index_for_each_axis_wins_over_the_layout(int8, tmp_path, line, loops, layout):
+    text = "".join(indexed(line, int8.outputs[name][0], loops) for name in CONVOLUTIONS[:2])
+    dump = int8.read(write_text(tmp_path, "a.log", text), layers="0,2", layout=layout)
+    int8.assert_holds(dump, CONVOLUTIONS[:2])
+
+
+@pytest.mark.parametrize("loops", ["chw", "hwc"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "out[{c}][{h}][{w}] = {v}",
+        "out[{h}][{w}][{c}] = {v}",
+        "out[{c}][{p}] = {v}",
+        "out[{p}][{c}] = {v}",
+        "ch{c}[{p}] = {v}",
+        "ch{c}[{h}][{w}] = {v}",
+    ],
+)
+def test_the_layout_may_be_that_of_the_lines(int8, tmp_path, line, loops):
+    cube = small_case("int8", shape=(3, 5, 5))
+    for case in (int8,) if line.startswith("ch{c}[{h}") else (int8, cube):
+        path = write_text(tmp_path, "a.log", indexed(line, case.outputs["layer_00"][0], loops))
+        case.assert_holds(case.read(path, layers="0", layout=loops), ["layer_00"])
+
+
+def test_axes_of_one_length_must_be_named(tmp_path):
+    cube = small_case("int8", shape=(3, 5, 5))
+    path = write_text(
+        tmp_path, "a.log", indexed("out[{h}][{w}][{c}] = {v}", cube.outputs["layer_00"][0], "hwc")
+    )
+    with pytest.raises(Macc9Error, match="could be in chw or hwc order"):
+        cube.read(path, layers="0")
+    cube.assert_holds(cube.read(path, layers="0", line="out[{y}][{x}][{c}] = {value}"), ["layer_00"])
+
+
 def test_a_skipped_index_is_unwritten_and_reported(int8, tmp_path):
     text = re.sub(r"out\[17\].*\n", "", printed("out[{i}] = {v}", int8.joined()))
     dump = int8.read(write_text(tmp_path, "a.log", text))
@@ -186,6 +247,8 @@ def test_a_pattern_counts_the_lines_that_it_ignores(tmp_path):
         ("any text: v=10\n", {"line": "{...}v={value:x}"}, [16]),
         ("v=0x10\nv=0x11\n", {"line": "v=0x{value}"}, [16, 17]),
         ("1,,5\n2,a,x\n", {"line": "{},{},{value}"}, [5, X]),
+        ("@0 00 00 xx 00\n@2 0a\n@0 0b\n", {}, [11, 0, 10, 0]),
+        ("count,v\n5,-1\n15,2\n35,3\n45,4\n", {"column": 2}, [-1, 2, 3, 4]),
         ("a,b\n1,-5\n2,\n", {"column": "b"}, [-5]),
         ("a\tb\tc\n1\t\t-5\n", {"column": "c"}, [-5]),
         ('n,note,v\n0,"a ""b"", c",-5\n1,"two\nlines",6\n2,,7\n3,,8\n', {"column": "v"}, [-5, 6, 7, 8]),
@@ -228,6 +291,8 @@ def test_what_is_read(tmp_path, text, flags, expected):
             "line 2: there is a gap of 1 before index 2",
         ),
         ("0a 0b\n@1 0c\n", {}, "line 2: address 0x1 has more than one value"),
+        ("00 00\n@1 0c\n@1 0c\n", {}, "line 2: address 0x1 has more than one value"),
+        ("addr,v\n5,-1\n15,2\n35,3\n45,4\n", {"column": 2}, "there is a gap"),
         *((f"{bad}\n" + "1\n-2\n" * 20, {}, "line 1: ") for bad in ("StX", "WWWW", "-1.#IND", "\0-3")),
         ("----\n0101\n1100\n", {}, "line 1: expected a number"),
         ("about -6.9751,-0.6564,-3.7377\n1.5,2.5,3.5\n", {}, "line 1: "),

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, permutations
 
 import numpy as np
 
 from ....errors import Macc9Error
-from ....network import Array, Shape
-from ...contents import Contents
+from ....network import Array
+from ...contents import Contents, Grid
 from ..form import DumpFile
 from .memory import check_filled_size
 
@@ -19,6 +19,8 @@ Lines = Callable[[Array], Array]
 
 _KEY_BITS = 62
 _FEW_GAPS = 2
+_MAX_LOOPS = 4
+_SAMPLE = 4096
 _BLOCK = 1 << 20
 
 
@@ -27,6 +29,7 @@ class Addresses:
 
     An address counts ``unit`` for each value. With ``axes`` above one it is several indices, the slowest
     first. If it ``falls``, the values after an address lie below it. ``advice`` ends each error.
+    ``order`` has the letters of the axes, if the file names them.
     """
 
     def __init__(
@@ -36,11 +39,12 @@ class Addresses:
         radix: int,
         unit: int = 1,
         axes: int = 1,
+        order: str = "",
         falls: bool = False,
         advice: str = "",
     ) -> None:
         self.file, self.radix, self.unit, self.axes, self.advice = file, radix, unit, axes, advice
-        self.may_repeat = False
+        self.order, self.may_repeat = order, False
         self._sign = -1 if falls else 1
         self._axis_bits = _KEY_BITS // axes
         self._origin: int | None = None
@@ -75,20 +79,34 @@ class Addresses:
             )
         return self._sign * keys
 
-    def place(self, contents: Contents) -> Contents:
-        """``contents`` is in the file's order. A value whose address is skipped becomes unknown."""
+    def place(
+        self, contents: Contents, *, may_be_cleared: bool = False, may_be_time: bool = False
+    ) -> Contents:
+        """``contents`` is in the file's order. A value whose address is skipped becomes unknown.
+
+        If it ``may_be_cleared``, the file may fill the memory with zeros first. If the index ``may_be_time``
+        and only rises, with many gaps, it places nothing.
+        """
         runs = np.hstack(self._runs) if self._runs else np.empty((3, 0), np.int64)
         runs = np.vstack([runs, np.diff(runs[1], append=len(contents))])
         keys, offsets, lines, counts = runs[:, runs[3] > 0]
         if not len(keys):
             return contents
+        if may_be_time and self.axes == 1 and _is_time(keys, counts):
+            doubt = self._error(lines[1], "the counter has gaps, and the values do not fit the layers")
+            notes = (*contents.notes, "Took the counter for a time, since it rises with gaps.")
+            return replace(contents, notes=notes, doubt=str(doubt))
+        if may_be_cleared and _is_cleared_first(contents, keys, counts):
+            self.may_repeat = True
+            note = f"The values from line {lines[1]} on replace the zeros or X before them."
+            contents = replace(contents, notes=(*contents.notes, note))
         # An index may start again with each layer. Only the network can tell whether that is where it did.
         restarts = [] if self.may_repeat else np.flatnonzero(keys == keys[0])[1:].tolist()
         repeat = self._repeat(keys[0], lines[restarts[0]]) if restarts else None
         if repeat and len(restarts) > MAX_RESTARTS:
             raise repeat
         parts = [slice(*ends) for ends in pairwise([0, *restarts, len(keys)])]
-        starts, shapes = zip(*(self._starts(keys[part], counts[part]) for part in parts), strict=True)
+        starts, grids = zip(*(self._starts(keys[p], offsets[p], counts[p]) for p in parts), strict=True)
         spans = [self._span(s, keys[p], counts[p], lines[p]) for s, p in zip(starts, parts, strict=True)]
         *bases, length = accumulate((span for span, _ in spans), initial=0)
         places = np.concatenate([start + base for start, base in zip(starts, bases, strict=True)])
@@ -97,25 +115,27 @@ class Addresses:
             contents = _moved(contents, places - offsets, offsets, length)
         gap = next(filter(None, (gap for _, gap in spans)), None)
         is_simple = not restarts and self.axes == self._sign == 1
-        is_shaped = not restarts and len(shapes[0]) > 2 and np.prod(shapes[0]) == length
+        is_shaped = not restarts and self.axes > 2 and np.prod(grids[0].shape) == length
         return replace(
             contents.rearranged(np.flipud) if self._sign < 0 else contents,
-            shape=shapes[0] if is_shaped else None,
+            shape=grids[0].shape if is_shaped else None,
+            grids=grids if self.axes > 1 else (),
             notes=(*contents.notes, *self._notes(keys, gap)),
             first_address=self._address(keys.min()) // self.unit if is_simple else 0,
             restarts=tuple(bases[1:]),
             doubt=str(repeat) if repeat else gap or contents.doubt,
         )
 
-    def _starts(self, keys: Array, counts: Array) -> tuple[Array, Shape]:
-        """The place of each run's first value, and the shape that several indices span."""
+    def _starts(self, keys: Array, offsets: Array, counts: Array) -> tuple[Array, Grid]:
+        """The place of each run's first value, and what several indices span."""
         if self.axes == 1:
-            return keys - keys.min(), ()
+            return keys - keys.min(), Grid(())
         shifts = self._axis_bits * np.arange(self.axes)[::-1, None]
         indices = keys >> shifts & (1 << self._axis_bits) - 1
         indices -= indices.min(axis=1, keepdims=True)
         shape = (*(indices[:-1].max(axis=1) + 1).tolist(), int((indices[-1] + counts).max()))
-        return np.ravel_multi_index(tuple(indices), shape), shape
+        grid = Grid(shape, _loops(indices, shape, offsets - offsets[0]), self.order)
+        return np.ravel_multi_index(tuple(indices), shape), grid
 
     def _span(self, starts: Array, keys: Array, counts: Array, lines: Array) -> tuple[int, str | None]:
         """The length of the memory, and a sentence about its first gap."""
@@ -163,6 +183,29 @@ class Addresses:
         return Macc9Error(
             f"{self.file.path}, line {line}: {problem}" + f". {self.advice}" * bool(self.advice)
         )
+
+
+def _is_time(keys: Array, counts: Array) -> bool:
+    skips = np.diff(keys) - counts[:-1]
+    return bool(len(skips) > _FEW_GAPS and (skips > 0).all() and 4 * skips.sum() > counts.sum())
+
+
+def _is_cleared_first(contents: Contents, keys: Array, counts: Array) -> bool:
+    """Whether the first run has only zeros and X, and the others lie within it and apart from each other."""
+    order = 1 + np.argsort(keys[1:])
+    starts, ends = keys[order], (keys + counts)[order]
+    is_within = (np.append(starts, keys[0] + counts[0]) >= np.append(keys[0], ends)).all()
+    return bool(is_within and not contents.data[: counts[0]].any() and contents.data.any())
+
+
+def _loops(indices: Array, shape: tuple[int, ...], offsets: Array) -> tuple[int, ...]:
+    """The nested loops that reach each of ``indices`` after ``offsets`` values. Empty if none do."""
+    some = slice(None, None, len(offsets) // _SAMPLE | 1)
+    for loops in permutations(range(len(shape))) if len(shape) <= _MAX_LOOPS else ():
+        reached = np.ravel_multi_index([indices[n, some] for n in loops], [shape[n] for n in loops])
+        if np.array_equal(reached, offsets[some]):
+            return loops
+    return ()
 
 
 def _moved(contents: Contents, distances: Array, offsets: Array, length: int) -> Contents:

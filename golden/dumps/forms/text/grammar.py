@@ -45,7 +45,8 @@ class Grammar:
     has. ``counts_words`` tells that an address is never that of a byte or a row, and ``may_count_bytes`` that
     a decimal one may be. ``may_fall`` tells that the words on a line fall if the addresses do. ``advice``
     ends an error about a value, ``index_advice`` one about an index, and ``doubt`` is the error if the length
-    is wrong.
+    is wrong. ``axis_order`` has the letters of indices that are named like axes, and ``may_be_time`` tells
+    that the index is named like any counter.
     """
 
     text: Text
@@ -55,6 +56,8 @@ class Grammar:
     counts_words: bool = False
     may_count_bytes: bool = False
     may_fall: bool = False
+    may_be_time: bool = False
+    axis_order: str = ""
     advice: str = ""
     index_advice: str = ""
     doubt: str | None = None
@@ -133,7 +136,11 @@ class _Array:
     def contents(self, name: str, notes: tuple[str, ...]) -> Contents:
         self._add_addresses()
         contents = replace(self.memory.contents(name, notes), doubt=self.grammar.doubt)
-        return contents if self.addresses is None else self.addresses.place(contents)
+        if self.addresses is None:
+            return contents
+        return self.addresses.place(
+            contents, may_be_cleared=self.grammar.counts_words, may_be_time=self.grammar.may_be_time
+        )
 
     def _add_addresses(self) -> None:
         for rows, offsets in self._waiting:
@@ -166,6 +173,7 @@ class _Array:
             radix=self.radix.base,
             unit=unit,
             axes=axes,
+            order=grammar.axis_order if axes == rank else "",
             falls=bool(falls and per_line > 1 and unit == axes == 1),
             advice=grammar.index_advice,
         )

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ....errors import Macc9Error, shorten
@@ -15,6 +15,7 @@ MAX_FIELDS = 256
 MAX_FREE_TEXT = 1000
 ADDRESS_NAMES = re.compile(r"addr|offset", re.I)
 INDEX_NAMES = re.compile(r"(?:\w+_)?(?:i|idx|index|[wr]?addr|address|offset)|j|k|n|no|pos|count|cnt|#", re.I)
+COUNTER_NAMES = re.compile(r"n|no|count|cnt|#", re.I)
 TIME_NAMES = re.compile(
     r"(?:t|\$?(?:sim_?)?time(?:stamp)?|cycles?|cyc|tick)(?:[ _]*[(\[]?[fpnum]?s[)\]]?)?", re.I
 )
@@ -57,6 +58,12 @@ def unplaced_advice(pattern: str) -> str:
 def in_memory_order(axes: Mapping[str, int], options: DumpOptions) -> list[int]:
     """The fields that ``axes`` has for ``c``, ``h`` and ``w``, the slowest first."""
     return [axes[axis] for axis in (options.layout or Layout()).order if axis in axes]
+
+
+def axis_order(names: Iterable[str]) -> str:
+    """Such as ``hwc`` for ``y``, ``x`` and ``c``. Empty unless all three axes are named."""
+    order = "".join(AXIS_NAMES.get(name.lower(), "") for name in names)
+    return order if sorted(order) == sorted("chw") else ""
 
 
 def parse_pattern(text: str) -> Pattern:

@@ -18,6 +18,7 @@ _ARRAY_NAME = re.compile(r"(?<![\w.])[a-z_][\w.]*(?=\[)|(?<![\w.])[a-z_][a-z_.]*
 _SOURCE_LINE = re.compile(r"\.(?:s?vh?|vhdl?|cpp|c)[(:](?:[0-9]+:)?$")
 VALUE_NAMES = re.compile(r"got|actual|dut|rtl|hw|\w*(?:out|data|result)\w*|val|value")
 _EXPECTED_KEY = re.compile(r"exp|want|gold|ref|model|^sw")
+_DETAIL_KEY = re.compile(r"d?in|input|\w+_in|in_\w+|frame|image|img|batch|test|run")
 _VALID_KEY = re.compile(r"\w*(?:valid|ready|vld)|en|we")
 
 
@@ -47,7 +48,8 @@ def propose(line: bytes) -> Proposal | None:
         roles = {span: role for span, role in roles.items() if not start <= span[0] < end}
         roles[start, end], values = "{values}", [(start, end)]
     keys = {span: _key(text[: span[0]]) for span in values}
-    likely = [span for span in values if not _EXPECTED_KEY.search(keys[span])] or values
+    details = {span for span, key in keys.items() if _EXPECTED_KEY.search(key) or _DETAIL_KEY.fullmatch(key)}
+    likely = [span for span in values if span not in details] or values
     chosen = next(
         (span for span in likely if VALUE_NAMES.fullmatch(keys[span])),
         likely[0 if re.search("[=:] ?$", text[: likely[0][0]]) else -1],
@@ -59,7 +61,9 @@ def propose(line: bytes) -> Proposal | None:
     is_beside_words = (
         _EXPECTED_KEY.search(keys[chosen]) and len(re.findall(r"[A-Za-z_][\w.]*[ =:\[]", text)) > 1
     )
-    return Proposal(_pattern(text, roles), len(values) == 1 and not is_beside_words)
+    *others, last = values
+    is_named = details == set(others) and VALUE_NAMES.fullmatch(keys[last])
+    return Proposal(_pattern(text, roles), bool(is_named or not (others or is_beside_words)))
 
 
 def with_names(pattern: str, lines: Sequence[bytes], *, keeps_layer: bool) -> str:
