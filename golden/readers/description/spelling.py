@@ -143,8 +143,8 @@ class Chain:
             case ["multiply", factor]:
                 self._multiply(factor)
             case ["multiply", factor, mode] if _REAL.fullmatch(factor):
-                code, bits = binary_fraction(factor)
-                self.steps += [Multiply(code), Shift(bits, _rounding([mode]))]
+                code, point = binary_fraction(factor)
+                self.steps += [Multiply(code), Shift(point, _rounding([mode]))]
             case ["multiply", name, "float32" | "float64" as real, *rest] if len(rest) in (1, 3):
                 self._multiply_real(self.find_table(name, False), real, rest)
             case ["shift", "left", bits]:

@@ -32,7 +32,8 @@ def entry_of(network: Network, layer: Layer) -> dict[str, Any] | None:
     if operation.action is Action.MAX_POOL:
         return keys | {"kind": "maxpool", **window_keys(operation.window)}
     if operation.action is Action.AVERAGE:
-        return keys | {"kind": "avgpool"}
+        window = getattr(operation, "window", None)
+        return keys | {"kind": "avgpool"} | (window_keys(window) if window else {})
     if operation.is_plain_sum(*network.input_shapes(layer)):
         return keys | {"kind": "add"}
     if operation.action is Action.CONCATENATE and operation.groups == 1:

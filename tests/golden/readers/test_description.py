@@ -318,3 +318,14 @@ def test_words_that_may_mean_something_else_get_a_warning(tmp_path, read, head, 
     (tmp_path / "b.hex").write_text("fff0\n0001\n")
     with pytest.warns(Macc9Warning, match=message):
         read(text, head)
+
+
+def test_a_cfgs_average_pool_keeps_its_window(tmp_path, read):
+    (tmp_path / "net.cfg").write_text(
+        "[net]\nwidth=3\nheight=3\nchannels=2\n[local_avgpool]\nsize=2\nstride=2\n"
+    )
+    (found,) = codes(read('structure = "net.cfg"\ninput.type = "int8"', "version = 1\n"))
+    assert found[0, 0].tolist() == [
+        [X[0, 0, :2, :2].sum() // 4, X[0, 0, :2, 2].sum() // 2],
+        [X[0, 0, 2, :2].sum() // 2, X[0, 0, 2, 2]],
+    ]
