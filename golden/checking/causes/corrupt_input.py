@@ -16,7 +16,7 @@ from ..diagnosis.sizes import choice_size
 from ..replay.datapath import Datapath, IntegerDatapath
 from ..replay.fault import Fault
 from ..result import Finding
-from ..solving.inputs import RunSearch, reading_convolution, solved_input, suspect_pixels
+from ..solving.inputs import RunSearch, no_input_fits, reading_convolution, solved_input, suspect_pixels
 from ..solving.kernels import solved_filters
 from ..solving.sums import Inversion
 from ..wording import format_count, format_list, format_numbered
@@ -186,7 +186,7 @@ def all_filters_in_one_place(evidence: Evidence) -> Finding | None:
         is_a_footprint = (
             is_wrong & (MaxPool(window).reference(suspects)[:, 0] <= 0)
         ).sum() <= is_wrong.sum() / 10
-    if not (is_in_most_filters and is_a_footprint):
+    if not (is_in_most_filters and is_a_footprint) or no_input_fits(evidence):
         return None
     text = "All filters are wrong in the same pixels, as when the layer reads a wrong input there."
     return cause.finding(text, suspects=evidence.labels)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...formats import FixedFormat, Overflow
-from ...formats.steps import Shift, Wrap, bounds_of, fit_steps, run_steps
+from ...formats.steps import Clamp, Shift, Wrap, bounds_of, fit_steps, run_steps
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
@@ -42,6 +42,18 @@ def other_mode(steps: SumSteps, mode: Overflow) -> Array | None:
         return None
     other = with_overflow(steps.steps[places[-1]], steps.format, mode)
     return steps.run_if_changed(spliced(steps.steps, places[-1], *other, replacing=1))
+
+
+@cause.in_steps(
+    "The {end} limit of saturation is 1 too {step}.",
+    end={"high": "upper", "low": "lower"},
+    step={1: "high", -1: "low"},
+)
+def limit_off_by_one(steps: SumSteps, end: str, step: int) -> Array | None:
+    last = steps.steps[-1] if steps.steps else None
+    if not (isinstance(last, Clamp) and word_of(last, steps.format)):
+        return None
+    return steps.run((*steps.steps[:-1], replace(last, **{end: getattr(last, end) + step})))
 
 
 @cause.in_convolution(

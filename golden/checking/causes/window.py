@@ -17,6 +17,7 @@ from ..replay.fault import Fault
 from ..replay.site import Site
 from ..replay.windows import OUTSIDE, addresses_of, tap_grid, tap_places
 from ..result import Finding
+from ..solving.inputs import solved_input
 from ..solving.sums import inversion_of
 from ..solving.taps import TapMap, tap_maps
 from ..wording import format_count, format_list, format_move, format_numbered
@@ -240,4 +241,25 @@ def errors_on_lines(evidence: Evidence) -> Finding | None:
     return cause.finding(
         "That is typical of tiles whose windows do not get the right pixels of the next tile, "
         "or of a line buffer of the wrong length."
+    )
+
+
+@cause.weak_mark
+def one_window_wide(evidence: Evidence) -> Finding | None:
+    """A wrong column of the window is seen by so many neighbours in one row, and by no other row."""
+    window = evidence.site.window
+    if window is None or window.size[1] < 3 or window.stride != (1, 1) or not shape_of(evidence, "pixels"):
+        return None
+    pixels = np.asarray(evidence.faulty.any(axis=1))
+    edges = np.diff(np.pad(pixels, [(0, 0), (0, 0), (1, 1)]), axis=2).nonzero()[2]
+    lengths, is_cut = edges[1::2] - edges[::2], (edges[::2] == 0) | (edges[1::2] == pixels.shape[2])
+    is_one_window = lengths == window.size[1]
+    is_in_most_filters = evidence.faulty.sum(axis=1)[pixels].mean() > evidence.faulty.shape[1] / 4
+    is_flat = (pixels[:, 1:] & pixels[:, :-1]).sum() <= pixels.sum() / 3
+    is_typical = is_one_window.any() and (is_one_window | is_cut).mean() > 0.7
+    if not (is_typical and is_in_most_filters and is_flat) or solved_input(evidence):
+        return None
+    return cause.finding(
+        f"The wrong pixels lie {window.size[1]} side by side, as wide as the window. That is typical of one "
+        "wrong column in the window's registers, as when they do not hold still during a stall."
     )

@@ -47,7 +47,10 @@ def conclude(evidence: Evidence, trials: Sequence[Trial], catalog: Catalog) -> D
         return Diagnosis(marks[0], evidence) if marks and marks[0].cause != exact.finding.cause else exact
     # Any error is partly harmless, so such a cause must come closer than the others.
     if trials := [one for one in trials if not catalog.is_harmless(one.fault) or one.fit.explained > _MOSTLY]:
-        best = min(_as_good_as_the_first(trials), key=lambda trial: trial.size // _RIVAL_MARGIN)
+        best = min(
+            (trial for trial in trials if trial.fit.level is trials[0].fit.level),
+            key=lambda trial: trial.size + (1 - trial.fit.explained) * evidence.size_of_errors,
+        )
         if best.fit.level is Level.CLOSE or not marks or marks[0].cause == best.fault.cause:
             finding = _finding(best, _how_near(evidence, best))
             return Diagnosis(_with_suspects(finding, evidence, _suspects_of(best)), evidence)
@@ -123,8 +126,10 @@ def _reproduced(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis:
     finding = _beside_rivals(_finding(best), (trial.fault.cause for trial in rivals))
     suspects = [site for trial in rivals for site in _suspects_of(trial)] if _suspects_of(best) else []
     finding = _with_suspects(finding, evidence, suspects)
-    if not evidence.is_far_larger_than(best.size):
-        note = " That reproduces the dump, but too few values show it to be sure."
+    # Values that are left open count twice, since they are not reproduced at all.
+    open_size = 0 if best.output is None else evidence.size_of_open_values(best.output)
+    if not evidence.is_far_larger_than(best.size + open_size):
+        note = " That fits the dump, but too few values show it to be sure."
         finding = replace(finding, explanation=finding.explanation + note)
     elif {trial.fault.cause for trial in rivals} == {finding.cause} and not finding.suspects:
         finding = replace(finding, confidence="confirmed")

@@ -47,7 +47,7 @@ class ValueTrace:
         count = len(self.pixels)
         shown = (
             range(count)
-            if count <= (most_channels or count)
+            if count <= (most_channels or count) + 1
             else [*range((most_channels or 1) - 1), count - 1]
         )
         pixels = [

@@ -226,13 +226,14 @@ class _Parser:
     def _joined(self, before: Run, after: Run) -> Iterator[Run]:
         """Two runs with the border between them settled, and any beat from nearby that fills their gap."""
         change = after.lag - before.lag
+        is_chance = before.start == before.lag == 0 and self._surprise(0, before.end)[-1] < _BEYOND_CHANCE
         if after.start <= before.end:
             first = max(after.start, before.start)
-            is_latency = before.start == 0 and first <= max(change, 0)
+            is_latency = is_chance and first <= max(change, 0)
             border = first if is_latency else _roundest(first, before.end, abs(change))
             yield from (before._replace(end=0 if is_latency else border), after._replace(start=border))
             return
-        if before.start == 0 and after.start <= change:
+        if is_chance and after.start <= change:
             before = before._replace(end=0)
         elif after.start - before.end < change:
             # A delay whose first or last values happen to be right.

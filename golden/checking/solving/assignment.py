@@ -42,10 +42,13 @@ def improved(sample: SumSample, terms: Array, own: Array, start: Array) -> Array
             choice[slot] = option
         change = (terms[slots, choice] - terms[slots, own]).sum(axis=0)
         left = float(sample.left(change))
+    # Reading a channel that is 0 everywhere is the same as reading nothing, which is simpler.
     for slot in np.flatnonzero(choice != own):
-        undone = change + terms[slot, own[slot]] - terms[slot, choice[slot]]
-        if sample.left(undone) <= left:
-            choice[slot], change = own[slot], undone
+        for option in (own[slot], terms.shape[1] + ZEROS):
+            other = change + terms[slot, option] - terms[slot, choice[slot]]
+            if sample.left(other) <= left:
+                choice[slot], change = option, other
+                break
     return choice
 
 

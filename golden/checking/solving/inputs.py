@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -183,10 +184,15 @@ class SolvedInput:
 
 def solved_input(evidence: Evidence) -> SolvedInput | None:
     """Another input that gives the dump around its first errors, where the dump has equations to spare."""
-    return evidence.remember(_solved_input)
+    return evidence.remember(_solved_input) or None
 
 
-def _solved_input(evidence: Evidence) -> SolvedInput | None:
+def no_input_fits(evidence: Evidence) -> bool:
+    """Whether it is known that no change of the suspect pixels gives the dump."""
+    return evidence.remember(_solved_input) is False
+
+
+def _solved_input(evidence: Evidence) -> SolvedInput | Literal[False] | None:
     if (inversion := reading_convolution(evidence)) is None:
         return None
     datapath, suspects = inversion.datapath, suspect_pixels(inversion)
@@ -221,7 +227,8 @@ def _solved_input(evidence: Evidence) -> SolvedInput | None:
             return SolvedInput(
                 changed, x.ravel()[changed] + fit.solution, is_whole, len(chosen) < unknowns.size
             )
-    return None
+    is_refuted = fit.spare >= max(LEAST_SPARE, unknowns.size // 2) and fit.misfit > 2 * GOOD_MISFIT
+    return False if is_refuted else None
 
 
 def _around_an_error(is_wrong: Array, most: int) -> Iterator[Array]:

@@ -50,12 +50,13 @@ class SumSample:
     high: Array
     noise: Array
 
-    def part(self, rows: Array | slice, count: int) -> "SumSample":
-        """Those ``rows`` of the filters, at the first ``count`` places."""
-        sums, low, high = (one[rows, :count] for one in (self.sums, self.low, self.high))
-        pixels = tuple(one[:count] for one in self.pixels)
+    def part(self, rows: Array | slice, count: int | Array) -> "SumSample":
+        """Those ``rows`` of the filters, at the first ``count`` places, or at the places so numbered."""
+        chosen = count if isinstance(count, np.ndarray) else slice(count)
+        sums, low, high = (one[rows][:, chosen] for one in (self.sums, self.low, self.high))
+        pixels = tuple(one[chosen] for one in self.pixels)
         return SumSample(
-            self.datapath, self.filters[rows], self.places[:count], pixels, sums, low, high, self.noise[rows]
+            self.datapath, self.filters[rows], self.places[chosen], pixels, sums, low, high, self.noise[rows]
         )
 
     def windows(self, x: Array, fill: float, reach: tuple[int, int] = (0, 0)) -> Array:

@@ -11,7 +11,7 @@ from ...network import Array
 from ..diagnosis.evidence import Evidence
 from ..figures import KernelFigure
 from ..replay.datapath import Datapath
-from ..replay.windows import OUTSIDE, addresses_of, margins, tap_grid, tap_offsets
+from ..replay.windows import OUTSIDE, addresses_of, margins, tap_grid, tap_offsets, tap_places
 from ..wording import format_list
 from .assignment import (
     FILTERS,
@@ -25,7 +25,7 @@ from .assignment import (
     signed,
     with_special,
 )
-from .sums import inversion_of
+from .sums import Inversion, inversion_of
 
 REACH = (2, 4)
 """How many rows and columns beyond its window a tap is looked for."""
@@ -42,6 +42,7 @@ _BORDERS = (
     "open",
 )
 _MOST_TAPS = 49
+_FEWEST_PLACES = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,6 +171,23 @@ def _usual_taps(window: Window) -> Iterator[tuple[Array, Array]]:
         yield np.roll(rows, step), np.roll(columns, step)
 
 
+def _away_from_the_edges(inversion: Inversion) -> Array:
+    """The sample's places whose windows lie inside the image with room to spare, if there are enough."""
+    sample, window, shape = inversion.sample, inversion.datapath.window, inversion.datapath.x.shape
+    rows, columns = (tap_places(window, axis, sample.pixels[1 + axis].ravel()) for axis in (0, 1))
+    room = np.minimum(columns[:, 0], shape[3] - 1 - columns[:, -1])
+    room = (
+        np.where((rows[:, 0] >= 0) & (rows[:, -1] < shape[2]), room, -1)
+        .reshape(len(sample.places), -1)
+        .min(axis=1)
+    )
+    is_faulty = inversion.faulty_pixels.ravel()[sample.places]
+    for least in range(REACH[1], 0, -1):
+        if np.count_nonzero(is_faulty & (room >= least)) >= _FEWEST_PLACES:
+            return np.flatnonzero(room >= least)
+    return np.arange(len(room))
+
+
 def tap_maps(evidence: Evidence) -> list[TapMap]:
     """The usual map that fits best, and any better one. On the border they may not hold."""
     return evidence.remember(_tap_maps)
@@ -190,6 +208,8 @@ def _tap_maps(evidence: Evidence) -> list[TapMap]:
     points = MOST_TERMS // (len(taps) * options * inversion.sample.sums.shape[2])
     places = int(np.clip(points // min(FILTERS, len(inversion.faulty_filters)), 16, PLACES))
     sample = inversion.faulty_sample(min(FILTERS, max(points // places, 1)), places)
+
+    sample = inversion.sample.part(sample.filters, _away_from_the_edges(inversion)[:places])
 
     def option(rows: Array, columns: Array) -> Array | None:
         rows, columns = rows + REACH[0], columns + REACH[1]

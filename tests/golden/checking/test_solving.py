@@ -9,7 +9,7 @@ from macc9.golden import Settings, check, load, quantize
 from macc9.golden.checking.comparison import check_outputs
 from macc9.golden.checking.figures import AlignmentFigure, BitFigure, KernelFigure
 from macc9.golden.checking.reports.page import write_report
-from macc9.golden.formats.steps import Lookup, Table
+from macc9.golden.formats.steps import Clamp, Lookup, Table, Wrap
 from macc9.golden.network import run_layers
 from support.cases import seeded_network
 
@@ -86,12 +86,28 @@ def test_places_and_beats_of_a_stream_are_true(tmp_path):
     assert "beats of 4 values" in row.finding.explanation
 
 
+@pytest.mark.parametrize("lag", [-7, -1, 3, 100])
+def test_a_stream_that_runs_in_a_circle_has_its_true_lag(tmp_path, lag):
+    row = fault_of(*network_of(tmp_path, shape=(3, 6, 6)), 1, on_output(lambda output: np.roll(output, lag)))
+    assert (row.cause, row.confidence) == ("shifted", "confirmed")
+    assert f"{abs(lag)} value" in row.finding.explanation
+
+
 def test_a_stream_is_aligned_beside_other_rounding(tmp_path):
     def spoil(operation, x):
         return two_beats_lost(replace(operation, order="gemm").forward(x))
 
     row = fault_of(*network_of(tmp_path, format=None), 1, spoil)
     assert (row.cause, row.confidence) == ("stream", "confirmed")
+
+
+def test_a_limit_of_saturation_that_is_off_by_one(tmp_path):
+    def spoil(operation, x):
+        return replace(operation, steps=(*operation.steps[:-1], Clamp(-128, 128), Wrap(8))).reference(x)
+
+    network, x = network_of(tmp_path)
+    row = fault_of(network, 3 * x, 1, spoil)
+    assert row.cause == "overflow" and "upper limit of saturation is 1 too high" in row.finding.explanation
 
 
 def test_one_wrong_value_confirms_nothing(tmp_path):
