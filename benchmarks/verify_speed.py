@@ -20,10 +20,10 @@ from macc9.golden import load
 from macc9.sim.toolchain import verilator
 from macc9.sim.toolchain.tools import require_verilator
 from macc9.sim.verification.api import readings_of
+from macc9.sim.verification.corners.stimulus import Stimulus
 from macc9.sim.verification.design import Design, Run
 from macc9.sim.verification.part import Part
 from macc9.sim.verification.runner import Runner
-from macc9.sim.verification.corners.stimulus import Stimulus
 
 EXAMPLE = ROOT / "examples/verilog_conv"
 BARE_LOOP = Path(__file__).parent / "rtl/bare_stream.cpp"

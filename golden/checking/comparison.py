@@ -173,12 +173,14 @@ def _check_layers(
         )
     rows = tuple(step.row for step in steps)
     followed = followed_dialects(network, inputs, observed, rows, inquiry.tolerance)
-    if followed and followed.layers == len(rows) and inquiry.explain is None:
-        result = Result(rows, inquiry.tolerance)
+    if followed:
+        # Later faults are best seen from the arithmetic that the design really has.
+        theirs = _check_layers(followed.network, inputs, observed, inquiry, joined=joined)
+        result = with_dialects(theirs, rows, followed, network.numerics.dialect)
     else:
         result = inquiry.answer(steps, network, real_inputs(network, inputs), joined=joined)
         result = with_other_arithmetic(result, network, inputs, steps, inquiry.infer_command)
     return replace(
-        with_dialects(result, followed, network.numerics.dialect) if followed else result,
+        result,
         expected=f"{network.source} ({network.arithmetic})" if network.source else "the golden model",
     )

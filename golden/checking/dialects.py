@@ -13,10 +13,11 @@ from .result import Finding, Result, Row
 
 
 class Followed(NamedTuple):
-    """With any of ``dialects``, the first so many compared ``layers`` match."""
+    """With any of ``dialects``, the first so many compared ``layers`` match. ``network`` has the first."""
 
     dialects: tuple[str, ...]
     layers: int
+    network: Network
 
 
 def followed_dialects(
@@ -30,14 +31,18 @@ def followed_dialects(
     own = next((place for place, row in enumerate(rows) if not row.match), None)
     if own is None:
         return None
-    counts = {}
+    best = Followed((), own, network)
     for name, read in network.other_dialects.items():
         try:
-            counts[name] = _matching_layers(read(), inputs, observed, rows, tolerance)
+            other = replace(read(), other_dialects={})
+            count = _matching_layers(other, inputs, observed, rows, tolerance)
         except (Macc9Error, OSError):
             continue  # That runtime cannot compute this model, or the file is gone.
-    best = max(counts.values(), default=0)
-    return Followed(tuple(name for name in counts if counts[name] == best), best) if best > own else None
+        if count > best.layers:
+            best = Followed((name,), count, other)
+        elif count == best.layers > own:
+            best = best._replace(dialects=(*best.dialects, name))
+    return best if best.dialects else None
 
 
 def _matching_layers(
@@ -57,18 +62,20 @@ def _matching_layers(
     return count
 
 
-def with_dialects(result: Result, followed: Followed, own: str | None) -> Result:
-    """The layers that those dialects reproduce differ by rounding, and by nothing else."""
+def with_dialects(result: Result, own_rows: Sequence[Row], followed: Followed, own: str | None) -> Result:
+    """``result`` is that of the followed dialect. The layers that it reproduces differ by rounding alone."""
     first, *others = followed.dialects
     rest = result.rows[followed.layers :]
     extent = f"every value before layer {rest[0].layer} matches" if rest else "every compared value matches"
     explanation = (
         f"The dump follows the arithmetic of {first}, not of {own}: with --dialect {first}, {extent}."
     )
+    if rest:
+        explanation += " From there on, the layers are compared in that dialect."
     if others:
         explanation += f" On this dump, {' and '.join(others)} would give the same."
     finding, rows, is_first = Finding("rounding", explanation, "confirmed"), [], True
-    for row in result.rows[: followed.layers]:
+    for row in own_rows[: followed.layers]:
         if not row.match:
             row = replace(row, finding=finding, origin="own" if is_first else "inherited")
             is_first = False
