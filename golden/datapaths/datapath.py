@@ -131,7 +131,7 @@ class Datapath(NamedTuple):
         return (IfNegative(self._slope_steps(0)),) if self.is_leaky else (Clamp(0),)
 
     def accumulation(self, tables: Tables) -> Accumulation:
-        terms, start = self.terms, []
+        terms, start = self.terms, list[Step]()
         if self.bias_at is Stage.START and "bias" in tables:
             start.append(Add(self._bias(tables["bias"])))
         running = _limited(self.accumulator if self.running is not None else None)

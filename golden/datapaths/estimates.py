@@ -145,8 +145,8 @@ def _slope_votes(points: Points) -> Array:
         found = np.rint((np.log2(rise[places] / run[places]) - _LEAST_GAIN_BITS) * _BINS_PER_BIT)
         weights = rise[places].clip(max=24) ** 1.5
         votes += np.bincount(filters * bins + found.clip(0, bins - 1).astype(int), weights, len(votes))
-    votes = votes.reshape(-1, bins)
-    return 2 * votes + np.roll(votes, 1, axis=1) + np.roll(votes, -1, axis=1)
+    rows = votes.reshape(-1, bins)
+    return 2 * rows + np.roll(rows, 1, axis=1) + np.roll(rows, -1, axis=1)
 
 
 def _filter_shifts(votes: Array) -> Array:

@@ -2,24 +2,36 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
 from ..formats import Rounding
 from ..formats.steps import bounds_of, signed_bits
 from .case import Case
+from .choices import (
+    RELU,
+    SLOPE_BITS,
+    activation_places,
+    bias_places,
+    binary_slope,
+    is_allowed,
+    other_roundings,
+    slopes_near,
+    stages_of,
+    term_sizes,
+    unsplit,
+    with_rounding,
+    with_terms,
+)
 from .datapath import Datapath, Limit, Stage, Terms
 from .estimates import MULTIPLIER_BITS, gain_of, with_gain
-from .plausibility import USUAL_SLOPES, USUAL_WIDTHS, slope_cost
+from .plausibility import USUAL_WIDTHS
 from .sample import MAX_PRODUCTS, Fit, Sample
 
-RELU = (0, 1)
-SLOPE_BITS = 18
 MAX_DIVISOR = 1000
-MAIN_ROUNDINGS = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.TO_ZERO)
+MAIN_ROUNDINGS: tuple[Rounding, ...] = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.TO_ZERO)
 _KINDS: tuple[Literal["saturate", "wrap"], ...] = ("saturate", "wrap")
-_TILE_SIZES = (*range(2, 11), 12, 14, 16, 18, 20, 24, 28, 32, 48, 64, 96, 128, 256, 512)
 
 
 class Judge(Protocol):
@@ -34,82 +46,6 @@ class Judge(Protocol):
 
 
 Move = Callable[[Datapath, Judge], Iterable[Datapath]]
-
-
-def is_allowed(path: Datapath, case: Case) -> bool:
-    """Whether the steps can be written, agree with what the user stated, and are not a well-known fault."""
-    stated, stages = case.stated, stages_of(path, case)
-    name = "leaky" if path.is_leaky else "relu" if path.slope else "linear"
-    if stated.activation not in (None, name) or (path.is_leaky and stated.slope not in (None, path.slope)):
-        return False
-    if (
-        not stated.scaled
-        and path._replace(slope=None, slope_rounding=Rounding.FLOOR, output=None) != Datapath()
-    ):
-        return False
-    if not -32 < path.shift < 90 or (path.last_shift < 0 and (path.terms.shift or path.first_shift > 0)):
-        return False
-    if path.input_zero and not (path.is_plain or stated.is_alone):
-        return False
-    if case.bias is not None and path.bias_at is not None:
-        # A bias that is shifted out, or added after the activation, is a fault.
-        if (
-            path.bias_at not in stages
-            or not -max(case.bias_bits - 3, 0) <= path.bias_left <= 60 - case.bias_bits
-        ):
-            return False
-        if path.slope and path.activation_at < path.bias_at:
-            return False
-    if path.slope and path.activation_at not in stages:
-        return False
-    if path.rounds_offset and (path.last_shift < 1 or path.filter_shifts or path.is_leaky or not path.offset):
-        return False
-    if path.running is not None and (path.accumulator is None or path.accumulator.kind != "saturate"):
-        return False
-    size = path.terms.channels
-    return (
-        path.running is None
-        or path.running == size
-        or (path.running > size < 2 and not path.terms.rounds_total)
-    )
-
-
-def stages_of(path: Datapath, case: Case) -> list[Stage]:
-    """Those that this datapath has. The others would only repeat one of them."""
-    is_present = {
-        Stage.START: case.stated.has_weights,
-        Stage.SUM: path.running is not None or path.terms.rounds_total or not case.stated.has_weights,
-        Stage.CUT: path.first_shift and path.first_at is Stage.CUT,
-        Stage.SCALED: case.scale is not None or path.multiplier != 1,
-        Stage.BETWEEN: path.first_shift and path.first_at is Stage.BETWEEN,
-        Stage.FUSED: path.is_leaky and path.last_shift > 0 and not path.filter_shifts and path.divisor == 1,
-    }
-    return [stage for stage in Stage if is_present.get(stage, True)]
-
-
-def bias_places(path: Datapath, case: Case) -> list[Datapath]:
-    """The bias at each place, at about the scale that it has now."""
-    if case.bias is None or path.bias_at is None:
-        return [path]
-    across = round(np.log2(gain_of(path)) + case.scale_bits - np.mean(path.filter_shifts or 0))
-    in_products = path.bias_shift - across * (path.bias_at > Stage.CUT)
-    absent = {Stage.FUSED, Stage.LAST} | ({Stage.FITTED} if path.middle is None else set())
-    absent |= {Stage.HELD} if path.accumulator is None or path.running is not None else set()
-    return [
-        path._replace(
-            bias_at=stage,
-            bias_shift=in_products + across * (stage > Stage.CUT),
-            activation_at=path.activation_at if path.activation_at >= stage else Stage.FITTED,
-        )
-        for stage in stages_of(path, case)
-        if stage not in absent
-    ]
-
-
-def activation_places(path: Datapath, case: Case) -> list[Datapath]:
-    absent = {Stage.START, Stage.SUM} | ({Stage.SHIFTED} if path.middle is None else set())
-    stages = [stage for stage in stages_of(path, case) if stage not in absent]
-    return [path._replace(activation_at=stage) for stage in stages] if path.slope else [path]
 
 
 def centred(paths: Iterable[Datapath], judge: Judge) -> Iterator[Datapath]:
@@ -154,27 +90,10 @@ def roundings(path: Datapath, judge: Judge) -> Iterator[Datapath]:
             yield placed._replace(rounding=mode, rounds_offset=not path.rounds_offset)
     for mode in Rounding:
         yield from other_roundings(path, mode).values()
-        yield path._replace(rounding=mode, slope_rounding=mode, terms=_rounded(path.terms, mode))
+        yield path._replace(rounding=mode, slope_rounding=mode, terms=with_rounding(path.terms, mode))
         if path.is_leaky:
             yield from activation_places(path._replace(slope_rounding=mode), judge.case)
     yield from activation_places(path, judge.case)
-
-
-def _rounded(terms: Terms, mode: Rounding) -> Terms:
-    return terms._replace(rounding=mode) if terms.shift else terms
-
-
-def other_roundings(path: Datapath, mode: Rounding) -> dict[str, Datapath]:
-    """The datapath with this mode at each place that rounds, by the name of the place."""
-    has_shift = path.last_shift > 0 or path.filter_shifts or path.divisor > 1
-    places = {
-        "the shift inside the sum": path.terms.shift and path._replace(terms=_rounded(path.terms, mode)),
-        "the bias": path.bias_at is not None and path.bias_left < 0 and path._replace(bias_rounding=mode),
-        "the first shift": path.first_shift > 0 and path._replace(first_rounding=mode),
-        "the shift": has_shift and path._replace(rounding=mode),
-        "the leaky slope": path.is_leaky and path._replace(slope_rounding=mode),
-    }
-    return {name: other for name, other in places.items() if isinstance(other, Datapath)}
 
 
 def biases(path: Datapath, judge: Judge) -> Iterator[Datapath]:
@@ -242,7 +161,7 @@ def activations(path: Datapath, judge: Judge) -> Iterator[Datapath]:
         value = slope
         for _ in range(0 if case.stated.slope else 3):
             errors = (
-                sample.outputs(leaky._replace(slope=_fraction(value, SLOPE_BITS)))[is_telling]
+                sample.outputs(leaky._replace(slope=binary_slope(value, SLOPE_BITS)))[is_telling]
                 - path.offset
                 - found
             )
@@ -267,21 +186,6 @@ def _step(errors: np.ndarray, gradient: np.ndarray) -> float:
     """One step of least squares, in which a few large errors count little."""
     reach = 1 + 3 * np.median(np.abs(errors))
     return float(errors.clip(-reach, reach) @ gradient / max(gradient @ gradient, 1e-30))
-
-
-def _fraction(value: float, bits: int, up: float = 0.5) -> tuple[int, int]:
-    factor = max(int(value * 2**bits + up), 1)
-    common = min(factor & -factor, 1 << bits)
-    return factor // common, (1 << bits) // common
-
-
-def slopes_near(value: float) -> list[tuple[int, int]]:
-    """The most usual come first, and the nearest is last."""
-    centres = [value, *(usual for usual in USUAL_SLOPES if abs(usual / value - 1) < 0.05)]
-    found = {_fraction(one, bits, up) for one in centres for bits in range(1, 17) for up in (0, 1)}
-    found |= {(1, round(1 / value))}
-    near = [one for one in found if one[0] < one[1] and abs(one[0] / one[1] - value) < 0.004 + value / 8]
-    return [*sorted(near, key=lambda one: (slope_cost(one), one)), _fraction(value, SLOPE_BITS)]
 
 
 def multipliers(path: Datapath, judge: Judge) -> Iterable[Datapath]:
@@ -357,33 +261,12 @@ def limits(path: Datapath, judge: Judge) -> Iterator[Datapath]:
             yield path._replace(middle=Limit.of(kind, bits), middle_at=Stage.CUT)
 
 
-def term_sizes(case: Case) -> list[int]:
-    """0 for a product, and then numbers of channels."""
-    if not case.stated.has_weights:
-        return []
-    tiles = {*_TILE_SIZES, *(case.depth // parts for parts in (2, 3, 4) if case.depth % parts == 0)}
-    return [0, *[1] * (case.taps > 1 and case.depth > 1), *sorted(n for n in tiles if 1 < n < case.depth)]
-
-
-def with_terms(path: Datapath, terms: Terms) -> Datapath:
-    """Limits on the accumulator keep their real size."""
-    limit, running = path.accumulator, path.running
-    if limit and (bits := limit.bits + path.terms.shift - terms.shift) > 1:
-        limit = Limit.of(limit.kind, bits)
-    if running is not None and (terms.channels > 1 or running < terms.channels):
-        running = terms.channels
-    is_gone = path.bias_at is Stage.SUM and running is None and not terms.rounds_total
-    return path._replace(
-        terms=terms, accumulator=limit, running=running, bias_at=Stage.START if is_gone else path.bias_at
-    )
-
-
 def term_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
     """Rounding inside the sum: first with the main modes, then with all modes around the best."""
     case = judge.case
     yield with_terms(path, Terms())
     free = path._replace(accumulator=None, running=None) if path.running is not None else path
-    free = _unsplit(free) if path.first_at is Stage.CUT else free
+    free = unsplit(free) if path.first_at is Stage.CUT else free
     # Rounding errors of the terms add up, and cannot be much larger than the errors that are seen.
     seen = (
         np.percentile(np.abs(judge.sample.outputs(path) - judge.sample.target)[judge.sample.upper], 70)
@@ -391,7 +274,7 @@ def term_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
         else 0
     )
     gain = np.log2(gain_of(path)) + case.scale_bits - np.mean(path.filter_shifts or 0)
-    tried = []
+    tried: list[Datapath] = []
     for size in term_sizes(case):
         count = -(-case.depth // size) if size else case.depth * case.taps
         most = max(int(np.log2((4 * seen + 4) / np.sqrt(count / 12)) - gain), path.terms.shift)
@@ -399,7 +282,7 @@ def term_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
             # Products have many zeros in their low bits, so ties are common.
             for mode in Rounding if size == 0 or shift < 4 else MAIN_ROUNDINGS:
                 moved = with_terms(free, Terms(size, shift, mode))
-                lasts = MAIN_ROUNDINGS[:2] if moved.last_shift > 0 else ()
+                lasts = MAIN_ROUNDINGS[:2] * (moved.last_shift > 0)
                 lasts += (Rounding.HALF_EVEN,) * (0 < moved.last_shift < 4)
                 for last in dict.fromkeys((path.rounding, *lasts)):
                     tried += centred([moved._replace(rounding=last)], judge)
@@ -410,25 +293,13 @@ def term_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
             yield from (moved._replace(rounding=mode), with_terms(path, moved.terms))
 
 
-def _unsplit(path: Datapath) -> Datapath:
-    moved: dict[Any, Stage] = {Stage.CUT: Stage.HELD, Stage.BETWEEN: Stage.SCALED}
-    return path._replace(
-        first_shift=0,
-        first_rounding=Rounding.FLOOR,
-        first_at=Stage.CUT,
-        middle=None if path.middle_at is Stage.CUT else path.middle,
-        bias_at=moved.get(path.bias_at, path.bias_at),
-        activation_at=moved.get(path.activation_at, path.activation_at),
-    )
-
-
 def first_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
     """The shift in two parts, with the multiplier, the bias or the activation between them."""
     case = judge.case
-    plain = _unsplit(path)
+    plain = unsplit(path)
     yield from bias_places(plain, case)
     places = [Stage.CUT, *[Stage.BETWEEN] * (Stage.SCALED in stages_of(path, case))]
-    tried = []
+    tried: list[Datapath] = []
     for stage, bits, mode in product(places, range(1, plain.last_shift + 1), MAIN_ROUNDINGS):
         is_seen = (
             plain.last_shift - bits - (case.scale_bits + np.log2(path.multiplier)) * (stage is Stage.CUT) < 14
@@ -457,7 +328,7 @@ def inner_limits(path: Datapath, judge: Judge) -> Iterator[Datapath]:
         if path.running is not None:
             yield from (path._replace(running=size) for size in term_sizes(case))
         return
-    tried = []
+    tried: list[Datapath] = []
     for size in term_sizes(case):
         if terms.shift and size != terms.channels and not terms.channels < min(size, 2):
             continue
@@ -478,26 +349,6 @@ def inner_limits(path: Datapath, judge: Judge) -> Iterator[Datapath]:
             ]
     for best in judge.best(tried, 3):
         yield from bias_places(best, case)
-
-
-def usual_output(case: Case) -> Limit:
-    return Limit.of("saturate", min(case.stated.output.bits, 62), case.stated.output.signed)
-
-
-def simplified(path: Datapath, case: Case) -> list[Datapath]:
-    """Without each choice that may only make up for another that is still missing."""
-    plain = with_terms(_unsplit(path)._replace(accumulator=None, running=None, middle=None), Terms())
-    power = 2.0 ** round(np.log2(gain_of(path)))
-    found = [
-        with_gain(_unsplit(path), power),
-        with_gain(_unsplit(path), power)._replace(offset=0, rounds_offset=False),
-        path._replace(output=usual_output(case)),
-        path._replace(accumulator=None, running=None, middle=None),
-        with_terms(path, Terms()),
-        with_gain(plain._replace(offset=0, rounds_offset=False), power),
-        plain._replace(input_zero=0),
-    ]
-    return [one for one in dict.fromkeys(found) if one != path and is_allowed(one, case)]
 
 
 QUICK_MOVES: tuple[Move, ...] = (

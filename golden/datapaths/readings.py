@@ -9,9 +9,9 @@ from ..formats import wrap
 from ..formats.steps import bounds_of
 from ..geometry import Array
 from .case import Case
+from .choices import is_allowed
 from .datapath import Stage
 from .estimates import disorder
-from .moves import is_allowed
 from .search import EFFORT, Found, Search
 
 _MOST_SEARCHES, _USUAL_READINGS = 6, 24

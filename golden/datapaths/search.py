@@ -8,19 +8,10 @@ import numpy as np
 
 from ..formats import Rounding
 from .case import Case
+from .choices import RELU, is_allowed, simplified, usual_output
 from .datapath import Datapath
 from .estimates import first_guesses
-from .moves import (
-    QUICK_MOVES,
-    RELU,
-    SLOW_MOVES,
-    Move,
-    activations,
-    is_allowed,
-    outputs,
-    simplified,
-    usual_output,
-)
+from .moves import QUICK_MOVES, SLOW_MOVES, Move, activations, outputs
 from .plausibility import cost
 from .sample import Fit, Sample, first_places
 

@@ -8,9 +8,7 @@ import numpy as np
 from ..formats import Codes, Rounding
 from ..formats.steps import bounds_of, run_steps, signed_bits
 from .case import Case
-from .datapath import Datapath, Stage
-from .estimates import MULTIPLIER_BITS, gain_of, with_gain
-from .moves import (
+from .choices import (
     RELU,
     activation_places,
     bias_places,
@@ -20,6 +18,8 @@ from .moves import (
     term_sizes,
     with_terms,
 )
+from .datapath import Datapath, Stage
+from .estimates import MULTIPLIER_BITS, gain_of, with_gain
 from .sample import Sample, first_places
 
 FEW_VALUES = 64

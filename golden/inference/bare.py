@@ -140,8 +140,8 @@ def _choices(given: Mapping[str, Numbers], told: Told) -> Iterator[Choice]:
     for chosen in product(*options.values()):
         readings = dict(zip(options, chosen, strict=True))
         counts = {readings[role].values.size for role in _TABLE_KEYS if role in readings} - {1}
-        shapes = (readings[role].values.shape or (1,) for role in ("input", "weights", "dump"))
-        for plan in plans(*shapes, min(counts, default=None), told):  # type: ignore[call-arg]
+        x, weights, y = (readings[role].values.shape or (1,) for role in ("input", "weights", "dump"))
+        for plan in plans(x, weights, y, min(counts, default=None), told):
             if counts <= {plan.weights[0]}:
                 yield Choice(plan, readings)
 

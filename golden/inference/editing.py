@@ -50,7 +50,7 @@ def comments_on(layer: InferredLayer) -> list[str]:
 
 def put_keys(table: Any, keys: Mapping[str, Any], comments: Iterable[str] = ()) -> None:
     """A value of None removes its key. ``tables.NAME`` is a key of the table ``tables``."""
-    is_inline, tail = isinstance(table, InlineTable), []
+    is_inline, tail = isinstance(table, InlineTable), list[Any]()
     body = table.value.body
     # Blank lines and comments at the end of a table belong to the next one.
     while not is_inline and body and isinstance(body[-1][1], Whitespace | Comment):

@@ -1,8 +1,9 @@
 """The one call: it reads the files, finds the arithmetic, writes the description and checks that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,8 @@ from .shapes import Told
 def infer(
     description: StrPath | None = None,
     *,
-    input: Given | Sequence[StrPath],
-    dump: Given,
+    input: Any,
+    dump: Any,
     output: StrPath,
     weights: Given | None = None,
     bias: Given | None = None,
@@ -83,7 +84,7 @@ def infer(
     told = Told(
         input_shape=input_shape if len(input_shape or ()) > 1 else None,
         weight_shape=weight_shape if len(weight_shape or ()) > 2 else None,
-        layout=options.layout and options.layout.order,
+        layout=options.layout.order if options.layout else None,
         weight_layout=weight_layout and weight_layout.strip().lower(),
         stride=_repeated("--stride", stride, 2),  # type: ignore[arg-type]
         padding=_repeated("--padding", padding, 4),
