@@ -23,7 +23,8 @@ def improved(sample: SumSample, terms: Array, own: Array, start: Array) -> Array
     slots, choice = np.arange(len(terms)), start.copy()
     change = (terms[slots, choice] - terms[slots, own]).sum(axis=0)
     left = float(sample.left(change))
-    for _ in range(3 * len(terms)):
+    # More changes than there are values would fit anything.
+    for _ in range(min(3 * len(terms), change.size)):
         if left == 0:
             break
         trials = sample.left(change + terms - terms[slots, choice][:, None])
