@@ -22,6 +22,8 @@ def fit_input(tensor: Input, values: Array) -> Array:
     if values.dtype.kind not in "fiub":
         raise Macc9Error(f"expected an input of real numbers, found {values.dtype}")
     one = tensor.file_shape[1:]
+    if values.ndim == 2 and one == (1, *values.shape) and len(values) > 1:
+        values = values[None]  # A grey picture needs no axis for its one channel.
     if values.shape == one:
         values = values[None]
     if values.shape[1:] != one or values.size == 0:

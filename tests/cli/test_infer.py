@@ -57,6 +57,17 @@ def test_the_description_points_at_the_files_as_they_are(files, given):
     assert macc9("check", "out/design.toml", "-i", given[0], "--dump", given[3]).status == 0
 
 
+def test_a_grey_picture_needs_no_channel_axis(files):
+    windows = np.lib.stride_tricks.sliding_window_view(X[0], (3, 3))
+    for name, values in {
+        "x": X[0],
+        "w": W[:, 0],
+        "y": np.einsum("yxij,fij->fyx", windows, W[:, 0]) + B[:, None, None],
+    }.items():
+        np.save(name, values)
+    assert infer().status == macc9("check", "out/design.toml", "-i", "x.npy", "--dump", "y.npy").status == 0
+
+
 def test_a_flipped_kernel_is_status_1_with_its_diagnosis(files):
     np.save("flipped.npy", design(W[:, :, ::-1, ::-1]))
     outcome = infer("x.npy", "w.npy", "b.npy", "flipped.npy", "--json")
