@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from ...golden.dumps import pick_layers
-from ...golden.errors import Macc9Error
+from ...golden.errors import Macc9Error, brief_names
 from ...golden.network import Array, Inputs, Layer, Network, Tensor, run_layers
 from ...golden.network.running import blank_inputs, encode_inputs, with_batch
 from .design import Frame, Values
@@ -58,7 +58,10 @@ class Part:
         return values
 
     def frame(self, name: str, inputs: Values) -> Frame:
-        return Frame(name, _FrameValues(self, {tensor.name: inputs[tensor.name] for tensor in self.inputs}))
+        return Frame(
+            brief_names(name),
+            _FrameValues(self, {tensor.name: inputs[tensor.name] for tensor in self.inputs}),
+        )
 
     @cached_property
     def outputs_of(self) -> Callable[["_FrameValues"], dict[str, Array]]:

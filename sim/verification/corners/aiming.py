@@ -11,9 +11,10 @@ import numpy as np
 from ....golden.formats.steps import Shift, run_steps
 from ....golden.integer import IntegerConvolution
 from ....golden.network import Array, Tensor
-from .events import signature
+from .events import TIES, possible_events, signature
 
 _GRID = 96
+_SCANNED_SUMS = 1 << 21
 _TIES_OF_EACH_SIGN = 3
 _PAIRED_TAPS = 32
 _CORRECTIONS = 3
@@ -144,7 +145,7 @@ class Aimer:
         grid = np.sort(
             np.clip(np.hstack([spread, near_zero + 0 * low, 0 * low - near_zero]), low, high).astype(np.int64)
         )
-        edges = []
+        edges: list[tuple[Array, ...]] = []
         for which in (1, 0):
             left, right = grid[:, :-1], grid[:, 1:]
             start = look(left)[which]
@@ -155,6 +156,15 @@ class Aimer:
                 left, right = np.where(is_same, middle, left), np.where(is_same, right, middle)
             sides = np.stack([left, right], axis=2).reshape(len(grid), -1)
             edges.append((sides, differs.repeat(2, axis=1), look(sides)[2]))
+        if any(event in TIES for event in possible_events(steps, (int(low.min()), int(high.max())))):
+            # After a multiplier, only a few of the output's steps are ties, so every sum is tried.
+            count = min(_SCANNED_SUMS // operation.filters, int((high - low).max()) + 1, 1 << 17)
+            sums = np.clip(
+                np.clip(0, low + count // 2, high - count // 2) + np.arange(count) - count // 2, low, high
+            )
+            outputs, _, is_tie = look(sums)
+            shows = np.pad(outputs[:, 2:] != outputs[:, :-2], ((0, 0), (1, 1)))[:, :count]
+            edges[1] = tuple(map(np.hstack, zip(edges[1], (sums, shows & is_tie, is_tie), strict=True)))
         chosen = [list(self._choose(filter, *edges)) for filter in range(operation.filters)]
         # Each filter takes its turn from another place in its list, so that a few frames hold every kind.
         turned = [
@@ -202,13 +212,13 @@ class Aimer:
             values[tap] = min(max(old + round(change / weight), low), high)
             change -= weight * (int(values[tap]) - old)
         # What is left is less than any weight, so two taps must move against each other.
-        some = np.array(taps[-_PAIRED_TAPS:], np.int64)
-        if change == 0 or abs(change) >= 2**62 or len(some) < 2:
-            return
-        steps = np.arange(-64, 65).reshape(-1, 1, 1)
-        rest, divisors = change - steps * weights[some][:, None], weights[some]
-        first, second = values[some][:, None] + steps, values[some] + rest // divisors
-        fits = (rest % divisors == 0) & (low <= first) & (first <= high) & (low <= second) & (second <= high)
-        if len(found := np.argwhere(fits & ~np.eye(len(some), dtype=bool))):
-            step, one, other = found[len(found) // 2]
-            values[some[one]], values[some[other]] = first[step, one, 0], second[step, one, other]
+        for one, other in itertools.permutations(taps[::-1][:_PAIRED_TAPS], 2) if change else ():
+            first, second = int(weights[one]), int(weights[other])
+            if change % (common := math.gcd(first, second)):
+                continue
+            period = abs(second) // common
+            step = (change // common * pow(first // common, -1, period) + period // 2) % period - period // 2
+            moved = int(values[one]) + step, int(values[other]) + (change - step * first) // second
+            if low <= min(moved) and max(moved) <= high:
+                values[one], values[other] = moved
+                return

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ....golden.errors import brief_names
 from ....golden.formats.steps import Bounds, bounds_of, run_steps, signed_bits
 from ....golden.integer import IntegerOperation, as_integer, as_integer_convolution
 from ....golden.network import Array, Layer
@@ -100,7 +101,7 @@ class Meter:
             yield from self._layer_goals(layer, operation, totals[layer])
 
     def _layer_goals(self, layer: Layer, operation: IntegerOperation, reach: Reach) -> Iterator[Goal]:
-        where, shapes = f"layer {layer.label}", self.part.network.input_shapes(layer)
+        where, shapes = brief_names(f"layer {layer.label}"), self.part.network.input_shapes(layer)
         bounds = _sum_bounds(operation, shapes)
         possible = list(possible_events(operation.steps, bounds))
         if convolution := as_integer_convolution(operation):

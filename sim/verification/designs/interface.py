@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ....golden.errors import brief_names
 from ...streams import Stream
 from ..design import Design
 from ..ports.axi_lite import REGISTERS, WRITE_ADDRESS, WRITE_RESPONSE
@@ -34,7 +35,7 @@ def _lines(design: Design) -> Iterator[tuple[str, str]]:
         when = "after each reset" if stream.once else "in each frame"
         if link := linked.get(stream.name):
             label = getattr(link.tensor, "label", None)
-            tensor = "the model's input" if label is None else f"the output of layer {label}"
+            tensor = "the model's input" if label is None else brief_names(f"the output of layer {label}")
             yield (
                 "input" if stream.is_input else "output",
                 f"{_ports(design, stream)}\n{tensor}: {link.packing.description}",

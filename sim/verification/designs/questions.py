@@ -80,7 +80,7 @@ def open_questions(found: Detected, settings: Settings) -> Iterator[tuple[str, l
     holds = holds if settings.hold_start is None else [settings.hold_start]
     yield (
         "hold",
-        [Answer(one, f"hold_start={str(one).lower()}", hint=one and len(holds) > 1) for one in holds],
+        [Answer(one, "hold_start=true" if one else "") for one in holds],
     )
 
 

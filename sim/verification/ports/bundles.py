@@ -11,6 +11,9 @@ from .port_pool import PortPool, name_of
 from .settings import StreamSettings
 
 _ONE_BIT_ROLES = ("valid", "ready", "last", "enable")
+_FRAMING_WORDS = frozenset(
+    ("in", "out", "s", "m", "frame", "line", "row", "of", "pixel", "pix", "data", "beat", "is")
+)
 
 
 @dataclass(eq=False)
@@ -160,8 +163,13 @@ def _complete(pool: PortPool, bundles: Sequence[Bundle], is_input: bool, has_sta
         if is_input and not bundle["valid"] and not bundle["address"]:
             alike = [port for port in readies if name_of(bundle.leader).likeness(name_of(port)) > 0]
             _share_out(pool, [bundle], "ready", alike)
+    # `last_layer` and `user_mode` are no part of a stream.
+    known = _FRAMING_WORDS.union(
+        *(name_of(port).stem for one in with_valid for port in (*one["valid"], *one["data"]))
+    )
     for role in ("last", "first", "keep"):
         ports = pool.with_role(role, is_input=is_input, one_bit=role == "last")
+        ports = [port for port in ports if name_of(port).stem <= known]
         ports.sort(key=lambda port: bool({"strb", "eol", "line", "row"} & {*name_of(port).words}))
         _share_out(pool, with_valid, role, ports)
     _share_out(pool, with_valid, "address", _write_addresses(pool, with_valid, is_input))

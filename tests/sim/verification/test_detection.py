@@ -215,6 +215,7 @@ STREAMS = "<clk <rst <in_data/16 <in_valid >out_data/16 >out_valid"
     ("ports", "settings", "message"),
     [
         (f"{STREAMS} <shift/4", {}, "what to drive on this input of top: shift"),
+        (f"{STREAMS} <last_layer <user_mode/2", {}, "these inputs of top: last_layer, user_mode"),
         (f"{STREAMS} <enable", {}, "--tie enable=1"),
         (f"{STREAMS} <w_data/8 <w_valid", {}, "w_data, w_valid.*--load w_data=weights"),
         (f"{STREAMS} <weights/72", {}, "--load weights=weights"),

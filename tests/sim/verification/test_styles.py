@@ -93,6 +93,15 @@ STYLES = {
             n <= rst || n == 23 ? 0 : n + (start || n != 0);
           end
         endmodule""",
+    "start_as_a_level": """
+        module top(input clk, start, input [191:0] x, output reg [191:0] y, output done);
+          reg [4:0] n;
+          assign done = n == 24;
+          always @(posedge clk) begin
+            n <= start ? n + !done : 0;
+            if (!done) y[8*n +: 8] <= x[8*n +: 8] + 3;
+          end
+        endmodule""",
     "busy_between_frames": """
         module top(input clk, rst, in_valid, input [7:0] in_data,
                    output busy, out_valid, output [7:0] out_data);
@@ -107,6 +116,7 @@ STYLES = {
         endmodule""",
 }
 ASSUMED = {
+    "start_as_a_level": "hold_start=true",
     "fixed_latency": "latency=5",
     "start_with_the_first_pixel": "start_comes=with",
     "write_start_then_read": "latency=0",
