@@ -9,7 +9,7 @@ import numpy as np
 from ..dumps import Dump, DumpLayer
 from ..network import Array
 from .measuring.tolerance import identical
-from .result import Result, Row
+from .result import Finding, Result, Row
 
 
 def has_times(dump: Dump) -> bool:
@@ -26,6 +26,8 @@ def with_times(result: Result, dump: Dump, expected: Mapping[str, Array]) -> Res
         word, what = _first_wrong_word(
             row, layer, expected.get(row.name) if result.tolerance.is_exact else None
         )
+        if layer.contents.times.breach and row.confidence != "confirmed":
+            row = replace(row, finding=Finding("stream", "A beat did not wait for ready."))
         return replace(row, transfer=layer.contents.times.transfer(word, what))
 
     return replace(result, rows=tuple(map(timed, result.rows)))

@@ -1,5 +1,6 @@
 """Compiling the bench around files that stay where their owner keeps them."""
 
+import codecs
 import re
 from dataclasses import replace
 from importlib import metadata
@@ -85,6 +86,11 @@ def _with_verilator(
 
 def _with_icarus(tool: Tool, module: Module, simulator: Simulator, common: list[str], folder: Path) -> None:
     sources = list(module.sources)
+    for number, path in enumerate(module.sources):
+        # After a byte-order mark, Icarus skips the file without a word.
+        if (data := path.read_bytes()).startswith(codecs.BOM_UTF8):
+            sources[number] = folder / f"{number}_{path.name}"
+            sources[number].write_bytes(data.removeprefix(codecs.BOM_UTF8))
     if module.is_verilog_2005:
         sources = [folder / "begin.v", *sources, folder / "end.v"]
         sources[0].write_text('`begin_keywords "1364-2005"\n')

@@ -37,7 +37,7 @@ def _reading(path: Path) -> Iterator[None]:
     except (Macc9Error, KeyboardInterrupt, MemoryError):
         raise
     except BaseException as error:  # A panic in pywellen's Rust code is no Exception.
-        reason = str(error).strip().partition("\n")[0]
+        reason = " ".join(str(error).split())
         raise Macc9Error(
             f"{path}: this is not a whole VCD or FST file ({printable(reason[:120])}). "
             "If the simulator was stopped, let it close the file first"

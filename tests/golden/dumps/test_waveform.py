@@ -207,3 +207,4 @@ def test_a_beat_that_does_not_wait_for_ready_is_named(case):
     outcome = check(case, vcd(clocks), "--signal", "m_axis_tdata")
     assert outcome.status == 1
     assert "The handshake is broken at 90 ns: the data changes while m_axis_tready is low" in outcome.stdout
+    assert "Cause: stream" in outcome.stdout

@@ -353,3 +353,7 @@ def test_a_register_with_no_reset_is_the_cause(simulator, words, tmp_path):
     output = tmp_path / "out" if simulator == "icarus" else None
     found = verify_text(tmp_path, text.replace("8'd3}", "8'd3 + offset}"), simulator=simulator, output=output)
     assert words in str(found), found
+
+
+def test_a_file_from_windows_builds_on_icarus(tmp_path):
+    assert verify_text(tmp_path, "\ufeff" + REGISTER_SLICE.replace("\n", "\r\n"))
