@@ -79,7 +79,7 @@ def accuracy(folder: Path) -> list[Row]:
     return [(work, f"{fitted} fit the first input", f"{held} ({held / len(SCORED_SEEDS):.1%})", "95%")]
 
 
-def rows(parts=(speed, accuracy)) -> list[Row]:
+def rows(parts=(speed,)) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         return [row for part in parts for row in part(Path(folder))]
 

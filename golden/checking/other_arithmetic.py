@@ -76,7 +76,8 @@ def with_other_arithmetic(
         lead = (
             "To find your design's own arithmetic"
             if finding.confidence
-            else "This looks like other arithmetic. To find it"
+            else "This looks like other arithmetic, such as another place of rounding, or batch norm as a "
+            "stage of its own. To find it"
         )
         other = replace(finding, explanation=f"{finding.explanation} {lead}, run: {command}")
     return replace(

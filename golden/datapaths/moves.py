@@ -218,9 +218,7 @@ def gains(path: Datapath, judge: Judge) -> Iterator[Datapath]:
 def filter_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
     """Each filter takes the shift that suits it best."""
     case, sample = judge.case, judge.sample
-    if not path.filter_shifts:
-        return
-    if case.shifts is not None:
+    if not path.filter_shifts or case.shifts is not None:
         return
     if path.is_plain or 16 * case.weights.size < MAX_PRODUCTS:
         places = case.by_filter(np.arange(case.y.size).reshape(case.y.shape))
@@ -239,6 +237,13 @@ def filter_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
         bias_shift=path.bias_shift - least * is_scaled,
         filter_shifts=tuple((shifts - least).tolist()) if np.ptp(shifts) else (),
     )
+
+
+def new_filter_shifts(path: Datapath, judge: Judge) -> Iterator[Datapath]:
+    """Rounding inside the sum can hide them from the first guesses. They usually come with multipliers."""
+    case = judge.case
+    if case.scale is not None and not path.filter_shifts and case.y[:, 0].size > 8 and judge.fit(path).wrong:
+        yield from filter_shifts(path._replace(filter_shifts=(0,) * case.filters), judge)
 
 
 def limits(path: Datapath, judge: Judge) -> Iterator[Datapath]:
@@ -361,4 +366,4 @@ QUICK_MOVES: tuple[Move, ...] = (
     limits,
     multipliers,
 )
-SLOW_MOVES: tuple[Move, ...] = (term_shifts, first_shifts, inner_limits, bends, gains)
+SLOW_MOVES: tuple[Move, ...] = (term_shifts, first_shifts, inner_limits, new_filter_shifts, bends, gains)
