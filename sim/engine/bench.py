@@ -1,6 +1,6 @@
 """The engine in the stream bench, and running jobs on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,17 +36,23 @@ class Bench:
         on_progress: Callable[[int], None] | None = None,
         waves: StrPath | None = None,
         stall: float = 0.0,
+        stalled: Container[str] | None = None,
         seed: int = 1,
     ) -> tuple[bytes, int]:
         """The output tensor's bytes, and the clocks from reset to its last beat.
 
         Each stream pauses for about the share ``stall`` of all clocks, and at times for longer.
+        ``stalled`` limits that to some streams.
         """
         if not 0 <= stall <= 0.9:
             raise ValueError(f"Expected a stall share of 0 to 0.9, found {stall}")
         counts = {name: (len(beats), beats) for name, beats in stimulus.beats().items()}
         traffic = {
-            name: Traffic(count, beats, pauses=Pauses(stall, seed=seed, rests=True))
+            name: Traffic(
+                count,
+                beats,
+                pauses=Pauses(stall * (stalled is None or name in stalled), seed=seed, rests=True),
+            )
             for name, (count, beats) in (counts | {OUTPUT: (stimulus.output_beats, None)}).items()
         }
         (record,) = self.streams.run(

@@ -148,6 +148,8 @@ def examine(bench):
     # Far more output than input, so that results queue up behind the stalls.
     flood = convolution_case(np.random.default_rng(0), bench.config, (1, 2, 2), 2, Window.square(3, 1, 11))
     check(bench, exam[:1] if bench.config.is_float else [exam[0], flood], stall=0.8)
+    if not bench.config.is_float:
+        check(bench, [flood], stall=0.9, stalled=("o",))
 
 
 @pytest.mark.slow
