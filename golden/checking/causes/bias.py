@@ -173,7 +173,9 @@ def any_offsets_in_the_sums(evidence: Evidence) -> Iterator[Fault]:
         f"of about {format_span(offsets[filters])}. Look at the bias and its scale."
     )
     is_one = np.ptp(offsets[filters]) <= 0.02 * np.abs(offsets).max()
-    size = subset_size(offsets != 0) + _BITS_OF_AN_OFFSET * (1 if is_one else len(filters)) + 16
+    size = subset_size(offsets != 0) + _BITS_OF_AN_OFFSET * (1 if is_one else len(filters))
+    # One offset in most filters is also what truncation gives, and that is far more common.
+    size += 16 * (2 * len(filters) > len(offsets))
     yield cause.solved(text, inversion.site, partial(with_offsets, offsets), size)
 
 

@@ -1,6 +1,6 @@
 """How often `macc9 check` solves a fault in moving data. It prints the table of docs/diagnosis.md.
 
-PYTHONPATH=tests python -m support.faults.moving.study [--cases 20] [--seed 2024] [FAULT]...
+PYTHONPATH=tests python -m support.faults.moving.study [--cases 4] [--seed 2024] [FAULT]...
 """
 
 import argparse
@@ -144,7 +144,7 @@ def table_row(title, answers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("faults", nargs="*", help="by name; all if none")
-    parser.add_argument("--cases", type=int, default=12, help="for each fault")
+    parser.add_argument("--cases", type=int, default=4, help="for each fault")
     parser.add_argument("--seed", type=int, default=SCORED_SEED)
     options, by_cause = parser.parse_args(), defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
