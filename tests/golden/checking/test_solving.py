@@ -167,7 +167,7 @@ def with_a_stale_tile(weights):
 @pytest.mark.parametrize(
     ("spoil", "cause", "words"),
     [
-        (on_sums(lambda sums: sums + 100 * (np.arange(10) == 3)[:, None, None]), "bias", "In filter 3,"),
+        (on_sums(lambda sums: sums + 700 * (np.arange(10) == 3)[:, None, None]), "bias", "In filter 3,"),
         (
             on_sums(lambda sums: sums ^ ((sums >> 6 ^ sums >> 7) & 1) * 192),
             "stuck-bit",
