@@ -52,7 +52,8 @@ def with_other_arithmetic(
         return result
     encoding = network.tensors[row.name].encoding
     is_calibrated = bool(numerics.weight_format and encoding and not encoding.format.is_ap_fixed)
-    if is_calibrated and (ratio := _own_scale(row, pair)):
+    # An earlier layer that matches shows that the design does use macc9's scales.
+    if is_calibrated and row is result.rows[0] and (ratio := _own_scale(row, pair)):
         text = (
             f"The dump has the pattern of this layer, at {ratio:.3g} times the size. "
             "macc9 chose this model's scales itself, so other ones are no fault. "

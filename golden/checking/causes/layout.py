@@ -55,10 +55,14 @@ def _stored(values: Array, layout: Layout) -> Array | None:
 @cause.in_layer(
     "The values lie {layout}",
     layout={key: f"{words} (see --layout {key})." for key, words in _LAYOUTS.items()},
+    pads_with_zeros=(True, False),
 )
-def stored_otherwise(site: Site, layout: Layout) -> Array | None:
+def stored_otherwise(site: Site, layout: Layout, pads_with_zeros: bool) -> Array | None:
     # Padded layouts are large, and no later layer could read one.
-    return None if site.is_input and layout.block > 1 else _stored(site.output, layout)
+    stored = None if site.is_input and layout.block > 1 else _stored(site.output, layout)
+    if stored is None or not np.ma.isMaskedArray(stored):
+        return stored if pads_with_zeros else None
+    return np.ma.filled(stored, site.zero) if pads_with_zeros else stored
 
 
 @cause.in_layer("The values lie in CHW order, but were taken for HWC (see --layout).")

@@ -256,7 +256,7 @@ def small_errors(evidence: Evidence) -> Finding | None:
     if evidence.in_codes:
         return cause.finding(
             "That is what another rule or place of rounding does. "
-            "--ulp accepts it here, but the error may grow in later layers."
+            f"--ulp {np.ceil(evidence.errors.max()):.0f} accepts it in this layer, but it may grow later."
         )
     # Cancellation lets float rounding reach many ulp, but only if it touches many values.
     unequal = evidence.unequal

@@ -92,6 +92,9 @@ class Trials:
             return whole
         if self.catalog.is_harmless(fault) or fault.kind == "input":
             return whole
+        # Very many faults can turn a few channels to 0, so that says nothing of which one did.
+        if (evidence.actual[evidence.faulty] == evidence.site.zero).all():
+            return whole
         if not evidence.in_codes:
             channels = channels | evidence.channels_helped_by(output)
         choose = np.ma.where if np.ma.is_masked(output) else np.where

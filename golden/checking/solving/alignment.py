@@ -229,7 +229,7 @@ class _Parser:
         is_chance = before.start == before.lag == 0 and self._surprise(0, before.end)[-1] < _BEYOND_CHANCE
         if after.start <= before.end:
             first = max(after.start, before.start)
-            is_latency = is_chance and first <= max(change, 0)
+            is_latency = first == 0 or (is_chance and first <= change)
             border = first if is_latency else _roundest(first, before.end, abs(change))
             yield from (before._replace(end=0 if is_latency else border), after._replace(start=border))
             return
