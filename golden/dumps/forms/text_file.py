@@ -127,7 +127,7 @@ def _numbers(text: Text, rows: Sequence[Line], cells: Cells) -> Grammar:
         text=text,
         cells=cells,
         is_array=is_array,
-        starts_empty=first.lstrip().startswith((b",", b";")) or b"," not in first,
+        starts_empty=b"," not in first or all(row.text.lstrip().startswith((b",", b";")) for row in rows),
         first_width=width,
         radix=radix,
         usual_radix=10 if is_array else 16 if has_addresses else None,

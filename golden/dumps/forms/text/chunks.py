@@ -17,6 +17,8 @@ MAX_HEADER_BYTES = 1 << 16
 Comments = Mapping[bytes, bytes]
 C_COMMENTS: Comments = {b"//": b"\n", b"/*": b"*/", b"#": b"\n"}
 
+SPREADSHEET_ERROR = rb"DIV/0!|N/A|NAME\?|(?:NULL|NUM|REF|VALUE)!"
+
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,20}[mK]")
 
 
@@ -114,9 +116,10 @@ class _CommentStripper:
 
     def __init__(self, comments: Comments) -> None:
         self.comments = comments
-        # Microsoft's 1.#QNAN and a spreadsheet's ,#DIV/0! are bad values, and sample #3 is a label.
+        # Microsoft's 1.#QNAN and a spreadsheet's #DIV/0! are bad values, and sample #3 is a label.
         self.openers = re.compile(
-            rb"(?:%b)(?<![0-9][.,]#)(?!(?<=[a-z] #)[0-9])" % b"|".join(map(re.escape, comments))
+            rb"(?:%b)(?<![0-9][.,]#)(?!(?<=[a-z] #)[0-9]|(?<=#)(?:%b))"
+            % (b"|".join(map(re.escape, comments)), SPREADSHEET_ERROR)
         )
         self.closer: bytes | None = None
         self.opened_on = 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ....errors import Macc9Error, shorten
 from ..form import DumpFile
-from .chunks import C_COMMENTS, Chunk, Comments, read_chunks
+from .chunks import C_COMMENTS, SPREADSHEET_ERROR, Chunk, Comments, read_chunks
 from .tokens import SEPARATORS
 
 # Any number as it may be printed. Whether its digits are right is decided when it is parsed.
@@ -27,7 +27,9 @@ _TO_SPACES = bytes.maketrans(SEPARATORS, b" " * len(SEPARATORS))
 _ONLY_IN_NUMBERS = b"0123456789abcdefABCDEFxXzZ+-.,;@_[] \t\n"
 _DATE = re.compile(rb"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]:[0-9]{2}:[0-9]{2}")
 # Such as 1.#IND, a sign that is not ASCII, VHDL's WWWW and Verilog's StX
-_BAD_VALUE = re.compile(rb"(?:[-+]?[0-9]+\.#|[^\0-\x7f]{3}[0-9.]+$).*|[UWXZ01]+|St[01XZ]|HiZ")
+_BAD_VALUE = re.compile(
+    rb"(?:[-+]?[0-9]+\.#|[^\0-\x7f]{3}[0-9.]+$).*|[UWXZ01]+|St[01XZ]|HiZ|#(?:%b)" % SPREADSHEET_ERROR
+)
 _SIGNED_OR_REAL = re.compile(rb"-[0-9.]+|[0-9]+\.[0-9]{3,}")
 _VHDL_HEX = re.compile(rb'\b[xX]"([0-9a-fA-FXZU_]+)"')
 _NAME_OR_SETTING = re.compile(rb"\s*[A-Za-z]\w*\s*(?:=.*)?")
