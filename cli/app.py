@@ -15,25 +15,34 @@ import click
 from .paths import guarding_outputs
 
 # Summaries stand here so that --help imports no command.
-COMMANDS = {
-    "demo": "Run a small built-in detector through the golden model and the RTL.",
-    "info": "Print the layer table, and where each layer will run.",
-    "golden": "Run the golden model and dump its layers.",
-    "verilog": "Write the Verilog of the PE, the engine or the accelerator.",
-    "sim": "Run a network on the RTL and check it layer by layer.",
-    "verify": "Verify your own Verilog against a model, with no bench to write.",
-    "check": "Check a dump against the golden model, and name the fault.",
-    "infer": "Find your design's arithmetic from its input, weights and dump.",
-    "compare": "Compare two dumps.",
-    "detect": "Find objects in a picture, or classify it.",
-    "quantize": "Calibrate a fixed-point model and write it as one .m9 file.",
-    "eval": "Score a model on a labelled folder.",
-    "export": "Write weights and test vectors for your own design.",
-    "synth": "Measure the size and clock of the hardware.",
-    "train": "Train or fine-tune a small network on the CPU.",
-    "time": "Time the golden model, layer by layer.",
-    "doctor": "Check the simulators and tools.",
+SECTIONS = {
+    "Start here": {
+        "demo": "Run a small built-in detector through the golden model and the RTL.",
+        "doctor": "Check the simulators and tools.",
+    },
+    "Check your own design": {
+        "check": "Check a dump against the golden model, and name the fault.",
+        "compare": "Compare two dumps.",
+        "infer": "Find your design's arithmetic from its input, weights and dump.",
+        "verify": "Verify your own Verilog against a model, with no bench to write.",
+        "export": "Write weights and test vectors for your own design.",
+    },
+    "Work with a model": {
+        "info": "Print the layer table, and where each layer will run.",
+        "golden": "Run the golden model and dump its layers.",
+        "detect": "Find objects in a picture, or classify it.",
+        "quantize": "Calibrate a fixed-point model and write it as one .m9 file.",
+        "eval": "Score a model on a labelled folder.",
+        "train": "Train or fine-tune a small network on the CPU.",
+        "time": "Time the golden model, layer by layer.",
+    },
+    "Use macc9's hardware": {
+        "sim": "Run a network on the RTL and check it layer by layer.",
+        "verilog": "Write the Verilog of the PE, the engine or the accelerator.",
+        "synth": "Measure the size and clock of the hardware.",
+    },
 }
+COMMANDS = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
 FAILURE = 2
 
 
@@ -47,16 +56,19 @@ class Commands(click.Group):
         return importlib.import_module(f".commands.{cmd_name}", __package__).command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for heading, section in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in section.items()])
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="macc9", message="macc9 %(version)s")
 def app() -> None:
-    """A bit-exact golden model, nine-way MAC hardware, and a check that names the fault.
+    """Is your CNN hardware right, and if not, where and why?
 
-    Exit status: 0 match or success, 1 mismatch, 2 anything else.
+    `macc9 COMMAND --help` shows examples and options. The exit status is 0 for a match or a success,
+    1 for a mismatch, and 2 for an error.
     """
 
 

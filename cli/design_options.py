@@ -2,13 +2,14 @@
 
 import click
 
-from .options import Command, pes_option
+from .help_groups import Command
+from .options import pes_option
 
 _OPTIONS = [
     click.option(
         "--top",
         type=click.Choice(("pe", "engine", "accelerator"), case_sensitive=False),
-        help="[default: engine; with a preset, accelerator]",
+        help="The piece of hardware.  [default: engine; with a preset, accelerator]",
     ),
     click.option("--preset", metavar="NAME", help="The int8 build for a part: ecp5-85f or zynq-7020."),
     click.option(

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from .help_groups import group
 from .paths import FILE, FILE_OR_FOLDER
 from .verdict import passed_as
 
@@ -107,59 +108,86 @@ def _repeated(*names: str, metavar: str, help: str, **more: Any) -> Any:
 design_options = passed_as(
     "design",
     DesignChoice,
-    _repeated(
-        "--rtl",
-        type=FILE_OR_FOLDER,
-        metavar="FILE...",
-        help="Verilog and SystemVerilog files, or their folder.",
+    group(
+        "Your design",
+        _repeated(
+            "--rtl",
+            type=FILE_OR_FOLDER,
+            metavar="FILE...",
+            help="Verilog and SystemVerilog files, or their folder.",
+        ),
+        click.option(
+            "--top", metavar="MODULE", help="The module to verify. Without --rtl, `engine` means macc9's own."
+        ),
+        _repeated(
+            "--parameter",
+            "--param",
+            "-P",
+            "-G",
+            "parameters",
+            metavar="NAME=VALUE",
+            help="A parameter of the top module.",
+        ),
+        _repeated("--define", "-D", "defines", metavar="NAME[=VALUE]", help="Define a Verilog macro."),
+        _repeated(
+            "--include",
+            "-I",
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            metavar="FOLDER",
+            help="Where `include and $readmemh files are.",
+        ),
+        click.option(
+            "--settings", type=FILE, metavar="FILE.toml", help="Read these options, and more, from a file."
+        ),
+        _repeated(
+            "--set",
+            "assignments",
+            metavar="KEY=VALUE",
+            help="Set any key of that file, such as input.valid=de_i.",
+        ),
     ),
-    click.option("--top", metavar="MODULE", help="The module to verify. With no --rtl, engine is our own."),
-    _repeated(
-        "--parameter",
-        "--param",
-        "-P",
-        "-G",
-        "parameters",
-        metavar="NAME=VALUE",
-        help="A parameter of the top module.",
+    group(
+        "Its ports and tests",
+        _repeated("--clock", metavar="PORT", help="The clock.  [default: by its name]"),
+        _repeated(
+            "--reset",
+            metavar="PORT",
+            help="The reset: PORT, '!PORT' if it is active low, or none.  [default: by its name]",
+        ),
+        _repeated("--tie", metavar="PORT=VALUE", help="Hold an input constant. PORT may have a * in it."),
+        _repeated(
+            "--load",
+            "loads",
+            metavar="PORT=VALUES",
+            help="Before the frames, send weights, bias or a file to a port.",
+        ),
+        _repeated("--write", "writes", metavar="ADDRESS=VALUE", help="Before the frames, write a register."),
+        _repeated(
+            "--skip",
+            metavar="TEST",
+            help="Leave out a test: gaps, back-pressure, back-to-back, frames, reset, handshake or framing.",
+        ),
     ),
-    _repeated("--define", "-D", "defines", metavar="NAME[=VALUE]", help="A macro."),
-    _repeated(
-        "--include",
-        "-I",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        metavar="FOLDER",
-        help="Where `include and $readmemh files are.",
-    ),
-    click.option("--settings", type=FILE, metavar="FILE.toml", help="These options, and more, in a file."),
-    _repeated(
-        "--set", "assignments", metavar="KEY=VALUE", help="Any key of that file, such as input.valid=de_i."
-    ),
-    _repeated("--clock", metavar="PORT", help="[default: by its name]"),
-    _repeated(
-        "--reset", metavar="PORT", help="'!PORT' if it is active low, or none.  [default: by its name]"
-    ),
-    _repeated("--tie", metavar="PORT=VALUE", help="Hold an input constant. PORT may have a * in it."),
-    _repeated("--load", "loads", metavar="PORT=VALUES", help="Send these first: weights, bias, or a file."),
-    _repeated("--write", "writes", metavar="ADDRESS=VALUE", help="Write this register first."),
-    _repeated(
-        "--skip",
-        metavar="TEST",
-        help="Leave out gaps, back-pressure, back-to-back, frames, reset, handshake or framing.",
-    ),
-    click.option(
-        "--layout", metavar="ORDER", help="The order of values in both streams, as for dumps.  [default: hwc]"
-    ),
-    click.option(
-        "--pack", type=int, metavar="N", help="Values in each beat.  [default: by the port's width]"
-    ),
-    click.option("--width", type=int, metavar="BITS", help="The bits of a beat that each value takes."),
-    click.option(
-        "--lane-order",
-        type=click.Choice(("lsb", "msb"), case_sensitive=False),
-        help="The end of a beat that holds its first value.  [default: lsb]",
-    ),
-    click.option(
-        "--byte-order", type=click.Choice(("little", "big"), case_sensitive=False), help="[default: little]"
+    group(
+        "How values are packed in a beat",
+        click.option(
+            "--layout",
+            metavar="ORDER",
+            help="The order of values in both streams, as for dumps.  [default: hwc]",
+        ),
+        click.option(
+            "--pack", type=int, metavar="N", help="Values in each beat.  [default: by the port's width]"
+        ),
+        click.option("--width", type=int, metavar="BITS", help="The bits of a beat that each value takes."),
+        click.option(
+            "--lane-order",
+            type=click.Choice(("lsb", "msb"), case_sensitive=False),
+            help="The end of a beat that holds its first value.  [default: lsb]",
+        ),
+        click.option(
+            "--byte-order",
+            type=click.Choice(("little", "big"), case_sensitive=False),
+            help="The order of bytes in a value.  [default: little]",
+        ),
     ),
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from .options import Command
+from .help_groups import LOGS, STORAGE, WAVEFORMS, Command, group
 
 _OPTIONS = {
     "layers": click.option(
@@ -19,7 +19,7 @@ _OPTIONS = {
         "--form",
         type=str.lower,
         metavar="FORM",
-        help="The kind of file, if its name misleads: bin, hex, text, coe, mif, c, npy or npz.",
+        help="The kind of file, if its name does not say: bin, hex, text, coe, mif, c, npy or npz.",
     ),
     "type": click.option(
         "--type",
@@ -39,7 +39,9 @@ _OPTIONS = {
         help="Bits below the binary point. Without it, integers are a quantised model's codes.",
     ),
     "byte_order": click.option(
-        "--byte-order", type=click.Choice(("little", "big"), case_sensitive=False), help="[default: little]"
+        "--byte-order",
+        type=click.Choice(("little", "big"), case_sensitive=False),
+        help="The order of bytes in a value.  [default: little]",
     ),
     "layout": click.option(
         "--layout",
@@ -53,7 +55,7 @@ _OPTIONS = {
         metavar="PIXELS",
         help="Each row is padded to this length, or to a multiple of it.",
     ),
-    "pack": click.option("--pack", type=int, metavar="N", help="Values in each word."),
+    "pack": click.option("--pack", type=int, metavar="N", help="The number of values in each memory word."),
     "word_bits": click.option("--word-bits", type=int, metavar="BITS", help="The width of a memory word."),
     "lane_order": click.option(
         "--lane-order",
@@ -66,7 +68,7 @@ _OPTIONS = {
     "line": click.option(
         "--line",
         metavar="PATTERN",
-        help="The shape of a log's lines that hold values, such as 't={} out[{index}]={value}'.",
+        help="What the lines with values look like, such as 't={} out[{index}]={value}'.",
     ),
     "column": click.option(
         "--column", metavar="NAME", help="The column of a table to read: its name, its number from 1, or all."
@@ -75,36 +77,34 @@ _OPTIONS = {
         "--index-column", metavar="NAME", help="The column that holds each value's index or address."
     ),
     "where": click.option(
-        "--where", metavar="NAME=VALUE", help="Read only such rows of a table, as in valid=1,ready=1."
+        "--where",
+        metavar="NAME=VALUE",
+        help="Read only the rows that have these values, such as valid=1,ready=1.",
     ),
     "signal": click.option(
-        "--signal", metavar="NAME", help="The data in a VCD or FST file, or several: a,b,c."
+        "--signal", metavar="NAME", help="The data signal in a VCD or FST file, or several: a,b,c."
     ),
-    "clock": click.option("--clock", metavar="NAME", help="Its clock.  [default: by its name]"),
+    "clock": click.option("--clock", metavar="NAME", help="The clock signal.  [default: by its name]"),
     "valid": click.option(
-        "--valid", metavar="NAME", help="Its valid, '!NAME' or none.  [default: by its name]"
+        "--valid",
+        metavar="NAME",
+        help="The valid signal, '!NAME' if it is active low, or none.  [default: by its name]",
     ),
-    "ready": click.option("--ready", metavar="NAME", help="Its ready, likewise."),
-    "reset": click.option("--reset", metavar="NAME", help="Read a waveform only after the last reset."),
-    "time": click.option("--time", metavar="FROM:TO", help="Read only this part of it, such as 200ns:1.5us."),
+    "ready": click.option("--ready", metavar="NAME", help="The ready signal, written like --valid."),
+    "reset": click.option(
+        "--reset", metavar="NAME", help="The reset signal. Only the part after the last reset is read."
+    ),
+    "time": click.option("--time", metavar="FROM:TO", help="Read only this time span, such as 200ns:1.5us."),
     "deep": click.option(
         "--deep",
         is_flag=True,
-        help="The memory is deeper than its contents: ignore zeros and X after the last layer.",
+        help="Ignore zeros and X after the last layer, for a memory that is larger than its contents.",
     ),
 }
-_FOR_READING = (
-    "line",
-    "column",
-    "index_column",
-    "where",
-    "signal",
-    "clock",
-    "valid",
-    "ready",
-    "reset",
-    "time",
-)
+_HEADINGS = {
+    **dict.fromkeys(("line", "column", "index_column", "where"), LOGS),
+    **dict.fromkeys(("signal", "clock", "valid", "ready", "reset", "time"), WAVEFORMS),
+}
 
 
 def dump_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -112,7 +112,7 @@ def dump_options(*, without: Collection[str] = ()) -> Callable[[Command], Comman
 
     The other flags that choose what to read from a file are left out with ``column``.
     """
-    left_out = {*without, *(_FOR_READING if "column" in without else ())}
+    left_out = {*without, *(_HEADINGS if "column" in without else ())}
     names = [name for name in _OPTIONS if name not in left_out]
 
     def decorate(command: Command) -> Command:
@@ -124,7 +124,7 @@ def dump_options(*, without: Collection[str] = ()) -> Callable[[Command], Comman
             return command(dump_options=options, **given)
 
         for name in reversed(names):
-            _OPTIONS[name](collect)
+            group(_HEADINGS.get(name, STORAGE), _OPTIONS[name])(collect)
         return collect
 
     return decorate

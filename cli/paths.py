@@ -134,7 +134,7 @@ def _watch_opening() -> None:
         if event == "open" and _files_to_replace and isinstance(arguments[0], str | Path):
             with suppress(OSError, ValueError):
                 if output := _files_to_replace.get(_identity(Path(arguments[0]))):
-                    raise _overwrites_input(output, "one that the model or a list brings in")
+                    raise _overwrites_input(output, "a file that the model or a list names")
 
     sys.addaudithook(on_event)
 
@@ -146,7 +146,7 @@ def _identity(path: Path) -> tuple[int, int, int]:
 
 def _overwrites_input(output: NamedPath, which: str) -> click.UsageError:
     return click.UsageError(
-        f"{output.option} {output.path}: expected a new name for the output, found that of an input ({which})"
+        f"{output.option} {output.path} would overwrite an input ({which}). Give the output another name"
     )
 
 

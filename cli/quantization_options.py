@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .help_groups import SCALES, Command, group
 from .model_choice import ModelChoice
-from .options import Command
 from .paths import FILE
 
 if TYPE_CHECKING:
@@ -20,20 +20,26 @@ OPTIONS = [
         "overrides",
         multiple=True,
         metavar="LAYERS[:ROLE]=FORMAT",
-        help="Override formats: 0-2=int16, conv1=float32, 5:weights=int4. ROLE is data, weights or acc.",
+        help="Give some layers another format: 0-2=int16, conv1=float32, 5:weights=int4. "
+        "ROLE is data, weights or acc.",
     ),
-    click.option("--layer-file", type=FILE, help="A file of such overrides, one a line."),
+    click.option("--layer-file", type=FILE, help="A file with one --layer setting on each line."),
     click.option(
         "--requantize",
         type=click.Choice(["multiplier", "shift"]),
-        help="shift gives per-layer Q formats, and reverses the next three defaults.  [default: multiplier]",
+        help="Scale with a multiplier, or with a shift only. shift gives each layer a Q format, "
+        "and reverses the next three defaults.  [default: multiplier]",
     ),
     click.option(
         "--weight-scale",
         type=click.Choice(["channel", "tensor"]),
         help="A multiplier for each filter, or for each layer.  [default: channel]",
     ),
-    click.option("--zero-points/--symmetric", default=None, help="[default: zero points]"),
+    click.option(
+        "--zero-points/--symmetric",
+        default=None,
+        help="Let a code other than 0 mean zero.  [default: zero points]",
+    ),
     click.option(
         "--equalize/--no-equalize", default=None, help="Give each channel its own scale.  [default: on]"
     ),
@@ -53,9 +59,7 @@ OPTIONS = [
 
 def quantization_options(command: Command) -> Command:
     """The command takes these as ``**options``, for :func:`chosen`."""
-    for option in reversed(OPTIONS):
-        option(command)
-    return command
+    return group(SCALES, *OPTIONS)(command)
 
 
 def chosen(options: Mapping[str, Any], model: ModelChoice, network: Network) -> dict[str, Any]:
@@ -65,8 +69,8 @@ def chosen(options: Mapping[str, Any], model: ModelChoice, network: Network) -> 
     choices = {name: value for name, value in options.items() if value not in (None, ())}
     if choices and (model.is_light_int8 or not model.names_a_format):
         raise click.UsageError(
-            f"expected overrides and choices of scales with an intN or ap_fixed --format, "
-            f"found {model.data_format or 'none'}"
+            "--layer and the options that choose scales need an intN or ap_fixed format. "
+            "Add one, such as --format int8"
         )
     if path := choices.pop("layer_file", None):
         choices["overrides"] = read_overrides(path, network, model.settings()) + choices.get("overrides", ())

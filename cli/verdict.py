@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import Command
+from .help_groups import REPORTS, TOLERANCE, Command, group
 from .output import print_json, print_table, say
 from .paths import JUNIT, PAGE
 
@@ -76,7 +76,7 @@ def _parse_place(context: click.Context, option: click.Parameter, text: str | No
         return None
     found = re.fullmatch(r"(.+):\(?([0-9]{1,9}(?:,[0-9]{1,9})*)\)?", "".join(text.split()))
     if found is None:
-        raise click.BadParameter(f"expected LAYER:CHANNEL,Y,X, such as 2:0,5,7, found {text!r}")
+        raise click.BadParameter(f"{text!r} is not a place. Write LAYER:CHANNEL,Y,X, such as 2:0,5,7")
     return found[1], tuple(map(int, found[2].split(",")))
 
 
@@ -94,30 +94,42 @@ def passed_as(name: str, choice: Any, *options: Callable[[Command], Command]) ->
     return decorate
 
 
-comparison_options = passed_as(
-    "comparison",
-    ComparisonChoice,
+tolerance_options = group(
+    TOLERANCE,
     click.option(
         "--atol", default=0.0, help="Accept an error up to ATOL + RTOL * |expected|.  [default: exact]"
     ),
-    click.option("--rtol", default=0.0, help="See --atol."),
+    click.option("--rtol", default=0.0, help="The relative part of that tolerance."),
     click.option("--ulp", default=0, help="Accept this many float32 steps, or LSBs in fixed point."),
-    click.option(
-        "--at",
-        "place",
-        metavar="LAYER:C,Y,X",
-        callback=_parse_place,
-        help="Show this value's windows, weights and sums.",
+)
+comparison_options = passed_as(
+    "comparison",
+    ComparisonChoice,
+    tolerance_options,
+    group(
+        REPORTS,
+        click.option(
+            "--at",
+            "place",
+            metavar="LAYER:C,Y,X",
+            callback=_parse_place,
+            help="Show this value's windows, weights and sums.",
+        ),
     ),
 )
 report_options = passed_as(
     "reporting",
     ReportChoice,
-    click.option(
-        "--explain", is_flag=True, help="Show every channel's window and sums for the first wrong value."
+    group(
+        REPORTS,
+        click.option(
+            "--explain", is_flag=True, help="Show every channel's window and sums for the first wrong value."
+        ),
+        click.option("--report", type=PAGE, metavar="FILE.html", help="Write a page with heat maps."),
+        click.option(
+            "--junit", type=JUNIT, metavar="FILE.xml", help="Write JUnit XML, with a test for each layer."
+        ),
     ),
-    click.option("--report", type=PAGE, metavar="FILE.html", help="Write a page with heat maps."),
-    click.option("--junit", type=JUNIT, metavar="FILE.xml", help="Write JUnit XML, a test for each layer."),
 )
 
 

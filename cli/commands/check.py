@@ -11,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from ..dump_options import dump_options
+from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice
 from ..options import input_option, json_option, model_options
 from ..output import progress
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
 
 
-@click.command("check")
+@click.command("check", cls=GroupedCommand)
 @input_option()
 @click.option(
     "--dump",
@@ -46,11 +47,14 @@ def command(
 ) -> None:
     """Check a dump against the golden model, and name the fault.
 
-    The comparison is of bits, unless a tolerance is given. Exit status: 0 match, 1 mismatch, 2 error.
+    MODEL is a description (.toml), an .m9, .onnx or .tflite file, or a cfg or prototxt with its WEIGHTS.
+    Every bit must match, unless you give a tolerance. Exit status: 0 match, 1 mismatch, 2 error.
 
     \b
-    Example:
+    Examples:
+      macc9 check design.toml -i input.hex --dump dumps
       macc9 check net.cfg net.weights -i dog.png --dump check.txt --report report.html
+      macc9 check net.m9 -i dog.png --dump sim.log --layers 0 --line 'out={value}'
     """
     from ...golden.checking.comparison import check_dump
     from ...golden.checking.one_layout import read_in_one_layout

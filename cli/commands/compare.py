@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..dump_options import dump_options
+from ..help_groups import Command, GroupedCommand
 from ..model_choice import ModelChoice
-from ..options import FORMATS, MODEL, Command, input_option, json_option
+from ..options import FORMATS, MODEL, input_option, json_option
 from ..output import progress
 from ..paths import FILE, FILE_OR_FOLDER
 from ..verdict import ComparisonChoice, ReportChoice, comparison_options, conclude, report_options
@@ -23,12 +24,17 @@ if TYPE_CHECKING:
 def _optional_model(command: Command) -> Command:
     """The usual model options, with flags in place of the MODEL and WEIGHTS arguments."""
     options = [
-        click.option("--model", "path", type=FILE, help="Splits joined dumps into layers, and gives shapes."),
         click.option(
-            "--weights", type=FILE, help="The model's weights, for recomputing layers with a fault."
+            "--model",
+            "path",
+            type=FILE,
+            help="The model. It gives the shapes, and splits a file of several layers.",
+        ),
+        click.option(
+            "--weights", type=FILE, help="The model's weights. With them, more faults can be named."
         ),
         *MODEL[2:],
-        *FORMATS,
+        FORMATS,
     ]
     for option in reversed(options):
         option(command)
@@ -39,7 +45,9 @@ def _choose_model(given: dict[str, Any], input_paths: tuple[Path, ...]) -> Model
     if given["path"] is not None:
         return ModelChoice(**given)
     if input_paths or any(value is not None for value in given.values()):
-        raise click.UsageError("expected --model with -i, --weights and the options that describe a model")
+        raise click.UsageError(
+            "-i, --weights and the options that describe a model need a model. Add --model FILE"
+        )
     return None
 
 
@@ -51,7 +59,7 @@ def _load(model: ModelChoice | None, input_paths: tuple[Path, ...]) -> tuple[Net
     return model.convert(model.read(needs_weights=False)), None
 
 
-@click.command("compare")
+@click.command("compare", cls=GroupedCommand)
 @click.argument("first", metavar="EXPECTED", type=FILE_OR_FOLDER)
 @click.argument("second", metavar="ACTUAL", type=FILE_OR_FOLDER)
 @input_option(required=False)
@@ -70,10 +78,11 @@ def command(
     as_json: bool,
     **model_options: Any,
 ) -> None:
-    """Compare two dumps, and name the fault as far as they show it.
+    """Compare two dumps, and name the fault if the dumps show it.
 
-    With --model and --weights each layer is recomputed from the one before, and with -i the first one
-    too. The comparison is of bits, unless a tolerance is given. Exit status: 0 match, 1 mismatch, 2 error.
+    With --model and --weights, each layer is computed again from the layer before it, so more faults can be
+    named. Add -i to include the first layer. Every bit must match, unless you give a tolerance.
+    Exit status: 0 match, 1 mismatch, 2 error.
 
     \b
     Examples:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice
 from ..options import json_option
 from ..output import print_json, say
@@ -12,7 +13,7 @@ from ..paths import OUTPUT
 from ..verdict import ReportChoice
 
 
-@click.command("demo")
+@click.command("demo", cls=GroupedCommand)
 @click.option(
     "-o",
     "--output",
@@ -42,6 +43,11 @@ def command(folder: Path, files_only: bool, scenes: int, seed: int, as_json: boo
     """Run a small built-in detector through the golden model and the RTL.
 
     FOLDER gets the detector, labelled scenes, the RTL's check.txt, and boxes.png with what it found.
+
+    \b
+    Examples:
+      macc9 demo
+      macc9 demo --files-only -o demo
     """
     from ...golden.demo import write_files
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..dump_options import dump_options
+from ..help_groups import GroupedCommand, group
 from ..model_choice import ModelChoice
 from ..options import input_option, json_option, model_options
 from ..output import print_json, say
@@ -31,9 +32,9 @@ def _outputs(
 
     if dump_path is None:
         if not input_paths:
-            raise click.UsageError("expected a picture (-i) or a dump (--from-dump), found neither")
+            raise click.UsageError("There is nothing to look at. Add -i PICTURE or --from-dump DUMP")
         if any(vars(options).values()):
-            raise click.UsageError("expected --from-dump with the options that describe a dump, found none")
+            raise click.UsageError("The options that describe a dump need a dump. Add --from-dump DUMP")
         network, inputs = model.load(input_paths)
         return network, final_outputs(network, inputs)
     network = model.read(needs_weights=False)
@@ -95,27 +96,40 @@ def _print_classes(network: Network, scores: Array, top: int, as_json: bool) -> 
     click.echo("\n\n".join("\n".join(f"{one[shown]:7.2%}: {one['name']}" for one in best) for best in ranked))
 
 
-@click.command("detect")
+@click.command("detect", cls=GroupedCommand)
 @model_options()
 @input_option(required=False)
 @click.option("-o", "--output", type=OUTPUT, metavar="PICTURE", help="Draw the boxes into this .png or .jpg.")
-@click.option(
-    "--names", "--data", "names_path", type=FILE, help="Class names: a .names or .data file, or a label map."
-)
-@click.option(
-    "--thresh",
-    "--threshold",
-    "threshold",
-    type=SHARE,
-    default=0.25,
-    show_default=True,
-    help="Keep scores above this.",
-)
-@click.option(
-    "--nms", type=SHARE, help="Remove a box that overlaps a better one by more.  [default: the dialect's]"
-)
-@click.option(
-    "--top", type=click.IntRange(min=1), default=5, show_default=True, help="A classifier's best classes."
+@group(
+    "Boxes and classes",
+    click.option(
+        "--names",
+        "--data",
+        "names_path",
+        type=FILE,
+        help="Class names: a .names or .data file, or a label map.",
+    ),
+    click.option(
+        "--thresh",
+        "--threshold",
+        "threshold",
+        type=SHARE,
+        default=0.25,
+        show_default=True,
+        help="Keep scores above this.",
+    ),
+    click.option(
+        "--nms",
+        type=SHARE,
+        help="Remove a box that overlaps a better one by more than this.  [default: the dialect's]",
+    ),
+    click.option(
+        "--top",
+        type=click.IntRange(min=1),
+        default=5,
+        show_default=True,
+        help="How many classes to list for a classifier.",
+    ),
 )
 @click.option(
     "--from-dump",
@@ -138,7 +152,13 @@ def command(
     dump_options: DumpOptions,
     as_json: bool,
 ) -> None:
-    """Find objects in a picture, or classify it."""
+    """Find objects in a picture, or classify it.
+
+    \b
+    Examples:
+      macc9 detect net.cfg net.weights -i dog.png -o boxes.png
+      macc9 detect net.cfg -i dog.png --from-dump check.txt -o boxes.png
+    """
     from ...golden import Macc9Error
     from ...golden.detection import find_objects, heads
     from ...golden.detection.drawing import draw_objects, save_picture
@@ -149,7 +169,7 @@ def command(
 
     has_picture = bool(input_paths) and is_picture(input_paths[0])
     if output and not has_picture:
-        raise click.UsageError("expected a picture after -i for -o to draw on, found none")
+        raise click.UsageError("-o needs a picture to draw on. Add -i PICTURE")
     network, outputs = _outputs(model, input_paths, dump_path, dump_options)
     network = with_class_names(network, names_path)
     if not heads(network) and len(network.output_names) > 1:

@@ -2,17 +2,25 @@
 
 import click
 
+from ..help_groups import GroupedCommand
 from ..options import json_option
 from ..output import print_json, print_table, say
 
 
-@click.command("doctor")
+@click.command("doctor", cls=GroupedCommand)
 @click.option("--install", is_flag=True, help="Fetch Verilator now, if there is none new enough.")
 @click.option("--trial/--no-trial", default=True, help="Build and run a counter on each simulator found.")
 @click.option("--clean", is_flag=True, help="First delete the cached builds. Verilator stays.")
 @json_option
 def command(install: bool, trial: bool, clean: bool, as_json: bool) -> None:
-    """Check the simulators and tools. Exits 2 if something that `sim` needs is broken."""
+    """Check the simulators and tools.
+
+    The exit status is 2 if something that `sim` needs is broken.
+
+    \b
+    Example:
+      macc9 doctor --install
+    """
     from ...sim.toolchain.cache import delete_builds
     from ...sim.toolchain.health import examine, try_simulator
     from ...sim.toolchain.tools import require_verilator

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice
 from ..options import json_option, model_options
 from ..output import print_json, print_table, progress, say
@@ -19,7 +20,7 @@ SHARES = {"map50": "mAP50", "map50_present": "mAP50, classes present", "top1": "
 COUNTS = ("true_positives", "false_positives", "false_negatives")
 
 
-@click.command("eval")
+@click.command("eval", cls=GroupedCommand)
 @model_options()
 @click.option(
     "--data",
@@ -34,7 +35,7 @@ COUNTS = ("true_positives", "false_positives", "false_negatives")
     type=FILE,
     nargs=2,
     metavar="MODEL WEIGHTS",
-    help="Score this float model beside a .m9. With --format, that happens unasked.",
+    help="Also score this float model, to compare it with an .m9. --format does that by itself.",
 )
 @click.option("--names", type=FILE, help="Class names.  [default: the model's own, or those beside it]")
 @click.option("--by-class", is_flag=True, help="Also list each class's average precision.")
@@ -47,14 +48,19 @@ def command(
     by_class: bool,
     as_json: bool,
 ) -> None:
-    """Score a model on labelled images: mAP50 for a detector, top-1 and top-5 for a classifier."""
+    """Score a model on labelled images: mAP50 for a detector, top-1 and top-5 for a classifier.
+
+    \b
+    Example:
+      macc9 eval net.cfg net.weights --data labelled --format int8 --calibrate pictures
+    """
     from ...golden.errors import warn
     from ...golden.evaluation import evaluate, with_class_names
     from ...golden.evaluation.scoring import input_files
 
     network, beside = _networks(model, float_files)
     if model.calibrate is not None and input_files(model.calibrate) & input_files(data):
-        warn("calibrating on the scored images flatters the result; give --calibrate others")
+        warn("calibrating on the scored images makes the score look too good. Give --calibrate other images")
     network = with_class_names(network, names)
     with progress("Scoring") as update:
         found = evaluate(network, data, beside=beside, on_progress=update)
@@ -75,7 +81,7 @@ def _networks(model: ModelChoice, float_files: tuple[Path, Path] | None) -> tupl
     """The network that was asked for, and the float one to compare it with, if there is one."""
     if float_files and model.weights is not None:
         raise click.UsageError(
-            "expected --float beside a .m9 only; with --format the float model is scored too"
+            "--float works only with an .m9 model. Leave it out: --format scores the float model too"
         )
     return model.with_float(float_files)
 

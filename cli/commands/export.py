@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..dump_options import dump_options
+from ..help_groups import GroupedCommand, group
 from ..model_choice import ModelChoice
 from ..options import input_option, json_option, model_options, pes_option, preset_option
 from ..output import print_json, print_table, progress, say
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ...hw.compiler import Program
 
 
-@click.command("export")
+@click.command("export", cls=GroupedCommand)
 @model_options()
 @input_option(required=False)
 @click.option(
@@ -40,12 +41,20 @@ if TYPE_CHECKING:
     help="Any of hex ($readmemh), coe, mif, bin, npy, c and text, or all.  [default: hex]",
 )
 @dump_options(without=("form", "type", "signed", "fraction_bits", "column", "deep"))
-@click.option("--weight-layout", metavar="ORDER", help="oihw, ohwi, hwio, oihw8...  [default: as --layout]")
-@click.option(
-    "--weight-pack", type=int, metavar="N", help="Weights in each word, such as 9.  [default: as --pack]"
+@group(
+    "Weights",
+    click.option(
+        "--weight-layout", metavar="ORDER", help="oihw, ohwi, hwio, oihw8...  [default: as --layout]"
+    ),
+    click.option(
+        "--weight-pack", type=int, metavar="N", help="Weights in each word, such as 9.  [default: as --pack]"
+    ),
 )
-@preset_option
-@pes_option
+@group(
+    "The accelerator's image",
+    preset_option,
+    pes_option,
+)
 @json_option
 def command(
     model: ModelChoice,
@@ -65,10 +74,12 @@ def command(
     manifest.json describes the files, and `macc9 check --dump FOLDER` reads them back. FOLDER/accelerator
     gets the memory image, C header and driver for macc9's own accelerator.
 
+    If -o ends in .toml, it writes the model as a description, which you can edit to match your design.
+
     \b
-    Example:
+    Examples:
       macc9 export net.m9 -i dog.png -o vectors --form hex,c --layout hwc --pack 8
-      macc9 export net.m9 -o design.toml    (a description, to change into your own design's)
+      macc9 export net.m9 -o design.toml
     """
     from ...golden.dumps import Layout
     from ...golden.export import EXPORT_FORMS, export_vectors

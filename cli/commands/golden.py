@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..dump_options import dump_options
+from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice
 from ..options import codes_option, input_option, json_option, model_options
 from ..output import print_json, progress
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
 
 
-@click.command("golden")
+@click.command("golden", cls=GroupedCommand)
 @model_options()
 @input_option()
 @click.option(
@@ -41,7 +42,13 @@ def command(
     dump_options: DumpOptions,
     as_json: bool,
 ) -> None:
-    """Run the golden model and dump its layers."""
+    """Run the golden model and dump its layers.
+
+    \b
+    Examples:
+      macc9 golden net.cfg net.weights -i dog.png -o check.txt
+      macc9 golden net.m9 -i dog.png --codes --layout hwc -o expected.hex
+    """
     from ...golden import dump_network
 
     network, inputs = model.load(input_paths)

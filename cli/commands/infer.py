@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..dump_options import dump_options
+from ..help_groups import GroupedCommand, group
 from ..options import json_option
 from ..output import print_json, progress, say
 from ..paths import FILE, OUTPUT, TEXT_OR_FILE
@@ -25,7 +26,7 @@ def _parse_numbers(
         return None
     words = re.split(r"\s*[,xX\s]\s*", text.strip("()[] "))
     if not all(re.fullmatch("[0-9]{1,9}", word) for word in words):
-        raise click.BadParameter(f"expected whole numbers with commas between them, found {text!r}")
+        raise click.BadParameter(f"{text!r} cannot be read. Write whole numbers with commas between them")
     return tuple(map(int, words))
 
 
@@ -33,7 +34,7 @@ def _numbers(flag: str, metavar: str, help: str) -> Any:
     return click.option(flag, callback=_parse_numbers, metavar=metavar, help=help)
 
 
-@click.command("infer")
+@click.command("infer", cls=GroupedCommand)
 @click.argument("description", metavar="[DESIGN.toml]", type=FILE, required=False)
 @click.option(
     "-i",
@@ -43,32 +44,43 @@ def _numbers(flag: str, metavar: str, help: str) -> Any:
     metavar="FILE",
     multiple=True,
     required=True,
-    help="The input's codes.",
+    help="The input, as integers.",
 )
-@click.option(
-    "--weights", type=TEXT_OR_FILE, metavar="FILE", help="One layer's weights, in place of a description."
-)
-@click.option("--bias", type=TEXT_OR_FILE, metavar="FILE", help="Its bias.")
-@click.option(
-    "--multipliers", type=TEXT_OR_FILE, metavar="FILE", help="A multiplier for each filter, or one for all."
-)
-@click.option(
-    "--shifts", type=TEXT_OR_FILE, metavar="FILE", help="A shift for each filter.  [default: measured]"
+@group(
+    "One layer, without a description",
+    click.option("--weights", type=TEXT_OR_FILE, metavar="FILE", help="The layer's weights."),
+    click.option("--bias", type=TEXT_OR_FILE, metavar="FILE", help="The layer's bias."),
+    click.option(
+        "--multipliers",
+        type=TEXT_OR_FILE,
+        metavar="FILE",
+        help="A multiplier for each filter, or one for all.",
+    ),
+    click.option(
+        "--shifts", type=TEXT_OR_FILE, metavar="FILE", help="A shift for each filter.  [default: measured]"
+    ),
 )
 @click.option("--dump", type=TEXT_OR_FILE, metavar="PATH", required=True, help="Your design's outputs.")
 @click.option(
     "-o", "--output", type=OUTPUT, metavar="FILE.toml", required=True, help="The description to write."
 )
-@click.option("--redo", is_flag=True, help="Also replace stated arithmetic that does not give the dump.")
-@click.option("--input-type", metavar="TYPE", help="Such as uint8, for a file that records no type.")
-@click.option("--weight-type", metavar="TYPE", help="The same for the weights.")
-@click.option("--bias-type", metavar="TYPE", help="The same for the bias.")
-@click.option("--multiplier-type", metavar="TYPE", help="The same for the multipliers.")
-@_numbers("--input-shape", "C,H,W", "For a file that records no shape.  [default: square]")
-@_numbers("--weight-shape", "O,I,H,W", "The same for the weights.")
-@click.option("--weight-layout", metavar="ORDER", help="oihw, ohwi, hwio...  [default: oihw, if that fits]")
-@_numbers("--stride", "N", "The stride, if you know it.")
-@_numbers("--padding", "N|T,L,B,R", "The padding, if you know it.")
+@click.option(
+    "--redo", is_flag=True, help="Also replace the description's own steps, where they do not give the dump."
+)
+@group(
+    "Types and shapes, if the files do not record them",
+    click.option("--input-type", metavar="TYPE", help="The input's type, such as uint8."),
+    click.option("--weight-type", metavar="TYPE", help="The weights' type."),
+    click.option("--bias-type", metavar="TYPE", help="The bias's type."),
+    click.option("--multiplier-type", metavar="TYPE", help="The multipliers' type."),
+    _numbers("--input-shape", "C,H,W", "The input's shape.  [default: square]"),
+    _numbers("--weight-shape", "O,I,H,W", "The weights' shape."),
+    click.option(
+        "--weight-layout", metavar="ORDER", help="oihw, ohwi, hwio...  [default: oihw, if that fits]"
+    ),
+    _numbers("--stride", "N", "The stride, if you know it."),
+    _numbers("--padding", "N|T,L,B,R", "The padding, if you know it."),
+)
 @dump_options()
 @json_option
 def command(inputs: tuple[str, ...], description: Path | None, as_json: bool, **given: Any) -> None:
@@ -110,7 +122,7 @@ def _print(inference: Inference) -> None:
         say(
             "No layer needed other arithmetic."
             if inference.match
-            else "No layer's arithmetic is open. To replace what is stated, add --redo."
+            else "The description already gives every layer's steps. To search for other steps, add --redo."
         )
     if not inference.check.match:
         print_result(inference.check)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...golden.errors import brief_names
+from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice
 from ..options import json_option, model_options, pes_option, plot_option, preset_option
 from ..output import print_json, print_table, say
@@ -129,7 +130,7 @@ def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[
     }
 
 
-@click.command("info")
+@click.command("info", cls=GroupedCommand)
 @model_options()
 @preset_option
 @pes_option
@@ -140,16 +141,23 @@ def command(
 ) -> None:
     """Print the layer table, and where each layer will run. It needs no weights.
 
-    With --preset, predict that accelerator's cycles and memory traffic for each layer.
+    With --preset, it predicts that accelerator's cycles and memory traffic for each layer.
+
+    \b
+    Examples:
+      macc9 info net.cfg
+      macc9 info net.tflite --preset ecp5-85f
     """
     network = model.for_preset(preset).outline()
     if preset is not None:
         if pes is not None:
-            raise click.UsageError(f"expected --preset or --pes, found both: {preset} has its own PEs")
+            raise click.UsageError(
+                f"The preset {preset} has a fixed number of PEs. Leave out --pes or --preset"
+            )
         _print_prediction(network, preset, plot, as_json)
         return
     if plot:
-        raise click.UsageError("expected --preset with --plot, which draws its prediction")
+        raise click.UsageError("--plot draws the prediction for a preset. Add --preset NAME")
     engine = _engine(network, pes)
     facts = [_facts(network, layer, engine) for layer in network.layers]
     macs, count = (sum(row[key] for row in facts) for key in ("macs", "parameters"))

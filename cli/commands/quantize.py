@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice, with_progress
 from ..options import input_option, json_option, model_options
 from ..output import print_json, print_table, say
@@ -25,7 +26,7 @@ HEADINGS = (
 )  # fmt: skip
 
 
-@click.command("quantize")
+@click.command("quantize", cls=GroupedCommand)
 @model_options()
 @input_option(required=False)
 @click.option("-o", "--output", type=OUTPUT, required=True, metavar="FILE.m9", help="The model to write.")
@@ -42,7 +43,12 @@ def command(
 ) -> None:
     """Calibrate a model, write it as one fixed-point .m9 file, and report on each layer.
 
-    With -i in place of --calibrate, the file holds the model that other commands make from that input.
+    With -i instead of --calibrate, it calibrates on that one input, as other commands do with --format.
+
+    \b
+    Examples:
+      macc9 quantize net.cfg net.weights --format int8 --calibrate pictures -o net.m9
+      macc9 quantize net.onnx --format 'ap_fixed<16,6>' -o net.m9
     """
     from ...golden.evaluation import with_class_names
     from ...golden.quantization import report_layers
@@ -84,15 +90,17 @@ def _check_options(model: ModelChoice, input_paths: tuple[Path, ...], output: Pa
     from ...golden.readers.table import FILE_SUFFIXES
 
     if is_quantized_file(model.path):
-        raise Macc9Error(f"{model.path}: expected a float model and its weights, found a quantised one")
+        raise Macc9Error(f"{model.path} is already quantised. Give the float model and its weights instead")
     if not model.names_a_format:
         if model.read(needs_weights=False).is_quantized:
             raise Macc9Error(f"{model.path} is already quantised. Give it to the other commands as it is")
-        raise Macc9Error("expected --format with a fixed-point format, such as int8 or 'ap_fixed<16,6>'")
+        raise Macc9Error(
+            "quantize needs a fixed-point format. Add --format int8 or --format 'ap_fixed<16,6>'"
+        )
     if model.calibrate and input_paths:
-        raise Macc9Error("expected --calibrate or -i, found both")
+        raise Macc9Error("--calibrate and -i both give the calibration inputs. Leave one of them out")
     if output.suffix.lower() in FILE_SUFFIXES - {".m9"}:
-        raise Macc9Error(f"{output}: expected a name such as {output.stem}.m9, found a float model's suffix")
+        raise Macc9Error(f"{output} is the name of a float model. Use a name such as {output.stem}.m9")
 
 
 def _step(scales: tuple[float, float] | None) -> str:

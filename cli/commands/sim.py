@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..dump_options import dump_options
+from ..help_groups import REPORTS, GroupedCommand, group
 from ..model_choice import ModelChoice
 from ..options import (
     codes_option,
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from ...golden.dumps import DumpOptions
 
 
-@click.command("sim")
+@click.command("sim", cls=GroupedCommand)
 @model_options()
 @input_option(folder=True)
 @click.option(
@@ -35,45 +36,67 @@ if TYPE_CHECKING:
     "--output",
     type=DUMP_OUTPUT,
     metavar="DUMP",
-    help="Write the RTL's results: check.txt, .npz, NAME/...",
+    help="Write the RTL's results: check.txt, an .npz file, or FOLDER/.",
 )
-@click.option(
-    "--top",
-    type=click.Choice(("engine", "accelerator")),
-    help="The hardware to run.  [default: engine; with a preset, accelerator]",
+@group(
+    "Hardware",
+    click.option(
+        "--top",
+        type=click.Choice(("engine", "accelerator")),
+        help="The hardware to run.  [default: engine; with a preset, accelerator]",
+    ),
+    preset_option,
+    pes_option,
 )
-@preset_option
-@pes_option
-@click.option("--layers", metavar="LIST", help="Simulate only these, such as 0,2,4-8.")
-@click.option("-j", "--jobs", type=click.IntRange(1, 1024), help="Simulators at once.  [default: one a core]")
-@click.option(
-    "--simulator", type=click.Choice(("verilator", "icarus")), default="verilator", show_default=True
+@click.option("--layers", metavar="LIST", help="Simulate only these layers, such as 0,2,4-8.")
+@group(
+    "Simulation",
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(1, 1024),
+        help="How many simulators run at once.  [default: one for each core]",
+    ),
+    click.option(
+        "--simulator",
+        type=click.Choice(("verilator", "icarus")),
+        default="verilator",
+        show_default=True,
+        help="The simulator to use.",
+    ),
+    click.option(
+        "--waves",
+        type=OUTPUT,
+        is_flag=False,
+        flag_value="waves.fst",
+        metavar="[FILE.fst]",
+        help="Write a waveform for GTKWave or Surfer. Several layers give FILE_NN.fst.",
+    ),
+    click.option(
+        "--stall",
+        type=float,
+        default=0.0,
+        metavar="SHARE",
+        help="Pause each stream in this share of cycles, 0 to 0.9.",
+    ),
+    click.option(
+        "--timeout",
+        type=float,
+        default=300,
+        show_default=True,
+        metavar="SECONDS",
+        help="Stop a simulator that makes no progress for this long.",
+    ),
 )
-@click.option(
-    "--waves",
-    type=OUTPUT,
-    is_flag=False,
-    flag_value="waves.fst",
-    metavar="[FILE.fst]",
-    help="Write a trace for GTKWave or Surfer; for several layers, FILE_NN.fst.",
+@group(
+    "A folder of pictures",
+    click.option("--scheduler", metavar="ADDRESS", help="Run the pictures on this Dask cluster."),
+    click.option(
+        "--record", type=RECORD, help="The file that lists finished pictures.  [default: the cache]"
+    ),
+    click.option("--fresh", is_flag=True, help="Run all pictures again, even finished ones."),
 )
-@click.option(
-    "--stall", type=float, default=0.0, metavar="SHARE", help="Pause each stream this often, 0 to 0.9."
-)
-@click.option(
-    "--timeout",
-    type=float,
-    default=300,
-    show_default=True,
-    metavar="SECONDS",
-    help="Stop a simulator that makes no progress for this long.",
-)
-@click.option("--scheduler", metavar="ADDRESS", help="Run a folder's images on this Dask cluster.")
-@click.option(
-    "--record", type=RECORD, help="Where a folder's finished images are noted.  [default: the cache]"
-)
-@click.option("--fresh", is_flag=True, help="Run a folder's images again, even those that are recorded.")
-@plot_option
+@group(REPORTS, plot_option)
 @report_options
 @codes_option
 @dump_options(without=("layers", "column", "deep"))
@@ -96,7 +119,14 @@ def command(
 ) -> None:
     """Run a network on the RTL and check it layer by layer.
 
-    With a folder after -i, every image in it is run, and an interrupted run continues where it stopped.
+    With a folder after -i, it runs every picture in the folder. If you interrupt that, the same command
+    continues where it stopped. Exit status: 0 match, 1 mismatch, 2 error.
+
+    \b
+    Examples:
+      macc9 sim net.cfg net.weights -i dog.png -o check.txt
+      macc9 sim net.m9 -i dog.png --preset ecp5-85f
+      macc9 sim net.m9 -i pictures --junit results.xml
     """
     from ...golden.images import image_paths
     from ...sim.regression import run_regression
@@ -109,8 +139,8 @@ def command(
     if input_paths[0].is_dir():
         if output or settings.waves or plot or reporting.report or reporting.explain or len(input_paths) > 1:
             raise click.UsageError(
-                "expected one image for -o, --waves, --plot, --report, --explain or a second -i, "
-                "found a folder"
+                "-o, --waves, --plot, --report, --explain and a second -i do not work with a folder. "
+                "Give one picture after -i"
             )
         paths = image_paths(input_paths[0])
         network = regression.network_for(model, paths)
@@ -121,7 +151,7 @@ def command(
         regression.present(outcomes, as_json=as_json, reporting=reporting)
     elif scheduler or record or fresh:
         raise click.UsageError(
-            "expected a folder after -i for --scheduler, --record or --fresh, found a file"
+            "--scheduler, --record and --fresh work only on a folder of pictures. Give a folder after -i"
         )
     else:
         options = replace(dump_options, layers=settings.layers)

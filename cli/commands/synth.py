@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..design_options import design_options
+from ..help_groups import GroupedCommand, group
 from ..options import json_option
 from ..output import QUIET_SECONDS, print_json, print_table, say
 
@@ -16,21 +17,30 @@ if TYPE_CHECKING:
     from ...hw.synthesis import Report
 
 
-@click.command("synth")
+@click.command("synth", cls=GroupedCommand)
 @design_options
 @click.option("--part", metavar="NAME", help="ecp5-85f or zynq-7020.  [default: the preset's, or ecp5-85f]")
-@click.option("--route/--no-route", default=True, help="Place and route on ECP5, to find the clock.")
-@click.option(
-    "--clock",
-    type=click.FloatRange(1, 1000),
-    default=100,
-    show_default=True,
-    metavar="MHZ",
-    help="The clock to aim for.",
-)
-@click.option("--speed-grade", type=click.IntRange(6, 8), default=6, show_default=True, help="Of the ECP5.")
-@click.option(
-    "--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="The placer's seed."
+@group(
+    "Place and route",
+    click.option("--route/--no-route", default=True, help="Place and route on ECP5, to find the clock."),
+    click.option(
+        "--clock",
+        type=click.FloatRange(1, 1000),
+        default=100,
+        show_default=True,
+        metavar="MHZ",
+        help="The clock to aim for.",
+    ),
+    click.option(
+        "--speed-grade",
+        type=click.IntRange(6, 8),
+        default=6,
+        show_default=True,
+        help="The ECP5's speed grade.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(1, 2**31 - 1), default=1, show_default=True, help="The placer's seed."
+    ),
 )
 @click.option(
     "-o",
@@ -52,7 +62,13 @@ def command(
 ) -> None:
     """Measure the size and clock of the hardware, with Yosys and nextpnr.
 
-    A PE takes about a minute. A whole preset takes minutes to size, and far longer to route.
+    This needs the synth extra. A PE takes about a minute. A whole preset takes minutes to size, and much
+    longer to route.
+
+    \b
+    Examples:
+      macc9 synth --top pe --format int8
+      macc9 synth --preset ecp5-85f --no-route
     """
     from ...hw.designs import choose_design
     from ...hw.synthesis import synthesize

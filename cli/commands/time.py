@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
+from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice
 from ..options import input_option, json_option, model_options
 from ..output import print_json, print_table, progress, say
 
 
-@click.command("time")
+@click.command("time", cls=GroupedCommand)
 @model_options()
 @input_option(required=False)
 @click.option("--runs", type=click.IntRange(1, 10_000), default=5, show_default=True, help="Timed passes.")
@@ -18,7 +19,11 @@ from ..output import print_json, print_table, progress, say
 def command(model: ModelChoice, input_paths: tuple[Path, ...], runs: int, plain: bool, as_json: bool) -> None:
     """Time the golden model, layer by layer.
 
-    Without WEIGHTS or an input, random ones are used: the time does not depend on them.
+    Without WEIGHTS or an input, it uses random ones. The time does not depend on them.
+
+    \b
+    Example:
+      macc9 time net.cfg --format int8
     """
     from ...golden.network.running import forward, reference, with_batch
     from ...golden.seeding import seeded_inputs, seeded_weights

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..help_groups import GroupedCommand, group
 from ..model_choice import ModelChoice
 from ..options import json_option, model_options
 from ..output import print_json, say
@@ -20,7 +21,7 @@ PREPROCESSING = ("resize", "mean", "scale", "channel_order")
 NOT_FOR_TRAINING = ("input_shape", "until", "head", "preprocess", "divisor", "std", "pad_value")
 
 
-@click.command("train")
+@click.command("train", cls=GroupedCommand)
 @model_options()
 @click.option(
     "--data",
@@ -38,22 +39,33 @@ NOT_FOR_TRAINING = ("input_shape", "until", "head", "preprocess", "divisor", "st
 @click.option(
     "--steps", type=click.IntRange(min=1), help="Updates to make.  [default: up to max_batches or max_iter]"
 )
-@click.option("--rate", type=click.FloatRange(min=0), help="In place of learning_rate or base_lr.")
-@click.option("--seed", type=click.IntRange(min=0), help="For first weights, order and augmentation.")
+@click.option(
+    "--rate",
+    type=click.FloatRange(min=0),
+    help="The learning rate.  [default: learning_rate or base_lr in MODEL]",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    help="The seed for the first weights, the order of the data and the augmentation.",
+)
 @click.option("--test-data", type=FILE_OR_FOLDER, help="Data for a Caffe solver's test net.")
 @click.option("--names", type=FILE, help="Class names.  [default: those beside MODEL]")
 @click.option("--augment/--no-augment", default=True, help="Flip, crop and recolour pictures as MODEL says.")
-@click.option("--clear", is_flag=True, help="Count from step 0, whatever WEIGHTS have seen.")
-@click.option(
-    "--resume/--restart",
-    default=None,
-    help="Go on from the output's snapshot, or ignore it.  [default: go on if this command left it]",
-)
-@click.option(
-    "--snapshot-every",
-    type=click.IntRange(min=1),
-    metavar="STEPS",
-    help="[default: every 100 steps at first, and at least every minute]",
+@group(
+    "Snapshots",
+    click.option("--clear", is_flag=True, help="Count from step 0, even if WEIGHTS were trained before."),
+    click.option(
+        "--resume/--restart",
+        default=None,
+        help="Continue from the snapshot, or ignore it.  [default: resume, if this command wrote it]",
+    ),
+    click.option(
+        "--snapshot-every",
+        type=click.IntRange(min=1),
+        metavar="STEPS",
+        help="How often to save.  [default: every 100 steps at first, and at least every minute]",
+    ),
 )
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the lines for each step.")
 @quantization_options
@@ -61,8 +73,13 @@ NOT_FOR_TRAINING = ("input_shape", "until", "head", "preprocess", "divisor", "st
 def command(model: ModelChoice, quiet: bool, as_json: bool, **given: Any) -> None:
     """Train a small network on the CPU. MODEL is a cfg, a solver prototxt or a net's prototxt.
 
-    Without WEIGHTS it starts from random ones; a .solverstate may stand in their place. With --format it
+    Without WEIGHTS it starts from random weights. WEIGHTS may also be a Caffe .solverstate. With --format it
     fine-tunes in that arithmetic and writes an .m9. Ctrl-C writes a snapshot, and the same command resumes.
+
+    \b
+    Examples:
+      macc9 train net.cfg --data labelled -o net.weights
+      macc9 train net.cfg net.weights --data labelled --format int4 --steps 500 -o net.m9
     """
     from ...golden import Macc9Error
     from ...golden.training import TrainingOptions, train
@@ -75,7 +92,7 @@ def command(model: ModelChoice, quiet: bool, as_json: bool, **given: Any) -> Non
         raise Macc9Error(f"--{option} is for imported models, and cannot be used in training")
     if model.weights_seed is not None:
         if model.weights is not None or own["seed"] is not None:
-            raise Macc9Error(f"{model.path}: expected --random-weights without WEIGHTS or --seed, found both")
+            raise Macc9Error("--random-weights cannot be used with WEIGHTS or --seed. Leave one of them out")
         own["seed"] = model.weights_seed
     options = TrainingOptions(
         dialect=model.dialect,
@@ -109,12 +126,10 @@ def _quantization(model: ModelChoice, options: dict[str, Any], layer_file: Path 
     if model.order is not None:
         warn("--order changes nothing in training, which sums in the order of BLAS")
     if model.is_light_int8:
-        raise Macc9Error("expected an intN or ap_fixed format to fine-tune in, found yolo2_light-int8")
+        raise Macc9Error("yolo2_light-int8 cannot be trained. Give --format an intN or ap_fixed format")
     choices = {name: value for name, value in options.items() if value not in (None, ())}
     if not model.names_a_format:
         if choices or layer_file or model.calibrate or model.leaky_slope:
-            raise Macc9Error(
-                "expected --format, such as --format int8, with options of quantisation; found none"
-            )
+            raise Macc9Error("The quantisation options need a format. Add one, such as --format int8")
         return None
     return model.settings(**choices)

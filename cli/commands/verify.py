@@ -8,17 +8,18 @@ from typing import Any
 import click
 
 from ..design_settings import DesignChoice, design_options
+from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice
 from ..options import input_option, json_option, model_options
 from ..output import progress
 from ..paths import FILE, OUTPUT
-from ..verdict import ReportChoice, report_options
+from ..verdict import ReportChoice, report_options, tolerance_options
 
 _MODEL_SUFFIXES = (".toml", ".m9", ".cfg", ".weights", ".prototxt", ".caffemodel", ".onnx", ".tflite")
 _ARGUMENTS = "macc9.verify.arguments"
 
 
-class VerifyCommand(click.Command):
+class VerifyCommand(GroupedCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """``--rtl`` takes all the files after it, so that ``--rtl rtl/*.v`` works."""
         ctx.meta[_ARGUMENTS] = list(args)
@@ -45,7 +46,11 @@ class VerifyCommand(click.Command):
 )
 @input_option(required=False, folder=True)
 @click.option(
-    "--simulator", type=click.Choice(("verilator", "icarus")), default="verilator", show_default=True
+    "--simulator",
+    type=click.Choice(("verilator", "icarus")),
+    default="verilator",
+    show_default=True,
+    help="The simulator to use.",
 )
 @click.option(
     "-o",
@@ -54,19 +59,17 @@ class VerifyCommand(click.Command):
     default="macc9-verify",
     show_default=True,
     metavar="FOLDER",
-    help="Where a failure leaves its waveform and its case.",
+    help="Where to save the waveform and the test case of a failure.",
 )
-@click.option("--replay", type=FILE, metavar="CASE.npz", help="Run only the case that a failure left.")
+@click.option("--replay", type=FILE, metavar="CASE.npz", help="Run only this saved test case.")
 @click.option(
     "--seed",
     type=click.IntRange(1, 2**20),
     default=1,
     show_default=True,
-    help="For other random frames and stalls.",
+    help="Another seed gives other random frames and stalls.",
 )
-@click.option("--atol", default=0.0, help="Accept an error up to ATOL + RTOL * |expected|.  [default: exact]")
-@click.option("--rtol", default=0.0, help="See --atol.")
-@click.option("--ulp", default=0, help="Accept this many float32 steps, or LSBs in fixed point.")
+@tolerance_options
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),

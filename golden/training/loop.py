@@ -172,8 +172,8 @@ def _check_output(job: Job, data: StrPath) -> None:
     if job.weights is not None and not snapshot_path(job.weights).is_file():
         inputs.append(job.weights)
     if output.exists() and (not output.is_file() or any(map(output.samefile, inputs))):
-        found = "that of an input" if output.is_file() else "that of a folder or device"
-        raise Macc9Error(f"{output}: expected a name for the new weights, found {found}")
+        problem = "would overwrite an input" if output.is_file() else "is a folder or a device"
+        raise Macc9Error(f"{output} {problem}. Give the output another name")
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=output.parent).close()

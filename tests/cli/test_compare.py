@@ -215,7 +215,7 @@ def test_what_cannot_be_compared_is_refused(tmp_path):
     for arguments, message in [
         ([ODD / "expected.npz", tmp_path / "other.npz"], "expected a layer in common"),
         ([empty, empty], "the dump is empty"),
-        ([RIGHT, RIGHT, "--format", "int8"], "expected --model"),
+        ([RIGHT, RIGHT, "--format", "int8"], "Add --model"),
     ]:
         outcome = macc9("compare", *arguments)
         assert outcome.status == 2 and message in outcome.stderr

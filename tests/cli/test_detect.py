@@ -70,8 +70,8 @@ def test_a_data_file_may_take_the_start_of_a_long_list(listed, stated, status, t
         (["-o", "boxes.xyz"], "ending in .png or .jpg"),
         (["-o", "boxes.h5"], "ending in .png or .jpg"),
         (["--nms", "nan"], "found nan"),
-        (["--layout", "hwc"], "expected --from-dump"),
-        (["-o", MINI / "input.png"], "found that of an input"),
+        (["--layout", "hwc"], "Add --from-dump"),
+        (["-o", MINI / "input.png"], "would overwrite an input"),
     ],
 )
 def test_bad_options_are_refused(options, message, tmp_path, monkeypatch):

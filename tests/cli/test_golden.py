@@ -64,7 +64,7 @@ def test_random_weights_are_repeatable(tmp_path):
         ("net.weights", "net.cfg", "input.npy", "found a weights file"),
         ("net.cfg", "net.weights", "small.npy", "expected an input of shape 3x64x64, found 3x8x8"),
         ("net.cfg", "net.weights", "net.cfg", "expected a picture"),
-        ("net.cfg", "net.weights", "check.txt", "found that of an input"),
+        ("net.cfg", "net.weights", "check.txt", "would overwrite an input"),
     ],
 )
 def test_bad_input_leaves_the_output_whole(command, cfg, weights, image, message, tmp_path, monkeypatch):

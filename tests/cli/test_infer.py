@@ -83,7 +83,7 @@ def test_a_flipped_kernel_is_status_1_with_its_diagnosis(files):
         (("x.npy", "w.h"), "the name of the one to read"),
         (("x.npy", "w.npy", "x.npy"), "fit no convolution"),
         (("x.npy", "w.npy", "b.npy", "y.npy", "--padding", "a"), "whole numbers"),
-        (("x.npy", "w.npy", "b.npy", "y.npy", "-o", "y.npy"), "new name"),
+        (("x.npy", "w.npy", "b.npy", "y.npy", "-o", "y.npy"), "another name"),
     ],
 )
 def test_bad_input_is_status_2(files, given, message):

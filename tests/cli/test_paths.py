@@ -67,7 +67,7 @@ def snapshot():
 )
 def test_an_output_that_is_an_input_or_another_output_is_refused(line):
     before, outcome = snapshot(), run(line)
-    assert outcome.status == 2 and re.search("that of an input|overwrite each other", outcome.stderr)
+    assert outcome.status == 2 and re.search("overwrite an input|overwrite each other", outcome.stderr)
     assert snapshot() == before
 
 

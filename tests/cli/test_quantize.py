@@ -161,18 +161,17 @@ def test_caffe_models(name, format):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([], "expected --format with a fixed-point format"),
+        ([], "needs a fixed-point format"),
         (["--format", "itn8"], "Did you mean int8?"),
         (["--format", ""], "unknown format ''"),
-        (["--format", "Q8.8"], "that is ap_fixed<16,8>"),
         (["--format", "int8"], "expected --calibrate IMAGES"),
         (["--format", "int8", "--calibrate", "empty"], "empty: expected images"),
         (["--format", "int8", "--calibrate", "broken"], "a.png: expected a picture"),
-        ([*INT8, "-i", INPUT], "--calibrate or -i, found both"),
+        ([*INT8, "-i", INPUT], "--calibrate and -i both give"),
         ([*INT8, "--leaky-slope", "3/2"], "expected a leaky slope"),
         ([*INT8, "--headroom", "nan"], "expected a headroom"),
         (["--format", "ap_fixed<16,6>", "--symmetric"], "no choice of zero points"),
-        (["--format", "yolo2_light-int8", "--layer", "2=int16"], "with an intN or ap_fixed --format"),
+        (["--format", "yolo2_light-int8", "--layer", "2=int16"], "need an intN or ap_fixed format"),
         (["--format", "yolo2_light-int8", "--acc-format", "int32"], "no --acc-format"),
     ],
 )
@@ -205,7 +204,9 @@ def test_nan_weights_are_refused(tmp_path, format):
 def test_options_that_would_be_ignored_are_refused(command):
     macc9("quantize", *MODEL, *INT8, "-o", "a.m9")
     outcome = macc9(*command)
-    assert outcome.status == 2 and ("expected no --" in outcome.stderr or "a quantised one" in outcome.stderr)
+    assert outcome.status == 2 and (
+        "expected no --" in outcome.stderr or "already quantised" in outcome.stderr
+    )
 
 
 @pytest.mark.slow

@@ -86,7 +86,7 @@ def test_verilator_writes_a_trace_for_each_layer(tmp_path):
         (CONV.format(1), ["--waves", "run.vcd"], "ending in .fst"),
         (CONV.format(1), ["--stall", "1"], "0 to 0.9"),
         (CONV.format(1), ["--preset", "virtex"], "ecp5-85f"),
-        (CONV.format(1), ["--fresh"], "expected a folder"),
+        (CONV.format(1), ["--fresh"], "Give a folder"),
     ],
 )
 def test_what_cannot_run_is_refused_and_the_output_stays(layers, options, message, tmp_path):

@@ -70,9 +70,9 @@ def test_a_signal_writes_a_snapshot_and_ends_the_run(name):
 def test_no_input_is_overwritten():
     start = small_cfg(), "--data", small_data(), "--steps", 1
     Path("theirs.weights").write_bytes(Path(train(*start)["output"]).read_bytes())
-    assert "found that of an input" in refusal(*start, "theirs.weights", "-o", "theirs.weights")
+    assert "would overwrite an input" in refusal(*start, "theirs.weights", "-o", "theirs.weights")
     assert "expected .weights as the output" in refusal(*start, "-o", "other.cfg")
-    assert "found that of a folder" in refusal(*start, "-o", ".")
+    assert "is a folder" in refusal(*start, "-o", ".")
 
 
 def test_options_that_do_not_fit_the_model():

@@ -116,7 +116,7 @@ def test_flags_win_over_a_settings_file_whose_paths_are_its_own(folder):
         (("--rtl", "top.v", "--top", "top", "--set", "patience=soon"), "must be a whole number"),
         (("--rtl", "top.v", "--top", "top", "--settings", "top.v"), "not valid TOML"),
         (("--rtl", "top.v", "--top", "top", "--replay", "top.v"), "is not a case"),
-        (("--rtl", "top.v", "--top", "top", "--junit", "top.v"), "that of an input"),
+        (("--rtl", "top.v", "--top", "top", "--junit", "top.v"), "overwrite an input"),
         (("--rtl", "top.v", "--top", "top", "-o", "other.v"), "is a file"),
     ],
 )

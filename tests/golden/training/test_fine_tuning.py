@@ -86,7 +86,7 @@ def test_a_solvers_layers_take_overrides():
     formats = "--format", "int8", "--layer-file", "layers.txt", "--layer", "conv2=int4"
     first, _, second, *_ = load(train(*model, *formats, "--steps", 1)["output"]).layers
     assert [layer.encoding.format.highest for layer in (first, second)] == [15, 7]
-    assert "expected --format" in refusal(*model, "--layer-file", "layers.txt")
+    assert "need a format" in refusal(*model, "--layer-file", "layers.txt")
 
 
 def test_a_target_between_two_codes_is_not_chased_across_their_edge():
@@ -113,8 +113,8 @@ def test_what_it_refuses(model):
     assert "expected .m9 as the output" in refusal(*model, *data, "--format", "int8", "-o", "a.weights")
     assert "expected .weights as the output" in refusal(*model, *data, "-o", "a.m9")
     assert "expected .m9 as the output" in refusal(*model, *data, "--format", "int8", "-o", "a.cfg")
-    assert "expected --format" in refusal(*model, *data, "--symmetric")
-    assert "found yolo2_light-int8" in refusal(*model, *data, "--format", "yolo2_light-int8")
+    assert "need a format" in refusal(*model, *data, "--symmetric")
+    assert "cannot be trained" in refusal(*model, *data, "--format", "yolo2_light-int8")
     quantized = train(*model, *data, "--format", "int8", "--steps", 1)["output"]
     assert "expected a float model" in refusal(quantized, *data)
 

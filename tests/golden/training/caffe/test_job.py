@@ -54,7 +54,7 @@ def test_no_snapshot_replaces_the_starting_weights():
     message = refusal("solver.prototxt", "a_iter_4.caffemodel", *data, "-o", "a.caffemodel")
     assert "a snapshot of this run would replace it" in message
     more = "solver.prototxt", "a_iter_4.solverstate", *data, "--steps", 1
-    assert "found that of an input" in refusal(*more, "-o", "a_iter_4.caffemodel")
+    assert "would overwrite an input" in refusal(*more, "-o", "a_iter_4.caffemodel")
     assert train(*more, "-o", "a.caffemodel")["first_step"] == 4
 
 
