@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,7 +24,8 @@ __all__ = ["FloatTask", "IntegerTask", "PoolTask", "Task"]
 class Task(ABC):
     """``operation`` on one image of ``input_shape`` (channels, rows, columns).
 
-    For a connected layer, ``window`` covers the whole image.
+    For a connected layer, ``window`` covers the whole image. If ``pooled``, the output is the largest
+    of each 2x2 pixels.
     """
 
     operation: Operation
@@ -32,6 +33,7 @@ class Task(ABC):
     window: Window
     filters: int
     groups: int
+    pooled: bool = field(default=False, kw_only=True)
 
     is_pool = False
 
@@ -42,7 +44,8 @@ class Task(ABC):
 
     @property
     def output_shape(self) -> Shape:
-        return self.filters, *self.window.output_size((1, *self.input_shape))
+        rows, columns = self.window.output_size((1, *self.input_shape))
+        return self.filters, rows >> self.pooled, columns >> self.pooled
 
     @property
     def kernel_passes(self) -> int:

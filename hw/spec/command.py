@@ -69,10 +69,15 @@ def command_layout(config: EngineConfig) -> data.StructLayout:
         "pad_value": Shape(config.value_bits, signed=not config.is_float),
     }
     if isinstance(config.arithmetic, Float32):
-        return data.StructLayout(fields | {"chained": 1, "activation": 2})
-    shift_bits = max(1, config.arithmetic.max_shift.bit_length())
-    zero_point = signed(signed_bits(*(config.output or config.arithmetic.data).limits))
-    return data.StructLayout(fields | {"shift": shift_bits, "zero_point": zero_point})
+        fields |= {"chained": 1, "activation": 2}
+    else:
+        shift_bits = max(1, config.arithmetic.max_shift.bit_length())
+        zero_point = signed(signed_bits(*(config.output or config.arithmetic.data).limits))
+        fields |= {"shift": shift_bits, "zero_point": zero_point}
+    # An optional unit's fields come last, so that a build without it keeps its commands.
+    if config.output_pool:
+        fields |= {"quads": 1}
+    return data.StructLayout(fields)
 
 
 def command_fields(config: EngineConfig) -> dict[str, int]:

@@ -9,6 +9,8 @@ from ...golden.formats.steps import signed_bits
 __all__ = ["TAPS", "EngineConfig", "require_adder_tree"]
 
 TAPS = 9
+QUAD = 4
+"""Pixels in a window of the pool on the way out."""
 MAX_PES = 256
 MAX_PAIRED_BITS = 8
 MAX_BUFFER = 1 << 16
@@ -63,6 +65,8 @@ class EngineConfig:
         Registers in each float multiplier and adder.
     output
         The format of a convolution's outputs, where it is not that of its inputs. It may be unsigned.
+    output_pool
+        Whether a 2x2 max pool can be done on a convolution's way out.
     """
 
     arithmetic: Float32 | Arithmetic = FLOAT32
@@ -76,6 +80,7 @@ class EngineConfig:
     paired: bool = False
     float_stages: int = 2
     output: FixedFormat | None = None
+    output_pool: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.pes <= MAX_PES:
@@ -90,6 +95,8 @@ class EngineConfig:
         self._check_power_of_two("tile", 2 * self.beat_values, MAX_BUFFER)
         self._check_power_of_two("line", 2 * self.beat_values, MAX_BUFFER)
         self._check_power_of_two("finishers", 1, self.beat_values)
+        if self.output_pool and (self.beat_values < 2 or self.tile < QUAD * self.beat_values):
+            raise Macc9Error("a pool on the way out needs two values in a beat, and four beats in a tile")
         if isinstance(self.arithmetic, Arithmetic):
             require_adder_tree(self.arithmetic)
         elif self.lanes > 1:

@@ -12,6 +12,7 @@ from .drain import Drain
 from .layouts import job_layout, join
 from .lines import LineBuffers
 from .passes import PassSequencer
+from .quads import QuadPool
 from .results import ResultBuffer
 from .weights import WeightBuffers
 from .window import WindowGenerator
@@ -64,14 +65,21 @@ class Engine(wiring.Component):
         m.submodules.results = results = ResultBuffer(config)
         m.submodules.drain = drain = Drain(config)
 
-        self._share_jobs(m, lines=lines.jobs, weights=weights.jobs, passes=passes.jobs, drain=drain.jobs)
+        readers = {"lines": lines.jobs, "weights": weights.jobs, "passes": passes.jobs, "drain": drain.jobs}
+        outputs = drain.o
+        if config.output_pool:
+            m.submodules.quads = quads = QuadPool(config)
+            wiring.connect(m, drain.o, quads.i)
+            readers["quads"], outputs = quads.jobs, quads.o
+
+        self._share_jobs(m, **readers)
         wiring.connect(m, wiring.flipped(self.i), lines.i)
         wiring.connect(m, wiring.flipped(self.weights), weights.i)
         wiring.connect(m, passes.o, window.passes)
         wiring.connect(m, window.lines, lines.read)
         wiring.connect(m, weights.records, drain.records)
         wiring.connect(m, drain.results, results.read)
-        wiring.connect(m, drain.o, wiring.flipped(self.o))
+        wiring.connect(m, outputs, wiring.flipped(self.o))
         m.d.comb += [
             window.weights_ready.eq(weights.ready),
             window.results_ready.eq(results.ready),
