@@ -8,7 +8,7 @@ import numpy as np
 from ...golden.network import Array, Shape
 from ..spec.command import pack, record_beats, record_layout
 from ..spec.engine import TAPS, EngineConfig
-from .jobs import filter_blocks
+from .jobs import filter_blocks, is_spread
 from .task import Task
 
 __all__ = ["pack_tensor", "pack_weights", "tensor_beats", "unpack_tensor"]
@@ -50,11 +50,14 @@ def pack_weights(task: Task, config: EngineConfig, channels: range | None = None
         return b""
     weights, records = task.parameters()
     layout, record_bytes = record_layout(config), record_beats(config) * config.beat_bits // 8
-    parts = []
+    parts, spread = [], is_spread(task, config)
     for block in filter_blocks(task, config, channels):
         kernels = weights[block.start : block.stop].astype(_stored_as(config, config.weight_bits))
         kernels = kernels.reshape(len(block), -1, math.prod(task.window.size))
-        if task.is_pointwise:
+        if spread:
+            own_lane = np.arange(len(block))[:, None] % config.lanes == np.arange(config.lanes)
+            kernels = np.where(own_lane[..., None], kernels, 0)
+        elif task.is_pointwise:
             kernels = _pad_to_multiples(kernels, 1, TAPS, 1).reshape(len(block), -1, TAPS)
         kernels = _pad_to_multiples(kernels, config.filters, config.lanes, TAPS)
         by_pass = kernels.reshape(config.filters, -1, config.lanes, task.kernel_passes, TAPS)

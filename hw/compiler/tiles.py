@@ -17,8 +17,13 @@ class Tile(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def cut_tiles(window: Window, height: int, width: int, config: EngineConfig) -> tuple[Tile, ...]:
-    """The largest tiles that start on a beat and fit, for an input plane of ``height`` by ``width``."""
+def cut_tiles(
+    window: Window, height: int, width: int, config: EngineConfig, *, sets: int = 1, most: int | None = None
+) -> tuple[Tile, ...]:
+    """The largest tiles that start on a beat and fit, for an input plane of ``height`` by ``width``.
+
+    The lines of so many ``sets`` share one half of a buffer, and no tile has more than ``most`` pixels.
+    """
     rows, columns = window.output_size((1, 1, height, width))
     reach_y, reach_x = (step * (size - 1) for step, size in zip(window.dilation, window.size, strict=True))
 
@@ -33,17 +38,16 @@ def cut_tiles(window: Window, height: int, width: int, config: EngineConfig) -> 
         lowest, highest = corner(first, 0, 0), corner(pixels[-1], reach_y, reach_x)
         return Tile(pixels, range(lowest // config.beat_values, highest // config.beat_values + 1))
 
-    sizes = range(config.beat_values, config.tile + 1, config.beat_values)
+    sizes = range(config.beat_values, (most or config.tile) + 1, config.beat_values)
+    room = config.beats(config.line) // sets
     tiles: list[Tile] = []
     while (first := tiles[-1].pixels.stop if tiles else 0) < rows * columns:
-        fitting = bisect_right(
-            sizes, config.beats(config.line), key=lambda size: len(tile(first, size).beats)
-        )
+        fitting = bisect_right(sizes, room, key=lambda size: len(tile(first, size).beats))
         if not fitting:
             needed = len(tile(first, sizes[0]).beats) * config.beat_values
             raise Macc9Error(
                 f"its {window.describe()} windows on rows of {width:,} pixels span {needed:,} values, "
-                f"and the line buffers hold {config.line:,}"
+                f"and the line buffers hold {room * config.beat_values:,}"
             )
         tiles.append(tile(first, sizes[fitting - 1]))
     return tuple(tiles)

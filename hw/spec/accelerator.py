@@ -50,7 +50,7 @@ class AcceleratorConfig:
         """32 bits that differ between builds that cannot run each other's memory images."""
         engine = self.engine
         formats = (str(engine.arithmetic), str(engine.output))
-        sizes = (engine.pes, engine.lanes, engine.tile, engine.line)
+        sizes = (engine.pes, engine.lanes, engine.tile, engine.line, *[engine.ways] * (engine.ways > 1))
         return zlib.crc32(repr((VERSION, formats, sizes, command_fields(engine))).encode())
 
 

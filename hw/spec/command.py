@@ -76,7 +76,11 @@ def command_layout(config: EngineConfig) -> data.StructLayout:
         fields |= {"shift": shift_bits, "zero_point": zero_point}
     # An optional unit's fields come last, so that a build without it keeps its commands.
     if config.output_pool:
-        fields |= {"quads": 1}
+        fields |= {"quads": 1, "down_step": address_bits}
+    if config.ways > 1:
+        fields |= {"depthwise": 1}
+    if config.keeps_input:
+        fields |= {"keep_input": 1, "reuse_input": 1}
     return data.StructLayout(fields)
 
 

@@ -67,6 +67,10 @@ class EngineConfig:
         The format of a convolution's outputs, where it is not that of its inputs. It may be unsigned.
     output_pool
         Whether a 2x2 max pool can be done on a convolution's way out.
+    ways
+        Channels that each lane reads at once in a depthwise layer or a pool.
+    keeps_input
+        Whether a tile's input can stay in the line buffers for one block of filters after another.
     """
 
     arithmetic: Float32 | Arithmetic = FLOAT32
@@ -81,6 +85,8 @@ class EngineConfig:
     float_stages: int = 2
     output: FixedFormat | None = None
     output_pool: bool = False
+    ways: int = 1
+    keeps_input: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.pes <= MAX_PES:
@@ -106,6 +112,17 @@ class EngineConfig:
                 "paired multipliers need an even number of filters and at most 8 bits, "
                 f"found {self.filters} filters of {self.arithmetic}"
             )
+        self._check_ways()
+
+    def _check_ways(self) -> None:
+        self._check_power_of_two("ways", 1, min(self.beat_values, self.beats(self.line) // 2))
+        if self.windows > self.filters:
+            raise Macc9Error(
+                f"expected a filter for each of {self.lanes} lanes times {self.ways} ways, "
+                f"found {self.filters} filters"
+            )
+        if self.ways > 1 and self.paired and self.lanes == 1:
+            raise Macc9Error(f"a pair of PEs shares its pixels, so {self.ways} ways need more than 1 lane")
 
     def _check_power_of_two(self, name: str, least: int, most: int) -> None:
         value = getattr(self, name)
@@ -128,6 +145,11 @@ class EngineConfig:
     def filters(self) -> int:
         """Output channels that one job can compute."""
         return self.pes // self.lanes
+
+    @property
+    def windows(self) -> int:
+        """Channels that a depthwise job computes at once. Window ``n`` is a way of lane ``n % lanes``."""
+        return self.lanes * self.ways
 
     @property
     def value_bits(self) -> int:

@@ -24,6 +24,8 @@ INT8 = EngineConfig(parse_arithmetic("int8"), pes=5, tile=64, line=256, finisher
 PAIRED = EngineConfig(
     parse_arithmetic("int8"), pes=12, lanes=3, tile=64, line=256, finishers=8, finisher_dsps=2, paired=True
 )
+ALL_OPTIONS = {"keeps_input": True, "output_pool": True}
+BANKED = replace(INT8, ways=4, **ALL_OPTIONS)
 ICARUS = Simulator("icarus")
 EDGE_FLOATS = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, 1e-45, -1e-40, 3.4e38, -3.4e38], np.float32)
 
@@ -47,10 +49,14 @@ def run_layer(bench, operation, x):
     return join_runs(layer, x.shape, bench.config, [run_piece(bench, layer, x)])
 
 
-def check(bench, cases, **options):
-    """Run every (operation, input) back to back in one simulation, and hold each to the golden bits."""
+def check(bench, cases, *, pooled=False, **options):
+    """Run every (operation, input) back to back in one simulation, and hold each to the golden bits.
+
+    With ``pooled``, each is followed by a 2x2 max pool on its way out. Returns the jobs and the clocks.
+    """
     config, beat_bytes = bench.config, bench.config.beat_bits // 8
     tasks = [lower(as_layer(operation, x, config), x.shape, config) for operation, x in cases]
+    tasks = [replace(task, pooled=pooled) for task in tasks]
     jobs, inputs, weights, starts = [], b"", b"", [0]
     for task, (_, x) in zip(tasks, cases, strict=True):
         part = Stimulus.of(task, config, x)
@@ -58,17 +64,19 @@ def check(bench, cases, **options):
         jobs += [moved(job, **offsets, output=starts[-1]) for job in part.jobs]
         inputs, weights = inputs + part.inputs, weights + part.weights
         starts.append(starts[-1] + part.output_beats)
-    stored, _ = bench.run(Stimulus(config, jobs, inputs, weights), timeout=300, **options)
+    stored, clocks = bench.run(Stimulus(config, jobs, inputs, weights), timeout=300, **options)
 
     for task, (operation, x), start in zip(tasks, cases, starts, strict=False):
         with np.errstate(all="ignore"):
             expected = operation.reference(x)
+            expected = MaxPool(Window.square(2, 2)).reference(expected) if pooled else expected
         output = unpack_tensor(stored[start * beat_bytes :], (len(x), *task.output_shape), config)
         try:
             assert_same_bits(task.finish_on_host(output).reshape(expected.shape), expected)
         except AssertionError as error:
             error.add_note(f"{operation.kind} {operation.describe()} on {x.shape}, {task.window}")
             raise
+    return jobs, clocks
 
 
 def random_codes(rng, format, shape):

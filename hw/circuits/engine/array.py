@@ -20,13 +20,16 @@ RECALL_LATENCY = 2
 
 
 class PEArray(wiring.Component):
-    """Every filter sees the same window, and keeps one running total for each pixel of the tile.
+    """Every filter sees the same windows, and keeps one running total for each pixel of the tile.
+
+    Window ``n`` of a further way goes to filter ``n`` alone. It repeats its lane's first way, except in a
+    depthwise job, whose weights are zero in the filter's other lanes.
 
     Ports
     -----
     tag : In(tag_layout)
         Comes ``WindowGenerator.latency`` clocks ahead of its window.
-    pixels : In(pixel).array(lanes, 9)
+    pixels : In(pixel).array(windows, 9)
     skip : In(9)
     weights : In(weight).array(filters, lanes, 9)
     swap : Out(1)
@@ -34,7 +37,7 @@ class PEArray(wiring.Component):
     result_tag : Out(tag_layout)
         Comes a clock ahead of its results.
     results : Out(result).array(filters)
-        The totals so far or, for a pool, the largest pixel of each lane.
+        The totals so far or, for a pool, the largest pixel of each window.
     """
 
     def __init__(self, config: EngineConfig) -> None:
@@ -42,7 +45,7 @@ class PEArray(wiring.Component):
         super().__init__(
             {
                 "tag": In(tag_layout(config)),
-                "pixels": In(pixel_shape(config)).array(config.lanes, TAPS),
+                "pixels": In(pixel_shape(config)).array(config.windows, TAPS),
                 "skip": In(TAPS),
                 "weights": In(weight_shape(config)).array(config.filters, config.lanes, TAPS),
                 "swap": Out(1),
@@ -116,18 +119,24 @@ class PEArray(wiring.Component):
                 value=pe.o,
             )
             m.d.comb += [pe.skip.eq(self.skip), pe.carry.eq(carry)]
-            m.d.comb += join(pe.x, self.pixels[0]) + join(pe.w, self.weights[index][0])
+            m.d.comb += join(pe.x, self._window(index, 0)) + join(pe.w, self.weights[index][0])
         return [pe.o for pe in pes]
+
+    def _window(self, first: int, lane: int) -> list[Value]:
+        """What the PE of filter ``first`` sees in ``lane``, or the pair that begins with it."""
+        config = self.config
+        own = (n for n in range(lane, config.windows, config.lanes) if first <= n <= first + config.paired)
+        return list(self.pixels[next(own, lane)])
 
     def _fixed_sums(self, m: Module, arithmetic: Arithmetic) -> tuple[list[Value], int]:
         """The sum over each filter's lanes, and its latency."""
         config = self.config
         lane_sums: list[list[Value]] = [[] for _ in range(config.filters)]
-        for lane, pixels in enumerate(self.pixels):
+        for lane in range(config.lanes):
             for first in range(0, config.filters, 1 + config.paired):
                 pe = FixedPEPair(arithmetic) if config.paired else FixedPE(arithmetic)
                 m.submodules[f"pe_{first}_{lane}"] = pe
-                m.d.comb += join(pe.x, pixels)
+                m.d.comb += join(pe.x, self._window(first, lane))
                 halves = zip(pe.w, pe.o, strict=True) if config.paired else [(pe.w, pe.o)]
                 for index, (weights, output) in enumerate(halves, first):
                     m.d.comb += join(weights, self.weights[index][lane])

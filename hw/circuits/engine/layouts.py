@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Shape, Signal, signed, unsigned
+from amaranth import Cat, Const, Module, Shape, Signal, Value, signed, unsigned
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -15,6 +15,12 @@ def job_layout(config: EngineConfig, *names: str) -> data.StructLayout:
     """The named fields of a command, or all of them."""
     fields = command_layout(config).members
     return data.StructLayout({name: shape for name, shape in fields.items() if not names or name in names})
+
+
+def job_flag(job: data.View, *names: str) -> Value:
+    """Whether any of these bits of a command is set. A build without the option has no such bit."""
+    bits = [job[name] for name in names if name in job.shape().members]
+    return Cat(bits).any() if bits else Const(0)
 
 
 def pixel_shape(config: EngineConfig) -> Shape:
@@ -65,7 +71,8 @@ def pass_signature(config: EngineConfig) -> wiring.Signature:
             "taps": Out(tap_layout(config)).array(TAPS),
             "loaded": Out(config.lanes * TAPS),
             "role": Out(ROLE),
-            "ends_lines": Out(1),
+            "claims_lines": Out(1),
+            "releases_lines": Out(1),
         }
     )
 

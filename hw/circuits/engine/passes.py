@@ -5,7 +5,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...spec.engine import TAPS, EngineConfig
-from .layouts import job_layout, join, pass_signature, tap_layout
+from .layouts import job_flag, job_layout, join, pass_signature, tap_layout
 
 
 class PassSequencer(wiring.Component):
@@ -37,10 +37,12 @@ class PassSequencer(wiring.Component):
         rows_left = Signal.like(job.kernel_height)
         columns_left = Signal.like(job.kernel_width)
         taps_walked = Signal(range(TAPS))
+        set_start = Signal.like(tap.offset)
+        keeps, reuses = job_flag(job, "keep_input"), job_flag(job, "reuse_input")
         ends_kernel = job.pointwise | ~tap.used
 
         m.d.sync += [
-            last_channels.eq(channels_left <= channels_at_once),
+            last_channels.eq((channels_left <= channels_at_once) | job_flag(job, "depthwise")),
             o.loaded.eq(
                 Cat(
                     Mux(job.pointwise, channels_left > buffer, channels_left > buffer // TAPS)
@@ -50,7 +52,8 @@ class PassSequencer(wiring.Component):
         ]
         m.d.comb += [
             o.job.eq(job),
-            o.ends_lines.eq(ends_kernel),
+            o.claims_lines.eq(starts_kernel & ~reuses),
+            o.releases_lines.eq(ends_kernel & ~keeps & (last_channels | ~reuses)),
             o.role.pool.eq(job.pool),
             o.role.ends_job.eq(ends_kernel & last_channels),
         ]
@@ -69,7 +72,7 @@ class PassSequencer(wiring.Component):
 
         with m.FSM():
             with m.State("JOB"):
-                m.d.sync += [channels_left.eq(job.channels), first_channels.eq(1)]
+                m.d.sync += [channels_left.eq(job.channels), first_channels.eq(1), set_start.eq(0)]
                 with m.If(self.jobs.valid):
                     m.next = "KERNEL"
 
@@ -77,7 +80,8 @@ class PassSequencer(wiring.Component):
                 m.d.sync += [
                     starts_kernel.eq(1),
                     tap.eq(tap.shape().const({"used": 1})),
-                    row_offset.eq(job.tap_row_step),
+                    tap.offset.eq(set_start),
+                    row_offset.eq(set_start + job.tap_row_step),
                     rows_left.eq(job.kernel_height),
                     columns_left.eq(job.kernel_width),
                 ]
@@ -112,6 +116,8 @@ class PassSequencer(wiring.Component):
                     m.next = "DONE"
                 with m.Elif(o.ready & ends_kernel):
                     m.d.sync += [channels_left.eq(channels_left - channels_at_once), first_channels.eq(0)]
+                    with m.If(keeps | reuses):
+                        m.d.sync += set_start.eq(set_start + job.input_beats * config.beat_values)
                     m.next = "KERNEL"
                 with m.Elif(o.ready):
                     m.d.sync += starts_kernel.eq(0)
