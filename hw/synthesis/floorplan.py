@@ -20,6 +20,7 @@ __all__ = ["apply_floorplan", "has_floorplan"]
 
 _PRESET = "ecp5-85f"
 _ENGINE = PRESETS[_PRESET].config.engine
+_SIZES = ("arithmetic", "pes", "lanes", "tile", "line", "beat_bits", "finishers", "paired")
 # A row has 13 groups of four blocks, which start at these columns.
 _GROUPS = (*range(4, 59, 9), *range(69, 115, 9))
 _DSP_ROWS = (10, 34, 58)
@@ -28,7 +29,9 @@ _SHELL_UNITS = ("descriptor_reader", "weight_reader", "input_reader", "upsampler
 
 
 def has_floorplan(design: Design, part: str) -> bool:
-    return part == _PRESET and design.top != "pe" and design.engine == _ENGINE
+    """Whether it is the preset, with any optional units. Their own blocks are left to nextpnr."""
+    same_size = all(getattr(design.engine, name) == getattr(_ENGINE, name) for name in _SIZES)
+    return part == _PRESET and design.top != "pe" and same_size
 
 
 def _dsp(row: int, slot: int) -> str:
@@ -45,8 +48,10 @@ def _slot(filter: int, place: int) -> int:
 
 
 def _ram_site(name: str) -> str | None:
-    if found := re.search(r"lines\.buffer_0_(\d)\.words\.0\.(\d)$", name):
-        return _ram(_LINE_ROW, 8 + 4 * int(found[1]) + int(found[2]))
+    if found := re.search(r"lines\.buffer_0_(\d)(?:_bank_(\d))?\.words\.0\.(\d)$", name):
+        # A buffer is four blocks, in one, two or four banks.
+        tap, bank, block = (int(each or 0) for each in found.groups())
+        return _ram(_LINE_ROW, 8 + 4 * tap + (bank + 2 * block if found[2] else block))
     if found := re.search(rf"({'|'.join(_SHELL_UNITS)})\.(?:queue\.fifo\.storage|line)\.0\.(\d)$", name):
         return _ram(_SHELL_ROW, 16 + 4 * _SHELL_UNITS.index(found[1]) + int(found[2]))
     if found := re.search(r"array\.totals_(\d+)\.words\.0\.(\d)$", name):

@@ -117,7 +117,8 @@ class PassSequencer(wiring.Component):
                 with m.Elif(o.ready & ends_kernel):
                     m.d.sync += [channels_left.eq(channels_left - channels_at_once), first_channels.eq(0)]
                     with m.If(keeps | reuses):
-                        m.d.sync += set_start.eq(set_start + job.input_beats * config.beat_values)
+                        values = job.input_beats.shift_left((config.beat_values - 1).bit_length())
+                        m.d.sync += set_start.eq(set_start + values)
                     m.next = "KERNEL"
                 with m.Elif(o.ready):
                     m.d.sync += starts_kernel.eq(0)
