@@ -47,6 +47,7 @@ class DetectionOutput(Head):
     top_k: int | None = None
     eta: float = 1.0
     keep_top_k: int | None = None
+    has_fixed_shape = False
 
     def __post_init__(self) -> None:
         if self.classes < 1:

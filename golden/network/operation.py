@@ -114,6 +114,8 @@ class Operation(ABC):
     """
 
     action = Action.OTHER
+    has_fixed_shape = True
+    """False where the values decide the result's shape, as in a list of boxes."""
 
     @property
     @abstractmethod

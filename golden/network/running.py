@@ -143,11 +143,21 @@ def _reshaped(layer: Layer, shapes: Mapping[str, Shape]) -> Layer:
 
 
 def forward(layer: Layer, arguments: Sequence[Array]) -> Array:
-    return layer.operation.forward(*arguments)
+    return _as_declared(layer, layer.operation.forward(*arguments))
 
 
 def reference(layer: Layer, arguments: Sequence[Array]) -> Array:
-    return layer.operation.reference(*arguments)
+    return _as_declared(layer, layer.operation.reference(*arguments))
+
+
+def _as_declared(layer: Layer, output: Array) -> Array:
+    """Otherwise a right dump of the declared shape would be blamed."""
+    if output.shape[1:] != layer.shape[1:] and layer.operation.core.has_fixed_shape:
+        raise Macc9Error(
+            f"layer {layer.name}: the operation {layer.operation.kind} gave {format_shape(output.shape[1:])}, "
+            f"but its output_shape says {format_shape(layer.shape[1:])}. Make the two agree"
+        )
+    return output
 
 
 def run_parts(layer: Layer, arguments: Sequence[Array]) -> Iterator[tuple[Layer, Array]]:

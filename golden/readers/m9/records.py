@@ -36,7 +36,10 @@ def pack(value: Any, arrays: list[Array]) -> Any:
             return [pack(item, arrays) for item in value]
         case None | int() | float() | str():
             return value
-    raise Macc9Error(f"expected only macc9's own operations in a model to save, found {type(value).__name__}")
+    raise Macc9Error(
+        f"an .m9 file cannot hold a {type(value).__name__}. "
+        "Give this operation or step a row in golden/readers/m9/schema.py"
+    )
 
 
 def unpack(value: Any, arrays: Mapping[str, Array]) -> Any:
