@@ -24,6 +24,20 @@ preset_option = click.option(
 pes_option = click.option(
     "--pes", type=click.IntRange(min=1), help="The number of PEs.  [default: 8 in float32, else 16]"
 )
+fuse_option = click.option(
+    "--fuse",
+    is_flag=True,
+    help="Run layers in groups on the accelerator. That is faster, but some layers are not written.",
+)
+memory_rate_option = click.option(
+    "--memory-rate",
+    type=float,
+    metavar="MB/S",
+    help="The memory's rate, shared by reads and writes.  [default: as fast as the buses]",
+)
+clock_option = click.option(
+    "--clock", type=float, default=100, show_default=True, metavar="MHZ", help="The accelerator's clock."
+)
 
 
 def _check_plot_name(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:

@@ -23,6 +23,7 @@ SAME_FOR_EVERY_IMAGE = {
     "host_layers": (),
     "unchosen_layers": (),
     "host_steps": {},
+    "fused_layers": (),
 }
 
 
@@ -57,7 +58,9 @@ def present(outcomes: Sequence[Outcome], *, as_json: bool, reporting: ReportChoi
 def _totals(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     reports = [outcome.report for outcome in outcomes if outcome.report]
     wrong = next((outcome for outcome in outcomes if outcome.report and not outcome.match), None)
-    shared = {key: reports[0][key] if reports else empty for key, empty in SAME_FOR_EVERY_IMAGE.items()}
+    shared = {
+        key: reports[0].get(key, empty) if reports else empty for key, empty in SAME_FOR_EVERY_IMAGE.items()
+    }
     return {
         "match": all(outcome.match for outcome in outcomes),
         "first_mismatch": wrong
@@ -100,6 +103,8 @@ def _print(outcomes: Sequence[Outcome], totals: dict[str, Any]) -> None:
     on_host = [str(label) for label in totals["host_layers"] if label not in totals["unchosen_layers"]]
     if on_host:
         click.echo(f"\nOn the host, so not verified: {', '.join(on_host)}.")
+    if fused := [str(each["layer"]) for each in totals["fused_layers"]]:
+        click.echo(f"\nChecked only through a fused result: {', '.join(fused)}.")
     for part in dict.fromkeys(totals["host_steps"].values()):
         names = [name for name, own in totals["host_steps"].items() if own == part]
         click.echo(f"\nIn RTL, but for the {part} on the host: {', '.join(names)}.")

@@ -9,7 +9,7 @@ from typing import Any
 from ..golden.dumps import DumpOptions, write_dump
 from ..golden.forward import dump_layers
 from ..golden.network import Inputs, Network
-from ..sim.network import Simulation, simulate_with
+from ..sim.network import Simulation, simulate_with, unwritten_layers
 from ..sim.settings import Settings
 from .output import progress, say
 from .verdict import ReportChoice, conclude
@@ -25,8 +25,9 @@ def simulate_into(
     codes: bool = False,
 ) -> Simulation:
     """Simulate, and write the RTL's results into the dump ``output``, if there is one."""
+    fused = unwritten_layers(network, settings) if output else []
     # Opened first, so that a bad name is refused before the long wait.
-    with write_dump(output, network, options, codes=codes) if output else nullcontext() as dump:
+    with write_dump(output, network, options, codes=codes, fused=fused) if output else nullcontext() as dump:
         with progress("Simulating") as update:
             simulation = simulate_with(network, inputs, settings, update)
         if dump:
@@ -49,11 +50,14 @@ def present(
     simulation: Simulation, *, as_json: bool, reporting: ReportChoice, extra: Mapping[str, Any] | None = None
 ) -> None:
     """The layer table and the verdict. Exits with 1 unless everything matched."""
+    cycles = dict(simulation.layer_cycles)
+    for layer, last in simulation.fused_layers.items():
+        cycles[last.name] += cycles.pop(layer.name)
     conclude(
         simulation.result,
         as_json=as_json,
         reporting=reporting,
-        columns={"cycles": {name: f"{cycles:,}" for name, cycles in simulation.layer_cycles.items()}},
+        columns={"cycles": {name: f"{count:,}" for name, count in cycles.items()}},
         footer=_footer(simulation),
         extra={**simulation.to_json(), **(extra or {})},
     )

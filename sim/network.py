@@ -1,12 +1,13 @@
 """A whole network on the RTL, checked against the golden model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from ..golden.checking import Result
 from ..golden.checking.comparison import check_outputs
+from ..golden.checking.coverage import with_fused_layers
 from ..golden.dumps import pick_layers
 from ..golden.errors import Macc9Error
 from ..golden.files import StrPath
@@ -14,6 +15,7 @@ from ..golden.network import Array, Inputs, Layer, Network, run_layers
 from ..golden.network.running import forward, with_batch
 from ..hw.compiler import Placement, Program, choose_accelerator, choose_config, compile_network, place
 from ..hw.spec import EngineConfig
+from ..hw.spec.accelerator import DEFAULT_CLOCK
 from .accelerator import build_accelerator, run_program
 from .engine import Bench, build_engine
 from .layer_jobs import OnProgress, run_side_by_side, trace_path
@@ -28,6 +30,8 @@ class Simulation:
     ``result`` has a row for each layer that ran in RTL, and no other. ``outputs`` (codes, in a
     quantised network) and ``layer_cycles`` are by layer name. ``utilization`` is those layers' MACs
     over multipliers times ``cycles``. Layers that are not among the ``chosen`` count as the host's.
+    A key of ``fused_layers`` ran in RTL but was not written, so it has no row and no output: it was checked
+    only through the layer that is its value.
     """
 
     network: Network
@@ -40,6 +44,7 @@ class Simulation:
     cycles: int
     utilization: float
     traces: tuple[Path, ...] = ()
+    fused_layers: Mapping[Layer, Layer] = field(default_factory=dict)
 
     @property
     def match(self) -> bool:
@@ -47,11 +52,11 @@ class Simulation:
 
     @property
     def rtl_layers(self) -> list[int | str]:
-        return [layer.label for layer in self.network.layers if layer.name in self.outputs]
+        return [layer.label for layer in self.network.layers if layer.name in self.layer_cycles]
 
     @property
     def host_layers(self) -> list[int | str]:
-        return [layer.label for layer in self.network.layers if layer.name not in self.outputs]
+        return [layer.label for layer in self.network.layers if layer.name not in self.layer_cycles]
 
     @property
     def unchosen_layers(self) -> list[int | str]:
@@ -121,8 +126,14 @@ def _engine_config(network: Network, settings: Settings) -> EngineConfig:
 
 
 def _program(network: Network, settings: Settings) -> Program:
-    config = choose_accelerator(network, settings.preset, settings.pes)
-    return compile_network(network, config, {layer.name for layer in _chosen(network, settings.layers)})
+    config = choose_accelerator(network, settings.preset, settings.pes, fuse=settings.fuse)
+    chosen = {layer.name for layer in _chosen(network, settings.layers)}
+    return compile_network(network, config, chosen, fuse=settings.fuse)
+
+
+def unwritten_layers(network: Network, settings: Settings) -> list[Layer]:
+    """Those that the simulation will compute, but give no outputs of."""
+    return list(_program(network, settings).fused_layers) if settings.fuse else []
 
 
 def check_fits(network: Network, settings: Settings) -> None:
@@ -170,6 +181,7 @@ def simulate_accelerator(
         bench,
         program,
         inputs,
+        rate=settings.beats_per_clock,
         stall=settings.stall,
         timeout=settings.timeout,
         waves=settings.waves,
@@ -179,12 +191,13 @@ def simulate_accelerator(
         network=network,
         chosen=_chosen(network, settings.layers),
         hardware=f"accelerator of {program.config.describe()}",
-        result=check_outputs(network, inputs, run.outputs),
+        result=with_fused_layers(check_outputs(network, inputs, run.outputs), program.fused_layers),
         outputs=run.outputs,
         placements=run.placements,
         layer_cycles=run.layer_cycles,
         cycles=run.cycles,
         utilization=run.utilization,
+        fused_layers=program.fused_layers,
     )
 
 
@@ -212,6 +225,9 @@ def simulate(
     waves: StrPath | None = None,
     stall: float = 0.0,
     timeout: float = DEFAULT_TIMEOUT,
+    fuse: bool = False,
+    memory_rate: float | None = None,
+    clock: float = DEFAULT_CLOCK,
 ) -> Simulation:
     """Run ``network`` on the generated Verilog under cocotb, and check every layer that ran there.
 
@@ -220,9 +236,12 @@ def simulate(
     such as ``"0,2,4-8"``, and ``jobs`` (by default one for each core) says how many engines run at
     once. ``waves`` names an FST trace. Each stream pauses for the share ``stall`` of all clocks. A
     simulator that makes no progress for ``timeout`` seconds is stopped.
+
+    The last three are for the accelerator. With ``fuse`` it runs layers in groups, so some are checked only
+    through a later one. Its memory moves ``memory_rate`` MB/s, if the core runs at ``clock`` MHz.
     """
     settings = Settings(
-        top=top or default_top(preset),
+        top=top or default_top(preset, fuse, memory_rate),
         preset=preset,
         pes=pes,
         layers=layers,
@@ -231,5 +250,8 @@ def simulate(
         waves=None if waves is None else Path(waves),
         stall=stall,
         timeout=timeout,
+        fuse=fuse,
+        memory_rate=memory_rate,
+        clock=clock,
     )
     return simulate_with(network, inputs, settings)

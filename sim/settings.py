@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..golden.errors import Macc9Error
+from ..hw.compiler.memory import beats_per_clock
+from ..hw.spec.accelerator import DEFAULT_CLOCK
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -14,8 +16,10 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def default_top(preset: str | None) -> Literal["engine", "accelerator"]:
-    return "engine" if preset is None else "accelerator"
+def default_top(
+    preset: str | None, fuse: bool = False, memory_rate: float | None = None
+) -> Literal["engine", "accelerator"]:
+    return "engine" if preset is None and memory_rate is None and not fuse else "accelerator"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,12 +35,24 @@ class Settings:
     waves: Path | None = None
     stall: float = 0.0
     timeout: float = DEFAULT_TIMEOUT
+    fuse: bool = False
+    memory_rate: float | None = None
+    clock: float = DEFAULT_CLOCK
+
+    @property
+    def beats_per_clock(self) -> float | None:
+        return beats_per_clock(self.memory_rate, self.clock)
 
     def __post_init__(self) -> None:
         if self.top not in ("engine", "accelerator"):
             raise Macc9Error(f"top: expected engine or accelerator, found {self.top!r}")
         if self.preset is not None and self.pes is not None:
             raise Macc9Error(f"expected a preset or a number of PEs, found both: {self.preset} has its own")
+        if (self.beats_per_clock or self.fuse) and self.top == "engine":
+            raise Macc9Error(
+                "the bare engine runs one layer at a time and has no memory, so --fuse and --memory-rate "
+                "cannot be used with --top engine"
+            )
         if self.jobs < 1:
             raise Macc9Error(f"jobs: expected at least 1, found {self.jobs}")
         if not 0 <= self.stall <= 0.9:

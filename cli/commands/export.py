@@ -10,7 +10,7 @@ import click
 from ..dump_options import dump_options
 from ..help_groups import GroupedCommand, group
 from ..model_choice import ModelChoice
-from ..options import input_option, json_option, model_options, pes_option, preset_option
+from ..options import fuse_option, input_option, json_option, model_options, pes_option, preset_option
 from ..output import print_json, print_table, progress, say
 from ..paths import OUTPUT
 
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     "The accelerator's image",
     preset_option,
     pes_option,
+    fuse_option,
 )
 @json_option
 def command(
@@ -66,6 +67,7 @@ def command(
     weight_pack: int | None,
     preset: str | None,
     pes: int | None,
+    fuse: bool,
     as_json: bool,
 ) -> None:
     """Write weights and test vectors for your own design.
@@ -95,7 +97,7 @@ def command(
     names = [name.strip().lower() for item in forms for name in item.split(",")]
     layout = Layout.parse(weight_layout) if weight_layout else None
     network, inputs = model.for_preset(preset).load(input_paths)
-    program = _compile(network, preset, pes)
+    program = _compile(network, preset, pes, fuse)
     with progress("Exporting") as update:
         done = export_vectors(
             network,
@@ -132,15 +134,15 @@ def _describe(model: ModelChoice, input_paths: tuple[Path, ...], output: Path, a
         click.echo(f"Wrote {', '.join(map(str, files))}. Give {output} as the MODEL of any command.")
 
 
-def _compile(network: Network, preset: str | None, pes: int | None) -> Program | None:
+def _compile(network: Network, preset: str | None, pes: int | None, fuse: bool) -> Program | None:
     """A network that the accelerator cannot run is an error only if a build was asked for."""
     from ...golden import Macc9Error
     from ...hw.compiler import choose_accelerator, compile_network
 
     try:
-        return compile_network(network, choose_accelerator(network, preset, pes))
+        return compile_network(network, choose_accelerator(network, preset, pes, fuse=fuse), fuse=fuse)
     except Macc9Error as error:
-        if preset or pes:
+        if preset or pes or fuse:
             raise
         say(f"No accelerator image: {error}")
         return None

@@ -10,12 +10,21 @@ import click
 from ...golden.errors import brief_names
 from ..help_groups import GroupedCommand
 from ..model_choice import ModelChoice
-from ..options import json_option, model_options, pes_option, plot_option, preset_option
+from ..options import (
+    clock_option,
+    fuse_option,
+    json_option,
+    memory_rate_option,
+    model_options,
+    pes_option,
+    plot_option,
+    preset_option,
+)
 from ..output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from ...golden.network import Layer, Network, Tensor
-    from ...hw.compiler import Placement
+    from ...hw.compiler import Placement, Prediction
     from ...hw.spec import EngineConfig
 
 
@@ -49,23 +58,30 @@ def _runs_on(placement: Placement) -> tuple[str, str]:
     return "rtl" if placement.in_rtl else "host", placement.reason + host_part
 
 
-def _print_prediction(network: Network, preset: str, plot: Path | None, as_json: bool) -> None:
-    from ...hw.compiler import choose_accelerator, predict
-    from ...hw.spec import find_preset
-
-    chosen = find_preset(preset)
-    prediction = predict(network, choose_accelerator(network, preset))
+def _print_prediction(
+    network: Network,
+    prediction: Prediction,
+    name: str,
+    clock: float,
+    memory_rate: float | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
     if plot:
         from ...hw.compiler.chart import draw_utilization
 
         draw_utilization(
-            network, prediction.layer_cycles, prediction.utilization(), f"{preset}, predicted", plot
+            network, prediction.layer_cycles, prediction.utilization(), f"{name}, predicted", plot
         )
         say(f"Drew {plot}.")
     totals = prediction.to_json()
-    rate = chosen.megahertz * 1e6 / prediction.cycles if prediction.cycles else 0
+    rate = clock * 1e6 / prediction.cycles if prediction.cycles else 0
     if as_json:
-        print_json({**totals, "assumed_megahertz": chosen.megahertz, "frames_per_second": rate})
+        assumed = {
+            "assumed_megahertz": int(clock) if clock.is_integer() else clock,
+            "memory_rate": memory_rate,
+        }
+        print_json({**totals, **assumed, "frames_per_second": rate})
         return
     print_table(
         (">layer", "type", ">MACs", ">cycles", ">busy", ">read kB", ">written kB", "runs on"),
@@ -82,11 +98,12 @@ def _print_prediction(network: Network, preset: str, plot: Path | None, as_json:
             for cost in prediction.layers
         ),
     )
+    memory = f" and {memory_rate:g} MB/s" if memory_rate else ""
     click.echo(
-        f"\nPredicted for {preset}, {chosen.config.describe()}: {prediction.cycles:,} cycles an image, "
+        f"\nPredicted for {name}, {prediction.config.describe()}: {prediction.cycles:,} cycles an image, "
         f"{prediction.utilization():.1%} utilisation, {totals['read_bytes'] / 1e6:,.1f} MB read, "
         f"{totals['written_bytes'] / 1e6:,.1f} MB written.\n"
-        f"At an assumed {chosen.megahertz} MHz that is {rate:.1f} frames a second, without the host's layers."
+        f"At an assumed {clock:g} MHz{memory} that is {rate:.1f} frames a second, without the host's layers."
     )
 
 
@@ -134,27 +151,39 @@ def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[
 @model_options()
 @preset_option
 @pes_option
+@fuse_option
+@memory_rate_option
+@clock_option
 @plot_option
 @json_option
 def command(
-    model: ModelChoice, preset: str | None, pes: int | None, plot: Path | None, as_json: bool
+    model: ModelChoice,
+    preset: str | None,
+    pes: int | None,
+    fuse: bool,
+    memory_rate: float | None,
+    clock: float,
+    plot: Path | None,
+    as_json: bool,
 ) -> None:
     """Print the layer table, and where each layer will run. It needs no weights.
 
-    With --preset, it predicts that accelerator's cycles and memory traffic for each layer.
+    With --preset, --fuse or --memory-rate, it predicts the accelerator's cycles and traffic for each layer.
 
     \b
     Examples:
       macc9 info net.cfg
-      macc9 info net.tflite --preset ecp5-85f
+      macc9 info net.tflite --preset ecp5-85f --fuse --memory-rate 600 --clock 75
     """
     network = model.for_preset(preset).outline()
-    if preset is not None:
-        if pes is not None:
-            raise click.UsageError(
-                f"The preset {preset} has a fixed number of PEs. Leave out --pes or --preset"
-            )
-        _print_prediction(network, preset, plot, as_json)
+    if preset is not None and pes is not None:
+        raise click.UsageError(f"The preset {preset} has a fixed number of PEs. Leave out --pes or --preset")
+    if preset is not None or fuse or memory_rate is not None:
+        from ...hw.compiler import choose_accelerator, predict
+
+        config = choose_accelerator(network, preset, pes, fuse=fuse)
+        prediction = predict(network, config, fuse=fuse, memory_rate=memory_rate, clock=clock)
+        _print_prediction(network, prediction, preset or "the accelerator", clock, memory_rate, plot, as_json)
         return
     if plot:
         raise click.UsageError("--plot draws the prediction for a preset. Add --preset NAME")

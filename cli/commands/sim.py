@@ -12,9 +12,12 @@ from ..dump_options import dump_options
 from ..help_groups import REPORTS, GroupedCommand, group
 from ..model_choice import ModelChoice
 from ..options import (
+    clock_option,
     codes_option,
+    fuse_option,
     input_option,
     json_option,
+    memory_rate_option,
     model_options,
     pes_option,
     plot_option,
@@ -43,10 +46,13 @@ if TYPE_CHECKING:
     click.option(
         "--top",
         type=click.Choice(("engine", "accelerator")),
-        help="The hardware to run.  [default: engine; with a preset, accelerator]",
+        help="The hardware to run.  [default: engine; with a preset or --fuse, accelerator]",
     ),
     preset_option,
     pes_option,
+    fuse_option,
+    memory_rate_option,
+    clock_option,
 )
 @click.option("--layers", metavar="LIST", help="Simulate only these layers, such as 0,2,4-8.")
 @group(
@@ -133,7 +139,7 @@ def command(
     from ...sim.settings import Settings, default_top, usable_cores
     from .. import regression, simulation
 
-    choices["top"] = top or default_top(choices["preset"])
+    choices["top"] = top or default_top(choices["preset"], choices["fuse"], choices["memory_rate"])
     model = model.for_preset(choices["preset"])
     settings = Settings(jobs=jobs or usable_cores(), **choices)
     if input_paths[0].is_dir():

@@ -1,7 +1,7 @@
 """What a match is worth: how exact it is, what it leaves out, and when it is too little for a pass."""
 
 import shlex
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +29,11 @@ def with_skipped_layers(result: Result, network: Network) -> Result:
     compared = {row.name for row in result.rows}
     skipped = tuple(layer.label for layer in network.layers if layer.name not in compared)
     return replace(result, network_layers=len(network.layers), skipped_layers=skipped)
+
+
+def with_fused_layers(result: Result, fused: Mapping[Layer, Layer]) -> Result:
+    """``fused`` maps each layer that was computed but not written to the one that was written instead."""
+    return replace(result, fused_layers={one.label: last.label for one, last in fused.items()})
 
 
 def gaps(network: Network, names: Collection[str]) -> list[Layer]:

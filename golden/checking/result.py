@@ -1,5 +1,6 @@
 """What a comparison found: a row for each layer, and the verdict."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -143,6 +144,7 @@ class Result:
     ``trace`` follows one value through its layer. ``skipped_layers`` were not compared, ``unread`` are files
     and arrays that were not used, and ``unpaired`` are arrays with nothing to compare them with.
     ``dialects`` are other runtimes, whose arithmetic fits the dump better than the model's own does.
+    ``fused_layers`` maps each skipped layer that the hardware never wrote to the one that it wrote instead.
     """
 
     rows: tuple[Row, ...]
@@ -156,6 +158,7 @@ class Result:
     unread: tuple[str, ...] = ()
     unpaired: tuple[str, ...] = ()
     dialects: tuple[str, ...] = ()
+    fused_layers: Mapping[Label, Label] = field(default_factory=dict)
 
     @property
     def match(self) -> bool:
@@ -199,8 +202,10 @@ class Result:
 
     def scope(self) -> list[str]:
         """A sentence for each kind of thing that the verdict does not cover."""
+        unseen = [label for label in self.skipped_layers if label not in self.fused_layers]
         parts = {
-            "Not compared": self.skipped_layers and format_layers(self.skipped_layers),
+            "Checked only through a fused result": self.fused_layers and format_layers([*self.fused_layers]),
+            "Not compared": unseen and format_layers(unseen),
             "Not read": some_of(self.unread),
             "Not paired": some_of(self.unpaired),
         }
@@ -233,7 +238,9 @@ class Result:
             return start
         if row.cause == "rounding":
             return f"{start} They differ by rounding, from layer {row.layer} on."
-        return f"{start} The first fault shows in layer {row.layer}: {row.finding}."
+        group = [label for label, last in self.fused_layers.items() if last == row.layer]
+        place = f"the fused {format_layers([*group, row.layer])}" if group else f"layer {row.layer}"
+        return f"{start} The first fault shows in {place}: {row.finding}."
 
     def __str__(self) -> str:
         return "\n".join([self.verdict(), *(line for row in self.headline_rows for line in row.sentences())])
@@ -250,6 +257,9 @@ class Result:
                 "unread": list(self.unread),
                 "unpaired": list(self.unpaired),
             },
+            "fused_layers": [
+                {"layer": one, "checked_through": last} for one, last in self.fused_layers.items()
+            ],
             "diagnosis": [line for row in self.headline_rows for line in row.sentences()],
             "first_mismatch": self.first_mismatch and self.first_mismatch.to_json(),
             "first_fault": self.first_fault and self.first_fault.to_json(),

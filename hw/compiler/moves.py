@@ -21,7 +21,7 @@ from .reasons import IN_FLOAT, wrapped_reason
 from .rescaling import Declined, Rescaling, effective_steps
 from .task import float_activation
 
-__all__ = ["MOVER_ACTIONS", "Move", "Moves", "plan_moves", "planes"]
+__all__ = ["MOVER_ACTIONS", "Move", "Moves", "only_moves", "plan_moves", "planes"]
 
 MOVER_ACTIONS = (Action.CONCATENATE, Action.COPY, Action.UPSAMPLE, Action.ADD)
 _OTHER_SUM = "its gains, activation or format are not this core's"
@@ -33,7 +33,11 @@ def planes(shape: Shape) -> Shape:
 
 
 class Move(NamedTuple):
-    """A job of the mover. ``a`` counts from the layer's input number ``source``, ``b`` from its second."""
+    """A job of the mover. ``a`` counts from the layer's input number ``source``, ``b`` from its last.
+
+    A ``table`` is stored with the weights, and ``b`` then counts from it. The unit takes ``clocks``, where
+    that is more than its streams take.
+    """
 
     kind: Kind
     command: int
@@ -41,6 +45,8 @@ class Move(NamedTuple):
     a: Transfer
     b: Transfer
     output: Transfer
+    clocks: int = 0
+    table: bytes = b""
 
 
 class Moves(NamedTuple):
@@ -74,16 +80,20 @@ def plan_moves(network: Network, layer: Layer, config: AcceleratorConfig) -> Mov
             _integer_sum(stepped, engine) if stepped else _float_sum(cast(Shortcut, operation), engine)
         )
         method = "added a beat a clock" if kind is Kind.ADD else "added and activated a value a clock"
-        return Moves(method, (Move(kind, pack(mover_layout(config), fields), 0, whole, whole, whole),))
+        clocks = 0 if kind is Kind.ADD else size * (engine.beat_values + 1)
+        return Moves(
+            method, (Move(kind, pack(mover_layout(config), fields), 0, whole, whole, whole, clocks),)
+        )
     if operation.action is Action.UPSAMPLE:
         command = pack(
-            mover_layout(config), _upsampling(cast(Upsample, _only_moves(operation)), tensors[1].shape)
+            mover_layout(config), _upsampling(cast(Upsample, only_moves(operation)), tensors[1].shape)
         )
+        clocks = sizes[0] * (engine.beat_values + 1) + math.prod(layer.shape[1:]) + size
         return Moves(
             "repeated a value a clock",
-            (Move(Kind.UPSAMPLE, command, 0, Transfer(0, sizes[0]), NOTHING, whole),),
+            (Move(Kind.UPSAMPLE, command, 0, Transfer(0, sizes[0]), NOTHING, whole, clocks),),
         )
-    inner = _only_moves(operation)
+    inner = only_moves(operation)
     return _copies(cast(Route, inner) if operation.action is Action.CONCATENATE else Route(), size, sizes)
 
 
@@ -94,7 +104,7 @@ def _fits_memory(tensor: Tensor, engine: EngineConfig) -> bool:
     return isinstance(encoding, Encoding) and signed_bits(*encoding.format.limits) <= engine.value_bits
 
 
-def _only_moves(operation: Operation) -> Operation:
+def only_moves(operation: Operation) -> Operation:
     inner = without_input_steps(operation)
     if stepped := as_stepped(operation):
         limits = [end for format in stepped.input_formats for end in format.limits]

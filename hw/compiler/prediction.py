@@ -1,27 +1,19 @@
 """Cycles and memory traffic of each layer, from shapes alone."""
 
-import math
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 from ...golden.network import Layer, Network
-from ..spec.accelerator import BEAT_BYTES, AcceleratorConfig
-from ..spec.descriptor import Kind, descriptor_words
+from ..spec.accelerator import BEAT_BYTES, DEFAULT_CLOCK, AcceleratorConfig
+from ..spec.descriptor import descriptor_words
+from .image import Program, lay_out
 from .lowering import Placement
-from .moves import Move
-from .schedule import LayerPlan, place_on_core
-from .timing import predict_cycles
+from .memory import beats_per_clock
+from .schedule import LayerPlan
+from .timeline import finishing_times
 
-__all__ = ["MEMORY_LATENCY", "LayerCost", "Prediction", "predict", "step_cost"]
-
-MEMORY_LATENCY = 30
-"""Clocks from a read address to its first beat, and from a write's last beat to its response."""
-
-# Clocks from a barrier to the first beat, plus from the last beat to the next barrier, besides latency.
-LAYER_OVERHEAD = 50
-DESCRIPTOR_OVERHEAD = 5
-# On a shared bus, up to so many beats of weights and descriptors are fetched ahead of a layer's first input.
-HEAD_START = 112
+__all__ = ["LayerCost", "Prediction", "predict", "predict_program"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +26,7 @@ class LayerCost:
     cycles: int
     read_bytes: int
     written_bytes: int
+    fused_into: Layer | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +57,7 @@ class Prediction:
                 "utilization": self.utilization(cost),
                 "read_bytes": cost.read_bytes,
                 "written_bytes": cost.written_bytes,
+                "fused_into": cost.fused_into and cost.fused_into.label,
             }
             for cost in self.layers
         ]
@@ -77,36 +71,42 @@ class Prediction:
         }
 
 
-def predict(network: Network, config: AcceleratorConfig) -> Prediction:
-    """What one image costs. The network is in the core's format, and needs no weights."""
+def predict(
+    network: Network,
+    config: AcceleratorConfig,
+    *,
+    fuse: bool = False,
+    memory_rate: float | None = None,
+    clock: float = DEFAULT_CLOCK,
+) -> Prediction:
+    """What one image costs. The network is in the core's format, and needs no weights.
+
+    ``memory_rate`` is the MB/s that reads and writes share, when the core runs at ``clock`` MHz. Without it,
+    each bus moves a beat a clock each way.
+    """
+    rate = beats_per_clock(memory_rate, clock)
+    return predict_program(lay_out(network, config, None, fuse), rate)
+
+
+def predict_program(program: Program, rate: float | None = None) -> Prediction:
+    """``rate`` is in beats a clock. A layer ends when its last output is in memory, and the next begins."""
+    cycles: dict[LayerPlan, int] = {}
+    for run in program.runs:
+        times = [0, *map(round, finishing_times(run, program.config, rate))]
+        ends = [times[count] for count in accumulate((len(step.work) for step in run.steps), initial=0)]
+        cycles |= {step: last - first for step, (first, last) in zip(run.steps, pairwise(ends), strict=True)}
     return Prediction(
-        config, tuple(step_cost(network, step, config) for step in place_on_core(network, config))
+        program.config, tuple(_cost(program, step, cycles.get(step, 0)) for step in program.steps)
     )
 
 
-def step_cost(network: Network, step: LayerPlan, config: AcceleratorConfig) -> LayerCost:
-    layer, words = step.layer, descriptor_words(config)
-    inputs = sum(job.input.total for job in step.jobs) + sum(move.a.total for move in step.moves)
-    weights = sum(job.weights.total for job in step.jobs) + sum(move.b.total for move in step.moves)
-    written = sum(job.output.total for job in step.jobs) + sum(move.output.total for move in step.moves)
-    program = words * (len(step.jobs) + len(step.moves))
-    overhead = LAYER_OVERHEAD + 2 * MEMORY_LATENCY
-
-    cycles = sum(_move_cycles(move, layer, config) + overhead for move in step.moves)
-    if step.jobs:
-        reading = inputs + weights + program if config.buses == 1 else max(inputs, weights + program)
-        sequencing = len(step.jobs) * (words + DESCRIPTOR_OVERHEAD)
-        head_start = min(weights + program - words, HEAD_START) if config.buses == 1 else 0
-        cycles = max(head_start + predict_cycles(step.jobs, config.engine), reading, sequencing) + overhead
+def _cost(program: Program, step: LayerPlan, cycles: int) -> LayerCost:
+    network, layer = program.network, step.layer
+    read = descriptor_words(program.config) * len(step.work)
+    read += sum(job.input.total + job.weights.total for job in step.jobs)
+    read += sum(move.a.total + move.b.total for move in step.moves)
+    written = sum(each.output.total for each in step.work)
     macs = network.macs(layer) // max(1, network.input_shapes(layer)[0][0]) if layer.inputs else 0
-    read = inputs + weights + program
-    return LayerCost(layer, step.placement, macs, cycles, BEAT_BYTES * read, BEAT_BYTES * written)
-
-
-def _move_cycles(move: Move, layer: Layer, config: AcceleratorConfig) -> int:
-    if move.kind is Kind.UPSAMPLE:
-        values_in = move.a.total * config.engine.beat_values
-        return values_in + move.a.total + math.prod(layer.shape[1:]) + move.output.total
-    if move.kind is Kind.ADD_ACTIVATE:
-        return move.output.total * (config.engine.beat_values + 1)
-    return move.a.total + move.b.total if config.buses == 1 else move.a.total
+    return LayerCost(
+        layer, step.placement, macs, cycles, BEAT_BYTES * read, BEAT_BYTES * written, step.fused_into
+    )

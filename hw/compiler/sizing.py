@@ -21,6 +21,7 @@ from ...golden.network import Action, Layer, Network, Shape
 from ..spec.accelerator import BEAT_BYTES, AcceleratorConfig, find_preset
 from ..spec.engine import MAX_BUFFER, EngineConfig
 from .builds import stated_formats, steps_left, suitable_formats
+from .fusing import pooled_convolutions
 from .lowering import chain_of, place, pooled_format
 from .matching import Chain
 
@@ -126,9 +127,18 @@ def _runs_every_convolution(network: Network, engine: EngineConfig) -> bool:
 
 
 def choose_accelerator(
-    network: Network, preset: str | None = None, pes: int | None = None
+    network: Network, preset: str | None = None, pes: int | None = None, *, fuse: bool = False
 ) -> AcceleratorConfig:
-    """The ``preset``, or the default in the network's format, with longer lines if a layer needs them."""
+    """The ``preset``, or the default in the network's format, with longer lines if a layer needs them.
+
+    With ``fuse`` it can pool on the way out, if the network has such a pool.
+    """
+    config = _sized_accelerator(network, preset, pes)
+    output_pool = fuse and config.engine.beat_values > 1 and any(pooled_convolutions(network))
+    return replace(config, engine=replace(config.engine, output_pool=output_pool))
+
+
+def _sized_accelerator(network: Network, preset: str | None, pes: int | None) -> AcceleratorConfig:
     arithmetic = choose_config(network).arithmetic
     if preset is not None:
         config = find_preset(preset).config

@@ -35,13 +35,18 @@ class Job(NamedTuple):
     keeps: bool
 
 
+def array_latency(config: EngineConfig) -> int:
+    """Clocks from a job's last window to its last result."""
+    return config.min_pass_cycles + 6 if config.is_float else FIXED_PIPELINE
+
+
 def predict_cycles(jobs: Sequence[Job], config: EngineConfig) -> int:
     """Clocks from the first command to the last output beat, if no stream ever stalls.
 
     Loading, computing and draining each take the jobs in turn, and wait for one another as the
     double buffers between them demand.
     """
-    pipeline = config.min_pass_cycles + 6 if config.is_float else FIXED_PIPELINE
+    pipeline = array_latency(config)
     pass_beats = config.pass_beats
     loaded = half_free = computed = drained = drained_before = 0
     weights_ready = pass_beats + WEIGHT_SWAP

@@ -17,9 +17,15 @@ __all__ = [
     "find_preset",
 ]
 
+DEFAULT_CLOCK = 100
+"""MHz."""
 BEAT_BYTES = 8
 MAX_BURST = 16
 """Beats. The limit of AXI3 too, so the ports of a Zynq-7000 need not split a burst."""
+READ_AHEAD = 128
+"""Beats that a reader may have asked for and not yet passed on. They hide as many clocks of latency."""
+QUEUED_BEATS = 128
+"""Beats that wait in the writer."""
 MAX_UPSAMPLE_WIDTH = 1024
 MAX_UPSAMPLE_STRIDE = 16
 
@@ -67,8 +73,8 @@ _ECP5 = EngineConfig(_INT8, pes=16, line=4096, finishers=4, finisher_dsps=0)
 _ZYNQ = EngineConfig(_INT8, pes=48, lanes=3, line=4096, finishers=8, finisher_dsps=2, paired=True)
 
 PRESETS = {
-    "ecp5-85f": Preset(AcceleratorConfig(_ECP5), megahertz=100),
-    "zynq-7020": Preset(AcceleratorConfig(_ZYNQ, buses=2), megahertz=100),
+    "ecp5-85f": Preset(AcceleratorConfig(_ECP5), megahertz=DEFAULT_CLOCK),
+    "zynq-7020": Preset(AcceleratorConfig(_ZYNQ, buses=2), megahertz=DEFAULT_CLOCK),
 }
 
 

@@ -14,7 +14,8 @@ __all__ = ["NOTHING", "Descriptor", "Kind", "descriptor_words", "mover_layout"]
 
 ADDRESS_BITS = 28
 """Of every field of a transfer. They count beats, so an image holds less than 2 GiB."""
-HEADER = data.StructLayout({"kind": 8, "barrier": 8, "layer": 16, "signature": 32})
+HEADER = data.StructLayout({"kind": 8, "barrier": 1, "slack": 7, "layer": 16, "signature": 32})
+MAX_SLACK = (1 << HEADER["slack"].width) - 1
 STORED_TRANSFER = data.FlexibleLayout(
     128, {name: data.Field(ADDRESS_BITS, 32 * place) for place, name in enumerate(Transfer._fields)}
 )
@@ -63,7 +64,8 @@ def _words(number: int, count: int) -> list[int]:
 class Descriptor:
     """One job: a command, and the transfers of its three streams, in beats from the image's start.
 
-    With ``barrier`` the job starts only when everything before it is in memory.
+    With ``barrier`` the job starts only when everything before it is in memory, but for the
+    latest ``slack`` jobs. A core that ignores ``slack`` gives the same results.
     """
 
     kind: int
@@ -73,9 +75,10 @@ class Descriptor:
     input: Transfer
     weights: Transfer
     output: Transfer
+    slack: int = 0
 
     def encode(self, config: AcceleratorConfig) -> bytes:
-        header = {"kind": self.kind, "barrier": self.barrier, "layer": self.layer}
+        header = {"kind": self.kind, "barrier": self.barrier, "slack": self.slack, "layer": self.layer}
         words = [pack(HEADER, header | {"signature": config.signature})]
         for transfer in (self.input, self.weights, self.output):
             words += _words(pack(STORED_TRANSFER, transfer._asdict()), TRANSFER_WORDS)

@@ -17,6 +17,8 @@ MAX_BUFFER = 1 << 16
 # Clocks that the state machines take to prepare the taps of a pass, and to change to its weights.
 TAP_WALK = 12
 WEIGHT_SWAP = 6
+# Up to two jobs are loading, one is computing and two are leaving.
+QUEUED_JOBS = 5
 
 
 def require_adder_tree(arithmetic: Arithmetic) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 
 from ...golden.files import StrPath
-from ...hw.compiler.prediction import MEMORY_LATENCY
+from ...hw.compiler.memory import MEMORY_LATENCY
 from ...hw.spec import AcceleratorConfig
 from ...hw.spec.accelerator import BEAT_BYTES
 from ...hw.spec.registers import Control, ErrorCode, Register
@@ -23,15 +23,18 @@ __all__ = ["MODULE", "Bench", "Outcome", "accelerator_verilog", "build_accelerat
 MODULE = "macc9_accelerator"
 # Verilator gives up on a step of time after 100 delta cycles.
 EDGES_PER_STEP = 64
+RATE_UNIT = 1 << 16
+MOST_BEATS = 3
+"""In one clock: two buses read, and one writes."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The registers after a run, and the cycle of the run at which each layer but the first began."""
+    """The registers after a run, and for each mark, the cycle at which so many beats were in memory."""
 
     interrupted: bool
     registers: dict[Register, int]
-    layer_starts: dict[int, int]
+    times: dict[int, int]
 
     @property
     def error(self) -> ErrorCode:
@@ -51,6 +54,8 @@ class Bench:
         settings: Mapping[Register, int],
         *,
         limit: int,
+        marks: Collection[int] = (),
+        rate: float | None = None,
         stall: float = 0.0,
         seed: int = 1,
         timeout: float | None = None,
@@ -59,8 +64,9 @@ class Bench:
     ) -> Outcome:
         """Write ``settings``, start, and wait at most ``limit`` clocks. ``memory`` changes in place.
 
-        Each AXI channel pauses for the share ``stall`` of all clocks. A burst that is illegal, or
-        outside its part of the memory, raises `SimulationError`.
+        ``marks`` are counts of written beats, whose times are noted. The memory moves at most ``rate`` beats
+        a clock, and each AXI channel pauses for the share ``stall`` of all clocks. A burst that is illegal,
+        or outside its part of the memory, raises `SimulationError`.
         """
         writable = settings[Register.WRITABLE]
         plusargs = {
@@ -68,6 +74,7 @@ class Bench:
             "beats": len(memory) // BEAT_BYTES,
             "writable": writable // BEAT_BYTES,
             "stall": round(256 * stall),
+            "rate": round(RATE_UNIT * min(rate or 0, MOST_BEATS)),
             "seed": seed % 2**31,
         }
         writes = {**settings, Register.IRQ_ENABLE: 1, Register.CONTROL: Control.START}
@@ -82,6 +89,7 @@ class Bench:
             folder = Path(scratch)
             np.frombuffer(memory, "<u8").byteswap().tofile(folder / "before.bin")
             (folder / "request.json").write_text(json.dumps(request))
+            (folder / "marks.txt").write_text("".join(f"{mark}\n" for mark in sorted({*marks} - {0})))
             self.build.run(
                 f"{testcases.__name__}.accelerator",
                 folder=folder,
@@ -94,10 +102,10 @@ class Bench:
             )
             memory[writable:] = (folder / "after.bin").read_bytes()
             reply = json.loads((folder / "reply.json").read_text())
-            events = dict(line.split() for line in (folder / "layers.txt").read_text().splitlines())
+            events = dict(line.split() for line in (folder / "times.txt").read_text().splitlines())
         start = int(events.pop("start"))
-        layer_starts = {int(layer): int(cycle) - start for layer, cycle in events.items() if layer != "0"}
-        return Outcome(reply["interrupt"], dict(zip(Register, reply["read"], strict=True)), layer_starts)
+        times = {0: 0} | {int(mark): int(cycle) - start for mark, cycle in events.items()}
+        return Outcome(reply["interrupt"], dict(zip(Register, reply["read"], strict=True)), times)
 
 
 def accelerator_verilog(config: AcceleratorConfig) -> str:

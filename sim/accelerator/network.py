@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from ...golden.network import Array, Inputs
 from ...golden.network.running import encode_inputs, forward
 from ...hw.compiler import Placement, Program
 from ...hw.compiler.image import Run
-from ...hw.compiler.prediction import step_cost
+from ...hw.compiler.prediction import predict_program
 from ...hw.compiler.schedule import LayerPlan
 from ...hw.spec.registers import Register
 from ..toolchain import SimulationError
@@ -31,7 +31,8 @@ MARGIN = 1 << 21
 class NetworkRun:
     """By layer name: where each ran, and for those of the core their outputs (codes) and cycles.
 
-    ``cycles`` is the core's own count from start to interrupt, over all runs and images.
+    A layer that is fused into another has no outputs. ``cycles`` is the core's own count from start to
+    interrupt, over all runs and images.
     """
 
     placements: dict[str, Placement]
@@ -47,6 +48,7 @@ def run_program(
     inputs: Inputs,
     *,
     base: int = DEFAULT_BASE,
+    rate: float | None = None,
     stall: float = 0.0,
     seed: int = 1,
     timeout: float | None = None,
@@ -55,17 +57,16 @@ def run_program(
 ) -> NetworkRun:
     """Every layer takes what the one before it really gave, whether the core or the host ran it.
 
-    ``on_progress`` gets cycles done, cycles predicted and a note. With several runs or images, each
-    has its own trace, numbered beside ``waves``.
+    ``rate`` is the memory's, in beats a clock. ``on_progress`` gets cycles done, cycles predicted and a
+    note. With several runs or images, each has its own trace, numbered beside ``waves``.
     """
     network = program.network
     values = encode_inputs(network, inputs)
     batch = len(values[network.inputs[0].name])
     memory = program.image() + UNWRITTEN * (program.size - program.writable)
-    on_core = [step for run in program.runs for step in run.steps]
-    costs = {step: step_cost(network, step, program.config) for step in on_core}
+    costs = {cost.layer: cost for cost in predict_program(program, rate).layers if cost.placement.in_rtl}
     total = batch * sum(cost.cycles for cost in costs.values())
-    layer_cycles = {step.layer.name: 0 for step in on_core}
+    layer_cycles = {layer.name: 0 for layer in costs}
     started = 0
 
     def value(name: str) -> Array:
@@ -80,7 +81,7 @@ def run_program(
         nonlocal started
         for name in run.reads:
             program.store(memory, name, value(name)[image])
-        ends = np.cumsum([costs[step].cycles for step in run.steps])
+        ends = np.cumsum([costs[step.layer].cycles for step in run.steps])
         before = sum(layer_cycles.values())
 
         def report(cycles: int) -> None:
@@ -88,11 +89,14 @@ def run_program(
                 step = run.steps[np.searchsorted(ends[:-1], cycles)]
                 on_progress(min(before + cycles, total), total, f"layer {step.layer.label}")
 
+        marks = list(accumulate(sum(each.output.total for each in step.work) for step in run.steps))
         several = batch * len(program.runs) > 1
         outcome = bench.run(
             memory,
             program.registers(run, base),
             limit=round(SLOWEST * ends[-1] / (1 - stall)) + MARGIN,
+            marks=marks,
+            rate=rate,
             stall=stall,
             seed=seed,
             timeout=timeout,
@@ -101,32 +105,31 @@ def run_program(
         )
         started += 1
         _require_success(outcome, program, run)
-        busy = [step.layer for step in run.steps if step.within is None]
-        edges = [
-            0,
-            *(outcome.layer_starts[layer.index] for layer in busy[1:]),
-            outcome.registers[Register.CYCLES],
-        ]
-        for layer, (first, last) in zip(busy, pairwise(edges), strict=True):
-            layer_cycles[layer.name] += last - first
-        return [program.load(memory, step.layer.name) for step in run.steps]
+        times = outcome.times | {marks[-1]: outcome.registers[Register.CYCLES]}
+        for step, (first, last) in zip(run.steps, pairwise([0, *marks]), strict=True):
+            layer_cycles[step.layer.name] += times[last] - times[first]
+        return [program.load(memory, step.layer.name) for step in _written(run)]
 
     with np.errstate(all="ignore"):
         for run in program.runs:
             by_image = [run_once(run, image) for image in range(batch)]
-            for step, *images in zip(run.steps, *by_image, strict=True):
+            for step, *images in zip(_written(run), *by_image, strict=True):
                 values[step.layer.name] = _finish(step, np.stack(images))
 
     cycles = sum(layer_cycles.values())
     return NetworkRun(
         placements={step.layer.name: step.placement for step in program.steps},
-        outputs={layer.name: values[layer.name] for layer in network.layers if layer.name in layer_cycles},
+        outputs={layer.name: values[layer.name] for layer in costs if layer not in program.fused_layers},
         layer_cycles=layer_cycles,
         cycles=cycles,
         utilization=batch
         * sum(cost.macs for cost in costs.values())
         / (program.config.engine.multipliers * cycles),
     )
+
+
+def _written(run: Run) -> list[LayerPlan]:
+    return [step for step in run.steps if not step.fused_into]
 
 
 def _require_success(outcome: Outcome, program: Program, run: Run) -> None:

@@ -46,7 +46,7 @@ FAULTS = [
     Fault("no WLAST", "writing", "Cat(queue.o.payload, {ends_burst})", "0", "two_frames"),
     Fault("responses not awaited", "writing", "quiet = ~start & {(outstanding == 0)}", "1", "slow_writes"),
     Fault("a stall loses a beat", "buffers", "with m.If({overfull}):", "0", "stalls_on_every_channel"),
-    Fault("barrier ignored", "sequencer", "{header.barrier[0]}", "0", "two_frames"),
+    Fault("barrier ignored", "sequencer", "{~header.barrier}", "1", "two_frames"),
     Fault("half a checksum", "sequencer", "{checksum.any()}", "checksum[:32].any()", "damaged_descriptors"),
     Fault("build not checked", "sequencer", "{header.signature != self._config.signature}", "0",
           "foreign_descriptors"),

@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +29,7 @@ TWO_BUSES = AcceleratorConfig(
     EngineConfig(INT8, pes=4, lanes=2, tile=64, line=256, finishers=2, finisher_dsps=1, paired=True), buses=2
 )
 FLOAT = AcceleratorConfig(EngineConfig(pes=1, tile=64, line=256))
+FUSING = AcceleratorConfig(replace(ONE_BUS.engine, pes=4, output_pool=True, ways=2, keeps_input=True))
 
 EVERY_UNIT = """
 [conv] filters=4 size=3 pad=1 activation=leaky batch_normalize=1
@@ -39,6 +41,22 @@ EVERY_UNIT = """
 [route] layers=-1,0
 [route] layers=-1 groups=2 group_id=1
 [conv] filters=2 size=3 stride=2 pad=1 activation=relu
+"""
+# Layers 0 and 8 go into their pools. Layer 10 does not, since a route reads it too.
+GROUPS = """
+[conv] filters=5 size=3 pad=1 activation=leaky batch_normalize=1
+[maxpool] size=2 stride=2
+[conv] filters=4 size=3 pad=1 activation=leaky
+[route] layers=-1 groups=2 group_id=1
+[conv] filters=3 size=3 pad=1 activation=leaky
+[conv] filters=2 size=1 activation=leaky
+[route] layers=-1,-2
+[route] layers=2,6,4
+[conv] filters=6 size=1 activation=linear
+[maxpool] size=2 stride=2 padding=0
+[conv] filters=4 size=3 pad=1 activation=relu
+[maxpool] size=2 stride=2 padding=0
+[route] layers=-2
 """
 
 
@@ -57,11 +75,12 @@ def small_network(layers=EVERY_UNIT, shape=(2, 10, 14), format="int8"):
     return (network if format == "float32" else quantize(network, Settings(format=format), [x])), x
 
 
-def check(bench, network, x, **options):
+def check(bench, network, x, *, fuse=False, **options):
     """Run ``network`` from memory, and hold every layer of the core to the golden model's bits."""
-    run = run_program(bench, compile_network(network, bench.config), x, timeout=300, **options)
+    program = compile_network(network, bench.config, fuse=fuse)
+    run = run_program(bench, program, x, timeout=300, **options)
     for layer, expected in run_layers(network, x):
-        if run.placements[layer.name].in_rtl:
+        if run.placements[layer.name].in_rtl and layer not in program.fused_layers:
             assert_same_bits(run.outputs[layer.name], expected)
     return run
 

@@ -36,6 +36,8 @@ def _not_verified(result: Mapping[str, Any]) -> dict[str, str]:
     """The reason, for each layer that was not compared and each step that a simulation left to the host."""
     left_out = result.get("not_compared", {})
     reasons = dict.fromkeys(left_out.get("layers", ()), "It was not compared.")
+    for fused in result.get("fused_layers", ()):
+        reasons[fused["layer"]] = f"It was checked only through layer {fused['checked_through']}."
     reasons |= dict.fromkeys(result.get("host_layers", ()), _ON_HOST)
     reasons |= dict.fromkeys(result.get("unchosen_layers", ()), "--layers left it out.")
     steps = {f"the {part} of {name}": _ON_HOST for name, part in result.get("host_steps", {}).items()}

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -77,13 +77,19 @@ class DumpWriter:
 
 @contextmanager
 def write_dump(
-    path: StrPath, network: Network, options: DumpOptions | None = None, *, codes: bool = False
+    path: StrPath,
+    network: Network,
+    options: DumpOptions | None = None,
+    *,
+    codes: bool = False,
+    fused: Collection[Layer] = (),
 ) -> Iterator[DumpWriter]:
     """Write a dump, one layer at a time. ``path`` is replaced only if the block succeeds.
 
     The suffix chooses the form, and a path that ends in a slash is a folder with a file for each layer.
     Folders and ``.npz`` hold every layer, other forms the convolutions, joined. Values are real, unless
-    ``codes`` or an integer type asks for the integer codes of a quantised network.
+    ``codes`` or an integer type asks for the integer codes of a quantised network. The ``fused`` layers
+    have no values, and only a form with names can leave them out.
     """
     options = options or DumpOptions()
     options = replace(options, layout=options.layout or Layout.of_file(network))
@@ -91,6 +97,12 @@ def write_dump(
     form = options.form or ("bin" if is_folder else _form_to_write(path))
     named = is_folder or form == "npz"
     layers = _layers_to_write(path, network, options, named=named)
+    if not named and (lost := [layer.label for layer in layers if layer in fused]):
+        raise Macc9Error(
+            f"{path} would hold layer {lost[0]}, but --fuse does not write that layer. "
+            "Write an .npz file or a folder, or leave out --fuse"
+        )
+    layers = [layer for layer in layers if layer not in fused]
     if codes and not any(map(code_bits, network.layers)):
         raise Macc9Error(f"{network.source}: expected a quantised network for integer codes, found float32")
     if not codes and (options.type, options.width, options.fraction_bits) == (None, None, None):

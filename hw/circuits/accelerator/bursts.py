@@ -35,6 +35,8 @@ class Splitter(wiring.Component):
     window : In(WINDOW)
     i : In(TRANSFERS)
     o : Out(BURSTS)
+    ends_transfer : Out(1)
+        The burst on ``o`` is its transfer's last.
     idle : Out(1)
     outside : Out(1)
         A run does not lie inside the window. None of it is given, nor anything after it.
@@ -42,7 +44,8 @@ class Splitter(wiring.Component):
 
     def __init__(self) -> None:
         super().__init__(
-            {"window": In(WINDOW), "i": In(TRANSFERS), "o": Out(BURSTS), "idle": Out(1), "outside": Out(1)}
+            {"window": In(WINDOW), "i": In(TRANSFERS), "o": Out(BURSTS)}
+            | dict.fromkeys(("ends_transfer", "idle", "outside"), Out(1))
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -63,6 +66,7 @@ class Splitter(wiring.Component):
         place = (MAX_BURST - 1).bit_length()
         room = (MAX_BURST - address[:place])[: place + 1]
 
+        m.d.comb += self.ends_transfer.eq(last_burst & last_run)
         m.d.sync += advance.eq(0)
         with m.If(advance):
             # Every burst but a run's last ends on a boundary.

@@ -101,6 +101,7 @@ class Accelerator(wiring.Component):
         m.d.comb += [control.faults[code].eq(fault) for code, fault in faults.items()]
         m.d.comb += [
             sequencer.drained.eq(drained),
+            sequencer.stored.eq(writer.stored),
             writer.halt.eq(control.halt),
             control.quiet.eq(Cat(unit.quiet for unit in (*ports, writer)).all()),
             control.read_moved.eq(Cat(port.moved for port in ports).any()),

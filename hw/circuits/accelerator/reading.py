@@ -4,16 +4,13 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...spec.accelerator import MAX_BURST
+from ...spec.accelerator import MAX_BURST, READ_AHEAD
 from ..arithmetic import stage
 from .axi import READ_CHANNELS, fixed_attributes
 from .buffers import BEATS, BeatQueue, fires
 from .bursts import BURSTS, TRANSFERS, WINDOW, Splitter
 
 __all__ = ["ReadPort", "Reader"]
-
-READ_AHEAD = 128
-"""Beats that a reader may have asked for and not yet passed on. They hide as many clocks of latency."""
 
 CLIENT = wiring.Signature({"bursts": Out(BURSTS), "beats": In(stream.Signature(64, always_ready=True))})
 

@@ -13,6 +13,7 @@ from ...spec.descriptor import (
     CHECKSUM_SEED,
     FIRST_COMMAND_WORD,
     HEADER,
+    MAX_SLACK,
     STORED_TRANSFER,
     TRANSFER_WORDS,
     Kind,
@@ -20,7 +21,7 @@ from ...spec.descriptor import (
     mover_layout,
 )
 from ..arithmetic import stage
-from .buffers import BEATS
+from .buffers import BEATS, fires
 from .bursts import TRANSFERS
 
 __all__ = ["Sequencer"]
@@ -29,8 +30,9 @@ __all__ = ["Sequencer"]
 class Sequencer(wiring.Component):
     """Takes a descriptor in a clock a word and six more, and runs as far ahead as the queues allow.
 
-    It waits for ``drained`` before a barrier, and before and after any job of the mover. It stops
-    for good at a descriptor that fails a check, and hands out no part of it.
+    It waits for ``drained`` before and after any job of the mover. At a barrier it waits for that too, or
+    until no more jobs are unfinished than the barrier's slack. It stops for good at a descriptor that
+    fails a check, and hands out no part of it.
 
     Members
     -------
@@ -38,6 +40,8 @@ class Sequencer(wiring.Component):
         Descriptors.
     drained : In(1)
         Every transfer handed out has finished.
+    stored : In(1)
+        The outputs of one more job are in memory.
     input, weights, output : Out(TRANSFERS)
     jobs : Out(stream.Signature(command_bits(config.engine)))
     kind : Out(3)
@@ -56,6 +60,7 @@ class Sequencer(wiring.Component):
             {
                 "i": In(BEATS),
                 "drained": In(1),
+                "stored": In(1),
                 **dict.fromkeys(("input", "weights", "output"), Out(TRANSFERS)),
                 "jobs": Out(stream.Signature(command_bits(config.engine))),
                 "kind": Out(3),
@@ -72,7 +77,9 @@ class Sequencer(wiring.Component):
         words = [Signal(64, name=f"word_{n}", reset_less=True) for n in range(length)]
         checksum = Signal(64, init=CHECKSUM_SEED)
         collected = Signal(range(length))
-        must_wait = Signal()
+        must_drain = Signal()
+        unfinished = Signal(range(MAX_SLACK + 1))
+        is_clear = Signal()
 
         header = stage(m, "header", HEADER(words[0]))
         command = Cat(words[FIRST_COMMAND_WORD:-1])
@@ -93,6 +100,14 @@ class Sequencer(wiring.Component):
             m.d.sync += [word.eq(later) for word, later in pairwise([*words, beat])]
             m.d.sync += checksum.eq((checksum ^ beat).rotate_left(1))
 
+        # The queues hold fewer jobs than this can count.
+        finishes = self.stored & (self.kind == Kind.ENGINE)
+        m.d.sync += [
+            unfinished.eq(unfinished + fires(self.jobs) - finishes),
+            must_drain.eq((header.kind != Kind.ENGINE) | (self.kind != Kind.ENGINE)),
+            is_clear.eq(~header.barrier | (header.slack.any() & (unfinished <= header.slack))),
+        ]
+
         with m.FSM():
             with m.State("COLLECT"):
                 m.d.comb += [self.i.ready.eq(1), self.idle.eq(collected == 0)]
@@ -108,15 +123,12 @@ class Sequencer(wiring.Component):
                     self.damaged.eq(checksum.any()),
                     self.wrong_build.eq(header.signature != self._config.signature),
                     self.unknown_kind.eq(~header.kind.matches(*map(int, Kind))),
-                    must_wait.eq(
-                        header.barrier[0] | (header.kind != Kind.ENGINE) | (self.kind != Kind.ENGINE)
-                    ),
                     checksum.eq(CHECKSUM_SEED),
                 ]
                 m.next = "WAIT"
             with m.State("WAIT"):
                 sound = ~(self.damaged | self.wrong_build | self.unknown_kind)
-                with m.If(sound & (self.drained | ~must_wait)):
+                with m.If(sound & (self.drained | (is_clear & ~must_drain))):
                     m.next = "HAND_OUT"
             with m.State("HAND_OUT"):
                 m.d.sync += [port.valid.eq(1) for port in transfers]

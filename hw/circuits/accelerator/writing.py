@@ -5,14 +5,13 @@ from amaranth.lib import wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
-from ...spec.accelerator import MAX_BURST
+from ...spec.accelerator import MAX_BURST, QUEUED_BEATS
 from .axi import WRITE_CHANNELS, fixed_attributes
 from .buffers import BEATS, BeatQueue, Slice, fires
 from .bursts import TRANSFERS, WINDOW, Splitter
 
 __all__ = ["Writer"]
 
-QUEUED_BEATS = 128
 QUEUED_BURSTS = 4
 MAX_OUTSTANDING = 32
 
@@ -34,6 +33,8 @@ class Writer(wiring.Component):
         No burst is outstanding.
     idle : Out(1)
         As of the last clock, every transfer was in memory and no beat was left over.
+    stored : Out(1)
+        One more transfer is in memory. The pulse comes before ``idle``.
     moved, failed, outside : Out(1)
         A beat has left; a response was an error; a transfer does not lie inside the window.
     """
@@ -48,6 +49,7 @@ class Writer(wiring.Component):
                 "halt": In(1),
                 "quiet": Out(1),
                 "idle": Out(1),
+                "stored": Out(1),
                 "moved": Out(1),
                 "failed": Out(1),
                 "outside": Out(1),
@@ -105,6 +107,15 @@ class Writer(wiring.Component):
         ]
         with m.If(fires(last.i)):
             m.d.sync += sent.eq(Mux(ends_burst, 0, sent + 1))
+
+        # Responses, which come in the order of their bursts.
+        m.submodules.endings = endings = SyncFIFOBuffered(width=1, depth=MAX_OUTSTANDING + 1)
+        m.d.comb += [
+            endings.w_en.eq(start),
+            endings.w_data.eq(splitter.ends_transfer),
+            endings.r_en.eq(answered),
+        ]
+        m.d.sync += self.stored.eq(answered & endings.r_data)
 
         quiet = ~start & (outstanding == 0)
         m.d.sync += [

@@ -5,7 +5,7 @@ from amaranth.lib import fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...spec.command import command_bits
-from ...spec.engine import EngineConfig
+from ...spec.engine import QUEUED_JOBS, EngineConfig
 from ..arithmetic import stage
 from .array import PEArray
 from .drain import Drain
@@ -18,9 +18,6 @@ from .weights import WeightBuffers
 from .window import WindowGenerator
 
 __all__ = ["Engine"]
-
-# Up to two jobs are loading, one is computing and two are leaving.
-QUEUED_JOBS = 5
 
 
 class Engine(wiring.Component):

@@ -29,7 +29,7 @@ def test_each_layer_writes_its_own_buffer_exactly_once(config):
     program = compile_network(small_network()[0], config)
     (run,) = program.runs
     owned = []
-    for step in (step for step in run.steps if step.within is None):
+    for step in (step for step in run.steps if step.home is None):
         offset, size, _ = program.buffers[step.layer.name]
         written = [
             beat for one in run.descriptors if one.layer == step.layer.index for beat in beats(one.output)

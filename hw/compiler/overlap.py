@@ -1,0 +1,47 @@
+"""Letting a layer start while the last jobs of the layer before it are still under way."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ...golden.network import Array
+from ..spec import Transfer
+from ..spec.descriptor import MAX_SLACK, Descriptor, Kind
+
+__all__ = ["overlapped"]
+
+
+def overlapped(descriptors: Sequence[Descriptor], image_beats: int) -> tuple[Descriptor, ...]:
+    """The same jobs, of which each waits only for those that write its input.
+
+    That is enough because a run writes each beat once. The mover's jobs wait for all others anyway.
+    """
+    # For each beat, how many jobs must have finished before it is there.
+    written_by = np.zeros(image_beats, np.uint32)
+    finished, result = 0, []
+    for number, job in enumerate(descriptors):
+        if job.kind != Kind.ENGINE:
+            finished = number + 1
+            result.append(job)
+            continue
+        needed = int(_beats(written_by, job.input).max(initial=0))
+        waits = needed > finished
+        slack = min(number - needed, MAX_SLACK) if waits else 0
+        if waits:
+            finished = number - slack
+        _beats(written_by, job.output)[...] = number + 1
+        transfers = {"input": _in_one_run(job.input), "output": _in_one_run(job.output)}
+        result.append(replace(job, barrier=waits, slack=slack, **transfers))
+    return tuple(result)
+
+
+def _beats(memory: Array, transfer: Transfer) -> Array:
+    strides = (transfer.pitch * memory.itemsize, memory.itemsize)
+    return as_strided(memory[transfer.start :], (transfer.count, transfer.beats), strides)
+
+
+def _in_one_run(transfer: Transfer) -> Transfer:
+    """Whole planes that are small then share their bursts."""
+    return Transfer(transfer.start, transfer.total) if transfer.pitch == transfer.beats else transfer
