@@ -50,10 +50,12 @@ class Design:
         from .circuits.pe import FixedPE, FixedPEPair, FloatPE, processing_element
         from .verilog import check_module_name, to_verilog
         from .verilog.headers import accelerator_header, engine_header, pe_header
+        from .verilog.interfaces import mark_interfaces
 
         name = check_module_name(self.module if module is None else module)
         if self.top == "accelerator":
             core = Accelerator(AcceleratorConfig(self.engine, self.buses))
+            mark_interfaces(core)
             return to_verilog(core, name=name, comment=accelerator_header(core))
         if self.top == "engine":
             engine = Engine(self.engine)

@@ -5,7 +5,7 @@ import re
 __all__ = ["HARNESS", "harness"]
 
 HARNESS = "macc9_harness"
-_PORT = re.compile(r"^  (input|output)(?: \[(\d+):0\])? (\w+);$", re.MULTILINE)
+_PORT = re.compile(r"^  (input|output)(?: signed)?(?: \[(\d+):0\])? (\w+);$", re.MULTILINE)
 
 
 def harness(verilog: str, top: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from amaranth import ClockDomain, Value
 from amaranth.hdl import Fragment
 from amaranth.hdl._ir import build_netlist
-from amaranth.lib import wiring
+from amaranth.lib import fifo, wiring
 
 from ..circuits.library import Library, port_names
 from .hierarchy import Block, Hierarchy
@@ -41,7 +41,7 @@ class _File:
     def __init__(self, top: wiring.Component, name: str) -> None:
         self.library = Library(top, name)
         self.modules: list[str] = []
-        self._top, self._name = top, name
+        self._name = name
         self._namespace = Namespace(name)
         self._by_body: dict[str, str] = {}
         self._units: dict[str, str] = {}
@@ -52,9 +52,9 @@ class _File:
         build_netlist(design)  # This refuses conflicting drivers and loops without a register.
         clocking = {port: (wiring.In, value) for port, value, _ in design.ports if port not in ports}
         hierarchy = Hierarchy(design, name, clocking | ports)
-        return self._writer(hierarchy, hierarchy.top, unsigned_ports=component is self._top).text()
+        return self._writer(hierarchy, hierarchy.top).text()
 
-    def _writer(self, hierarchy: Hierarchy, block: Block, *, unsigned_ports: bool = False) -> ModuleWriter:
+    def _writer(self, hierarchy: Hierarchy, block: Block) -> ModuleWriter:
         def submodule(child: Block) -> tuple[str, Mapping[str, Value]]:
             if not child.is_module:
                 ports = {port: value for port, (value, _) in child.fragment.ports.items()}
@@ -62,7 +62,7 @@ class _File:
             writer = self._writer(hierarchy, child)
             return self._add(self._module_name(child), writer.text(), child.source), writer.ports
 
-        return ModuleWriter(hierarchy, block, submodule, unsigned_ports=unsigned_ports)
+        return ModuleWriter(hierarchy, block, submodule)
 
     def _module_name(self, block: Block) -> str:
         """That of its class or, if the class has several builds, that of its place."""
@@ -89,6 +89,8 @@ class _File:
 
 def _summary(source: object) -> str:
     """What a component's docstring says before it lists parameters and ports."""
+    if isinstance(source, fifo.FIFOInterface):
+        return f"A queue of {source.depth} words of {source.width} bits. The first word in is the first out."
     text = inspect.cleandoc(type(source).__doc__ or "") if isinstance(source, wiring.Component) else ""
     prose = re.sub(r":\w+:|`", "", re.split(r"\n\w+\n-+\n", text)[0])
     return "\n".join(textwrap.fill(paragraph, COLUMNS - 3) for paragraph in prose.strip().split("\n\n"))

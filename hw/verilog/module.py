@@ -21,18 +21,13 @@ COLUMNS = 110
 
 
 class ModuleWriter:
-    """Writes a block. ``submodule`` gives the name of a child's module, and those of its ports.
-
-    With ``unsigned_ports``, no port is declared as signed, whatever it carries.
-    """
+    """Writes a block. ``submodule`` gives the name of a child's module, and those of its ports."""
 
     def __init__(
         self,
         hierarchy: Hierarchy,
         block: Block,
         submodule: Callable[[Block], tuple[str, Mapping[str, Value]]],
-        *,
-        unsigned_ports: bool = False,
     ) -> None:
         self._block, self._drivers, self._submodule = block, hierarchy.drivers, submodule
         self._namespace = Namespace(".".join(block.path))
@@ -46,8 +41,7 @@ class ModuleWriter:
         names = {key: name for key, name in hierarchy.names(block).items() if key not in self._direct}
         self._signals = {key: block.signals[key] for key in (*block.ports, *block.signals) if key in names}
         for key, signal in self._signals.items():
-            signed = signal.shape().signed and not (unsigned_ports and key in block.ports)
-            self._variables.add(signal, names[key], signed=signed)
+            self._variables.add(signal, names[key], signed=signal.shape().signed)
         self._targets: dict[int, list[Net]] = {}
         self.ports = {self._variables.whole[key].name: block.signals[key] for key in block.ports}
 
@@ -65,10 +59,7 @@ class ModuleWriter:
     def text(self) -> str:
         """Everything after the module's name."""
         block, variables = self._block, self._variables
-        directions = [
-            f"{'output' if is_output else 'input'} {variables.whole[key].declaration};"
-            for key, is_output in block.ports.items()
-        ]
+        directions = [line for key, is_output in block.ports.items() for line in self._port(key, is_output)]
         wires = [key for key, signal in self._signals.items() if self._declare(signal)]
         logic = [line for key in wires for line in self._assignments(self._signals[key])]
         clocked = [self._clocked(domain) for domain in block.statements if domain != "comb"]
@@ -80,6 +71,12 @@ class ModuleWriter:
         sections = ("".join(map(_wrap, lines)) for lines in (*declared, logic, *clocked, *children) if lines)
         ports = ",\n".join(f"  {name}" for name in self.ports)
         return f"(\n{ports}\n);\n" + "\n".join(sections) + "endmodule\n"
+
+    def _port(self, key: int, is_output: bool) -> Iterator[str]:
+        if self._block.parent is None:
+            for name, value in self._signals[key].attrs.items():
+                yield _attributes({name: value}).rstrip()
+        yield f"{'output' if is_output else 'input'} {self._variables.whole[key].declaration};"
 
     def _declare(self, signal: Signal) -> bool:
         """Returns whether the signal is a wire that this module must assign."""
@@ -223,7 +220,8 @@ def _indent(lines: Iterable[str]) -> list[str]:
 
 def _wrap(line: str) -> str:
     """A line of a module's body. One that is too long breaks after each choice, and then at spaces."""
-    if len(line) + 2 <= COLUMNS:
+    is_attribute = line.endswith('" *)')  # Its string must stay on one line.
+    if len(line) + 2 <= COLUMNS or is_attribute:
         return f"  {line.replace(BREAK, ' ')}\n"
     margin = " " * (len(line) - len(line.lstrip()) + 6)
     first, *others = line.split(BREAK)

@@ -3,14 +3,17 @@ import re
 import shutil
 import subprocess
 
+import pyslang
 import pytest
 from amaranth import Module, Signal, signed
 from amaranth.lib import wiring
 
 from macc9.hw import generate_verilog
+from macc9.hw.designs import Design
 from macc9.hw.verilog import to_verilog
 from macc9.hw.verilog.names import NameWarning
 from macc9.sim.toolchain.tools import require_verilator
+from support.accelerators import TWO_BUSES
 
 BENCH = """
 module bench;
@@ -116,3 +119,34 @@ def test_a_users_bench_may_have_a_timescale_and_keeps_its_own_warnings(tmp_path)
     command = [verilator.path, "--lint-only", "-Wno-MULTITOP", "bench.v"]
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert re.findall(r"%Warning-(\w+): (\w+\.v)", done.stderr) == [("WIDTHTRUNC", "bench.v")]
+
+
+def test_the_ports_of_an_integer_pe_are_signed():
+    top = generate_verilog("pe", format="int8").partition("endmodule")[0]
+    assert "  input signed [7:0] x_0;\n" in top and "  output signed [19:0] o;\n" in top
+
+
+def test_vivado_is_told_the_role_of_every_port_of_the_accelerator():
+    text = Design("accelerator", TWO_BUSES.engine, buses=2).verilog()
+    assert not pyslang.syntax.SyntaxTree.fromText(text).diagnostics
+    assert all(
+        re.search(rf"//.*\nmodule {name}\(", text) for name in re.findall(r"module (\w+_jobs)\(", text)
+    )
+    top, _, others = text.partition("endmodule")
+    assert "X_INTERFACE" not in others
+    ports = {
+        name: dict(re.findall(r'X_INTERFACE_(\w+) = "(.*)"', marks))
+        for marks, name in re.findall(r"((?:  \(\* .* \*\)\n)*)  (?:input|output)\b.* (\w+);", top)
+    }
+    assert ports.pop("layer") == {}
+    assert ports.pop("aclk") == {
+        "INFO": "xilinx.com:signal:clock:1.0 aclk CLK",
+        "PARAMETER": "ASSOCIATED_BUSIF s_axi:m0_axi:m1_axi, ASSOCIATED_RESET aresetn",
+    }
+    assert ports.pop("aresetn")["PARAMETER"] == "POLARITY ACTIVE_LOW"
+    assert ports.pop("irq")["PARAMETER"] == "SENSITIVITY LEVEL_HIGH"
+    assert "PROTOCOL AXI4LITE" in ports["s_axi_awaddr"]["PARAMETER"]
+    assert "MAX_BURST_LENGTH 16" in ports["m1_axi_awaddr"]["PARAMETER"]
+    for name, marks in ports.items():
+        bus, _, signal = name.rpartition("_")
+        assert marks["INFO"] == f"xilinx.com:interface:aximm:1.0 {bus} {signal.upper()}"
