@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ..errors import Macc9Error
 from ..formats import Codes, FixedFormat, widen
 from ..formats.steps import Bounds, Step, Steps, bounds_after, run_steps, signed_bits
 from ..geometry import Window
-from ..kernels.steps import StepKernel
+from ..kernels.floating import Kept
+from ..kernels.steps import StepKernel, Term
 from ..network import Action, Array, Operation, Shape, format_shape
 from ..network.operation import Constants
 from .operation import IntegerOperation
@@ -159,26 +160,30 @@ class Stepped(IntegerOperation):
         return self.rescale(self.accumulate(*inputs))
 
     @cached_property
-    def _kernels(self) -> list[StepKernel]:
-        return [StepKernel(steps) for steps in self.places.values()]
-
-    @cached_property
-    def _sum_types(self) -> dict[tuple[Shape, ...], tuple[Bounds, np.dtype[Any]]]:
-        return {}
+    def _forms(self) -> dict[tuple[Shape, ...], Callable[..., Array]]:
+        return Kept()
 
     def forward(self, *inputs: Array) -> Array:
-        if (shapes := tuple(x.shape for x in inputs)) not in self._sum_types:
-            low, high = self.sum_bounds(*shapes)
-            self._sum_types[shapes] = (low, high), np.min_scalar_type(min(low, -high - 1))
-        bounds, dtype = self._sum_types[shapes]
-        if dtype.kind == "O":
-            return self.reference(*inputs)
-        *before, after = self._kernels
-        terms = [
-            kernel.run(x, format.limits, dtype)
-            for kernel, format, x in zip(before, self.input_formats, inputs, strict=True)
-        ]
-        return after.run(self.inner.forward(*terms), bounds, self.output_format.dtype)
+        if (shapes := tuple(x.shape for x in inputs)) not in self._forms:
+            self._forms[shapes] = self._fast_form(shapes)
+        return self._forms[shapes](*inputs)
+
+    def _fast_form(self, shapes: tuple[Shape, ...]) -> Callable[..., Array]:
+        low, high = self.sum_bounds(*shapes)
+        if (dtype := np.min_scalar_type(min(low, -high - 1))).kind == "O":
+            return self.reference
+        terms = tuple(Term(format.limits, steps) for format, steps in self.inputs)
+        before = [StepKernel.of(term.bounds, term.steps, dtype) for term in terms]
+        after = StepKernel.of((low, high), self.steps, self.output_format.dtype)
+        is_sum = isinstance(self.inner, Total) and len(set(shapes)) == 1
+        at_once = StepKernel(terms, self.steps, self.output_format.dtype)
+
+        def form(*inputs: Array) -> Array:
+            if is_sum and (output := at_once.try_to_run(*inputs)) is not None:
+                return output
+            return after.run(self.inner.forward(*map(StepKernel.run, before, inputs)))
+
+        return form
 
     def constants(self) -> Constants:
         found = self.inner.constants() | super().constants()

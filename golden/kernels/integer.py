@@ -17,7 +17,7 @@ from .plan import fits
 from .policy import repays
 from .products import EXACT_IN_FLOAT64, exact_sums
 from .program import Assembler, Unsupported, lane_bits
-from .steps import link_steps
+from .steps import Term, link_steps
 
 if TYPE_CHECKING:
     from .native.convolution import Convolver, Finishing, Summing
@@ -124,7 +124,7 @@ class IntegerKernel:
             summing, totals = self._summing(Wrap(bits).limits, mask, kept_bits)
         except Unsupported:
             return None
-        linked = link_steps(steps, totals, len(self.weights), summing.starts.dtype, dtype)
+        linked = link_steps([Term(totals)], [summing.starts.dtype], steps, len(self.weights), dtype)
         if linked is None or (raw and signed_bits(*bounds_after(steps, *totals)) > 64):
             return None
         operands = np.broadcast_to(linked.operands, (len(self.weights), linked.operands.shape[1])).copy()

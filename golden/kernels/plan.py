@@ -32,6 +32,10 @@ STRIP_PIXELS = 13
 # Weights are transposed 16 at a time, so a filter needs at least that many.
 MIN_STRIP_DEPTH = 2
 
+# For native/depthwise.py, whose sums stay in the L1 cache. The padding row is longer than any one read.
+PLANE_LANES = 3 * 1024
+PADDING_ROW = 64
+
 
 class Plan(NamedTuple):
     """A *part* is one group of one image, and has ``bands`` by ``runs`` tasks.
@@ -90,6 +94,50 @@ class Layout(NamedTuple):
     turned_lanes: int
 
 
+class Planes(NamedTuple):
+    """A depthwise convolution. A task is one of the ``bands`` of rows, for one of the ``runs`` of channels.
+
+    ``top`` and ``left`` are the padding. A band reads at most ``reach`` consecutive values of the input.
+    """
+
+    images: int
+    channels: int
+    height: int
+    width: int
+    rows: int
+    columns: int
+    size: int
+    stride: int
+    top: int
+    left: int
+    bands: int
+    band_rows: int
+    runs: int
+    task_channels: int
+    sums_pitch: int
+    reach: int
+
+
+def plan_planes(shape: Shape, weights: Shape, window: Window) -> Planes | None:
+    """None unless each channel has one filter of its own, 3x3 or 5x5, with a stride of 1 or 2."""
+    if (
+        weights[:2] != (shape[1], 1)
+        or window.size not in ((3, 3), (5, 5))
+        or window.stride not in ((1, 1), (2, 2))
+        or window.dilation != (1, 1)
+    ):
+        return None
+    (rows, columns), size, stride = window.output_size(shape), window.size[0], window.stride[0]
+    band_rows = _even_share(rows, max(PLANE_LANES // columns, 8))
+    sums_pitch = _round_up(band_rows * columns + CACHE_LINE, CACHE_LINE)
+    task_channels = _even_share(shape[1], PLANE_LANES // sums_pitch)
+    tasks = _ceil_div(rows, band_rows), band_rows, _ceil_div(shape[1], task_channels), task_channels
+    reach = (band_rows * stride + size) * shape[3] + columns * stride + PADDING_ROW
+    return Planes(
+        *map(int, (*shape, rows, columns, size, stride, *window.pad_before, *tasks, sums_pitch, reach))
+    )
+
+
 def fits(x: Array, weights: Array, window: Window, groups: int) -> bool:
     """Whether the shapes agree. Kernels check no index, so anything else is left to NumPy."""
     return (
@@ -113,6 +161,8 @@ def lay_out(
     depth_unit: int = 1,
 ) -> Layout | None:
     """The layout for an input and weights of these shapes, or None if one channel's planes would be huge."""
+    if window == Window() and shape[2] * shape[3] <= BAND_PIXELS:
+        shape = (*shape[:2], 1, shape[2] * shape[3])  # One long row fills more lanes than many short ones.
     (images, channels, height, width), (rows, columns) = shape, window.output_size(shape)
     filters, depth, taps = weights[0] // groups, weights[1], math.prod(window.size)
     in_strips = has_strips and _suits_strips(window, filters, depth, rows * columns)

@@ -12,6 +12,7 @@ from ..formats import Rounding
 from ..formats.modes import rounding_offsets
 from ..formats.steps import (
     Add,
+    Bounds,
     Clamp,
     IfNegative,
     Lookup,
@@ -60,6 +61,19 @@ class Instruction(NamedTuple):
 Program = tuple[Instruction, ...]
 
 
+class Source(NamedTuple):
+    """A tensor of integers, and the program that runs on them first.
+
+    With a ``unit`` it is of float32 values, which are divided by the float64 in that column of the operands.
+    The quotients become integers with two fraction bits, of which the lower says whether any bits were lost.
+    """
+
+    bits: int
+    is_signed: bool
+    program: Program = ()
+    unit: int | None = None
+
+
 def lane_bits(bits: int) -> int:
     if bits > 64:
         raise Unsupported
@@ -90,6 +104,13 @@ class Assembler:
             low, high = step.bounds(low, high)
         return tuple(program)
 
+    def source(self, dtype: np.dtype[Any], steps: Steps, bounds: Bounds, unit: Array | None) -> Source:
+        column = None
+        if unit is not None:
+            column = len(self.columns)
+            self.columns.append(self._values(unit.view(np.int64)))
+        return Source(8 * dtype.itemsize, dtype.kind == "i", self.assemble(steps, *bounds), column)
+
     def _translate(self, step: Step, low: int, high: int) -> tuple[Any, ...]:
         match step:
             case Add(value):
@@ -108,9 +129,10 @@ class Assembler:
             case Clamp(least, most, to_zero):
                 return "clamp", self._operands(least, most), (to_zero,)
             case Lookup(first=first, rows=rows) if self.channels:
-                self.lookups.append(entries := np.ascontiguousarray(rows, _entry_type(step.table)))
+                entry_bits = lane_bits(signed_bits(*step.table.bounds))
+                self.lookups.append(entries := np.ascontiguousarray(rows, f"i{entry_bits // 8}"))
                 addresses = entries.ctypes.data + np.arange(len(entries)) * entries.strides[0]
-                return "lookup", self._operands(first, rows.shape[1] - 1, addresses), (8 * entries.itemsize,)
+                return "lookup", self._operands(first, rows.shape[1] - 1, addresses), (entry_bits,)
             case MultiplyReal(factors, rounding, offset) if self.channels and rounding in REAL_ROUNDINGS:
                 size = factors.values.itemsize
                 reals = (factors.values, np.array([offset], factors.values.dtype))
@@ -149,7 +171,3 @@ def _shift_operands(bits: Array, rounding: Rounding) -> tuple[Array | None, ...]
         negative if rounding in (Rounding.TO_ZERO, Rounding.HALF_TO_ZERO, Rounding.HALF_AWAY) else None,
         np.sign(right) if rounding is Rounding.HALF_EVEN else None,
     )
-
-
-def _entry_type(table: Table) -> np.dtype[Any]:
-    return np.min_scalar_type(-1 << signed_bits(*table.bounds) - 1)

@@ -31,6 +31,10 @@ class GaussianYolo(AnchorHead):
     def kind(self) -> str:
         return "gaussian_yolo"
 
+    @property
+    def maps_values(self) -> bool:
+        return True
+
     def reference(self, *inputs: Array) -> Array:
         output = inputs[0].copy()
         entries = self.entries(output)

@@ -155,6 +155,10 @@ class Yolo(AnchorHead):
     def kind(self) -> str:
         return "yolo"
 
+    @property
+    def maps_values(self) -> bool:
+        return True
+
     def reference(self, *inputs: Array) -> Array:
         output = inputs[0].copy()
         entries = self.entries(output)

@@ -120,6 +120,8 @@ class Shortcut(Operation):
         return sampled(first), sampled(second)
 
     def add(self, first: Array, second: Array) -> Array:
+        if self.is_plain_sum(first.shape, second.shape):
+            return first + second
         total = first.copy()
         own, other = self.overlap(total, second)
         own *= np.float32(self.alpha)

@@ -1,14 +1,18 @@
 """The one way of putting other work around an operation, and the casts between codes and real values."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..formats import Encoding
-from ..formats.steps import Table
+from ..formats.steps import Lookup, Table
 from ..kernels.pieces import in_pieces
+from ..kernels.steps import StepKernel
 from ..network import Action, Array, Operation, Shape
 from ..network.operation import Constants
+
+MAX_TABLE_BITS = 8
 
 
 class Wrapper(Operation):
@@ -107,6 +111,23 @@ class Wrapped(Wrapper):
     before: tuple[Operation | None, ...] = (None,)
     after: tuple[Operation, ...] = ()
     note: str = ""
+
+    @cached_property
+    def _lookups(self) -> dict[int, StepKernel]:
+        return {}
+
+    def forward(self, *inputs: Array) -> Array:
+        """A float function of short codes is computed once for each code, and then looked up."""
+        x, cast = inputs[0], self.before[0]
+        is_table = self.inner.maps_values and not self.after and x.ndim == 4
+        if not (is_table and isinstance(cast, Decode) and cast.encoding.format.bits <= MAX_TABLE_BITS):
+            return super().forward(*inputs)
+        if (channels := x.shape[1]) not in self._lookups:
+            low, high = limits = cast.encoding.format.limits
+            results = self.reference(np.tile(np.arange(low, high + 1), (1, channels, 1, 1)))
+            lookup = Lookup(Table("results", results.reshape(channels, -1).view(np.int32)), low)
+            self._lookups[channels] = StepKernel.of(limits, (lookup,), np.dtype(np.int32))
+        return self._lookups[channels].run(x).view(np.float32)
 
     def describe(self) -> str:
         own = self.inner.describe()

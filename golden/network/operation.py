@@ -160,6 +160,11 @@ class Operation(ABC):
         """Whether it only copies or selects values, and so runs on integer codes unchanged."""
         return False
 
+    @property
+    def maps_values(self) -> bool:
+        """Whether each output is a function of its channel and of the one input value at its place."""
+        return False
+
     def is_plain_sum(self, *shapes: Shape) -> bool:
         """Whether it is an activation of the unweighted sum of inputs that have one shape."""
         return False

@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import Macc9Error, errors_at
 from ..formats import Encoding, FixedFormat
 from ..formats.fitting import misfit
+from ..kernels.steps import encode
 from .builder import check_size
 from .graph import Input, Layer, Network, Tensor
 from .operation import Action, Array, Shape, format_shape, placeholder
@@ -100,7 +101,10 @@ def real_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
 
 def encode_inputs(network: Network, inputs: Inputs) -> dict[str, Array]:
     """The network's inputs by name, in the form that its first layers take."""
-    return {one.name: one.encode(x) if x.dtype.kind == "f" else x for one, x in _laid_out(network, inputs)}
+    return {
+        one.name: encode(one.encoding, x) if one.encoding and x.dtype.kind == "f" else x
+        for one, x in _laid_out(network, inputs)
+    }
 
 
 def input_misfits(network: Network, reals: Mapping[str, Array]) -> dict[str, str]:

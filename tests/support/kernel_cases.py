@@ -60,3 +60,13 @@ def assert_same_bits(found, expected):
     assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
     bits = f"i{expected.itemsize}"
     np.testing.assert_array_equal(found.view(bits), expected.view(bits))
+
+
+def depthwise_geometry(rng):
+    """3x3 or 5x5, with any padding: from one pixel to several bands of rows, or several runs of channels."""
+    size, stride = int(rng.choice([3, 5])), int(rng.choice([1, 2]))
+    channels, side = [(3, 9), (2, 150), (70, 22)][rng.integers(3)]
+    before, after = (tuple(rng.integers(0, size + 2, 2).tolist()) for _ in range(2))
+    sides = [max(int(rng.integers(1, side)), size - a - b) for a, b in zip(before, after, strict=True)]
+    window = Window((size, size), (stride, stride), pad_before=before, pad_after=after)
+    return Geometry((int(rng.integers(1, 3)), channels, *sides), (channels, 1, size, size), window, channels)

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...geometry import Array, Window
-from ..plan import CACHE_LINE, STRIP_FILTERS, Layout, lay_out
+from ..plan import CACHE_LINE, PADDING_ROW, STRIP_FILTERS, Layout, Planes, lay_out, plan_planes
 from ..threads import run_together, threads_for
 from .compiling import Kernel, compiled, read_only
+from .depthwise import run_planes
 from .rules import Ending, LinkedEnding, LinkedSum, Rule
 from .target import VECTOR_BITS
 from .tasks import run_tasks
 
 MAX_KEPT_BYTES = 4 << 20
+LINE_BYTES = 64
 
 _per_thread = threading.local()
 
@@ -42,6 +44,14 @@ class Finishing(NamedTuple):
     dtype: np.dtype[Any]
 
 
+class _Method(NamedTuple):
+    """A kernel, its plan, and the size and type of each of its scratch memories."""
+
+    function: Kernel
+    plan: Layout | Planes
+    scratch: list[tuple[int, np.dtype[Any]]]
+
+
 class Convolver:
     """One convolution on inputs of one shape and type. What does not depend on their values is done once."""
 
@@ -57,44 +67,55 @@ class Convolver:
         # The last strip reads a whole vector of starts.
         starts = np.concatenate([summing.starts, np.zeros(STRIP_FILTERS, summing.starts.dtype)])
         self._constants = (x.dtype.type(summing.fill), *map(read_only, (weights, starts, finishing.operands)))
-        self._layouts: dict[int, Layout | None] = {}
+        self._dtype, self._methods = x.dtype, dict[int, _Method | None]()
         self._kernel: Kernel | None = None
 
     def __call__(self, x: Array) -> Array | None:
         """The output; or None if it holds a NaN, or if the planes would be huge."""
-        (rule, weights, starts, *_, depth_unit), (ending, _, dtype) = self._summing, self._finishing
-        if (threads := threads_for(self._macs)) not in self._layouts:
-            has_strips = VECTOR_BITS >= 256 and not isinstance(rule, LinkedSum)
-            self._layouts[threads] = lay_out(*self._geometry, threads, has_strips, depth_unit)
-        if (layout := self._layouts[threads]) is None:
+        if (threads := threads_for(self._macs)) not in self._methods:
+            self._methods[threads] = self._choose_method(threads)
+        if (method := self._methods[threads]) is None:
             return None
+        (function, plan, scratch), (ending, _, dtype) = method, self._finishing
         pixels = read_only(x.swapaxes(0, 3) if self._is_turned else x)
         output, counter = np.empty(self._shape, dtype), np.zeros(1, np.int64)
         flat = output.ravel().view(np.uint8) if isinstance(ending, LinkedEnding) else output.ravel()
 
         def work() -> bool:
-            lowered = _scratch("lowered", layout.lowered_lanes, weights.dtype)
-            sums = _scratch("sums", layout.sum_lanes, starts.dtype)
-            turned = _scratch("turned", layout.turned_lanes, starts.dtype)
-            arguments = (rule, ending, layout, pixels, *self._constants, flat, counter, lowered, sums, turned)
-            self._kernel = kernel = self._kernel or compiled(run_tasks, arguments)
+            arguments = (self._summing.rule, ending, plan, pixels, *self._constants, flat, counter)
+            arguments += _scratch(scratch)
+            self._kernel = kernel = self._kernel or compiled(function, arguments)
             return kernel(*arguments)
 
         if work() if threads == 1 else any(run_together(work, threads)):
             return None
         return np.ascontiguousarray(output.swapaxes(0, 3)) if self._is_turned else output
 
+    def _choose_method(self, threads: int) -> _Method | None:
+        rule, weights, starts, *_, depth_unit = self._summing
+        is_plain = not isinstance(rule, LinkedSum)
+        if is_plain and (planes := plan_planes(*self._geometry[:3])):
+            spare, sums = PADDING_ROW + planes.reach, planes.task_channels * planes.sums_pitch
+            return _Method(run_planes, planes, [(spare, self._dtype), (sums, starts.dtype)])
+        layout = lay_out(*self._geometry, threads, is_plain and VECTOR_BITS >= 256, depth_unit)
+        if layout is None:
+            return None
+        sums_and_turned = [(layout.sum_lanes, starts.dtype), (layout.turned_lanes, starts.dtype)]
+        return _Method(run_tasks, layout, [(layout.lowered_lanes, weights.dtype), *sums_and_turned])
 
-def _scratch(name: str, size: int, dtype: np.dtype[Any]) -> Array:
-    """This thread's memory of that name, kept because fresh pages cost more than a small layer.
 
-    It starts on a cache line, and has room for a vector that reads past the end.
+def _scratch(needs: list[tuple[int, np.dtype[Any]]]) -> tuple[Array, ...]:
+    """This thread's memories, kept because fresh pages cost more than a small layer.
+
+    Each starts on a cache line, and has room for a vector that reads past the end.
     """
-    kept, key = vars(_per_thread), name + dtype.char
-    if len(kept.get(key, ())) >= size + CACHE_LINE:
-        return kept[key]
-    memory = np.zeros(size + 2 * CACHE_LINE, dtype)
-    memory = memory[-memory.ctypes.data % 64 // memory.itemsize :]
-    if memory.nbytes <= MAX_KEPT_BYTES:
-        kept[key] = memory
-    return memory
+    kept, memories = vars(_per_thread).setdefault("kept", {}), []
+    for number, (size, dtype) in enumerate(needs):
+        memory = kept.get((number, dtype), ())
+        if len(memory) < size + CACHE_LINE:
+            memory = np.zeros(size + CACHE_LINE + LINE_BYTES, dtype)
+            memory = memory[-memory.ctypes.data % LINE_BYTES // memory.itemsize :]
+            if memory.nbytes <= MAX_KEPT_BYTES:
+                kept[number, dtype] = memory
+        memories.append(memory)
+    return tuple(memories)

@@ -1,44 +1,49 @@
 """Turning sums into outputs while they are still in the cache."""
 
+from typing import Any, NamedTuple
+
 from numba import types
 
-from ..plan import Block, Plan
-from .generating import Registers, generated, loop
+from .generating import Registers, branches, generated, loop
 from .linking import call_linked
-from .rows import write_row
 from .rules import Ending, LinkedEnding
-from .values import I32, Pointer, Value, constants
+from .values import Pointer, Value, choose, constants
+
+
+class Band(NamedTuple):
+    """The sums of so many ``pixels`` for each of some ``filters``, and their ``place`` in the output.
+
+    From one filter to the next, the sums lie ``pitch`` apart, and the outputs ``area``.
+    """
+
+    first_filter: Any
+    filters: Any
+    pixels: Any
+    pitch: Any
+    place: Any
+    area: Any
 
 
 @generated(types.boolean)
-def finish(
-    ending: Ending,
-    output: Pointer,
-    sums: Pointer,
-    operands: Pointer,
-    first_map: Value,
-    filters: Value,
-    plan: Plan,
-    block: Block,
-) -> Value:
-    """From ``sums[filter, pixel]`` into a band of each filter's ``output``. Returns whether any is NaN."""
-    pixels, area, lanes = block.rows * plan.columns, plan.rows * plan.columns, constants(range(sums.lanes))
-    start, per_image = first_map * area + block.first_row * plan.columns, plan.groups * plan.filters
-    first_filter = first_map - first_map // per_image * per_image
-    nans = Registers([lanes < 0])
+def finish(ending: Ending, output: Pointer, sums: Pointer, operands: Pointer, band: Band) -> Value:
+    """Returns whether any output is NaN."""
+    nans = Registers([constants(range(sums.lanes)) < 0])
     if isinstance(ending, LinkedEnding):
-        pointers = output + start * ending.itemsize, sums, operands + first_filter * ending.columns
-        call_linked(ending.address, *pointers, filters, filters, area, plan.sums_pitch, pixels)
+        pointers = output + band.place * ending.itemsize, operands + band.first_filter * ending.columns, sums
+        call_linked(ending.address, *pointers, band.filters, band.filters, band.area, band.pitch, band.pixels)
         return nans.read()[0].any()
-    for f in loop(0, filters):
-        source, target, pair = (
-            sums + f * plan.sums_pitch,
-            output + start + f * area,
-            operands + 2 * (first_filter + f),
-        )
-        bias, slope = pair[0], pair[1]
-        for pixel in loop(0, pixels, sums.lanes):
-            results, room = ending.finish((source + pixel).load(sums.lanes), bias, slope), pixels - pixel
-            write_row(target + pixel, results, room)
-            nans.write([nans.read()[0] | results.is_nan() & (lanes < room.to(I32))])
+
+    def finish_row(target: Pointer, source: Pointer, lanes: int, bias: Value, slope: Value | None) -> None:
+        for start in loop(0, band.pixels, lanes):
+            # The last vector steps back to stay inside the row.
+            pixel = choose(start > band.pixels - lanes, band.pixels - lanes, start)
+            target[pixel] = results = ending.finish((source + pixel).load(lanes), bias, slope)
+            nans.write([nans.read()[0] | results.is_nan().pick(n % lanes for n in range(sums.lanes))])
+
+    for f in loop(0, band.filters):
+        rows, pair = (output + band.place + f * band.area, sums + f * band.pitch), 2 * (band.first_filter + f)
+        bias, slope = operands[pair], operands[pair + 1]
+        for is_long in branches(band.pixels >= sums.lanes):
+            for is_linear in branches(slope.equals(1)) if is_long else [False]:
+                finish_row(*rows, sums.lanes if is_long else 1, bias, None if is_linear else slope)
     return nans.read()[0].any()

@@ -1,19 +1,19 @@
 """The code for each instruction of a program, and the function that runs one over rows of values."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 from llvmlite import ir
 
-from ..program import Program, Slot
-from .generating import branches, loop
+from ..program import Program, Slot, Source
+from .generating import Registers, branches, loop
 from .linking import link, pointer_at
 from .target import VECTOR_BITS
-from .values import F32, F64, I32, I64, Pointer, Value, call_llvm, choose, emit
+from .values import F32, F64, I32, I64, Pointer, Value, alike, call_llvm, choose, emit
 
 LANES = VECTOR_BITS // 32
-ROW_ARGUMENTS = 8
+ROW_NUMBERS = 5
 
 Operand = Any
 
@@ -68,11 +68,8 @@ def _clamp(v: Value, low: Operand, high: Operand, to_zero: bool = False) -> Valu
 
 
 def _lookup(v: Value, first: Value, last: Value, address: Value, entry_bits: int) -> Value:
-    table, places = pointer_at(address.to(I64), ir.IntType(entry_bits)), _clamp(v - first, 0, last)
-    found = Value(ir.VectorType(table.element, v.lanes)(ir.Undefined))
-    for lane in map(I32, range(v.lanes)):
-        found = emit("insert_element", found.code, table[places.lane(Value(lane))].code, lane)
-    return found.to(v.element)
+    table = pointer_at(address.to(I64), ir.IntType(entry_bits))
+    return table.gather(_clamp(v - first, 0, last).to(I32)).to(v.element)
 
 
 def _real(v: Value, factor: Value, offset: Value, bits: int, rounding: str) -> Value:
@@ -95,33 +92,45 @@ _CODE: dict[str, Callable[..., Value]] = {
 }
 
 
-@cache
-def row_function(program: Program, columns: int, source_bits: int, is_signed: bool, target_bits: int) -> int:
-    """The address of a function that runs ``program`` on rows of values, with a row of operands for each.
+def _read(source: Source, pointer: Pointer, lanes: int, row: list[Value]) -> Value:
+    values = pointer.load(lanes)
+    if source.unit is None:
+        values = values.to(ir.IntType(source.bits * (2 - source.is_signed)), source.is_signed)
+    else:
+        halves = emit("fdiv", *alike(values.to(F64), emit("bitcast", row[source.unit].code, F64))) * 2
+        floor, ceil = (
+            call_llvm(f"llvm.{way}.v{lanes}f64", halves.code.type, halves.code) for way in ("floor", "ceil")
+        )
+        values = (floor + ceil).to(I32)
+    return execute(source.program, values, row)
 
-    After so many ``channels`` the operands begin again.
+
+@cache
+def row_function(
+    sources: tuple[Source, ...], sum_bits: int, program: Program, columns: int, target_bits: int
+) -> int:
+    """The address of a function that runs ``program`` on the sum of the ``sources``, row by row.
+
+    Each row has so many ``columns`` of operands. After so many ``channels`` the operands begin again.
     """
 
-    def run_rows(
-        target: Pointer,
-        source: Pointer,
-        operands: Pointer,
-        rows: Value,
-        channels: Value,
-        target_pitch: Value,
-        source_pitch: Value,
-        length: Value,
-    ) -> None:
+    def run_rows(target: Pointer, operands: Pointer, *rest: Any) -> None:
+        *pointers, rows, channels, target_pitch, source_pitch, length = rest
         for is_long in branches(length >= LANES):
-            lanes = LANES if is_long else 1
+            lanes, channel = LANES if is_long else 1, Registers([Value(I64(0))])
             for number in loop(0, rows):
-                own = operands + (number - number // channels * channels) * columns
-                row = [own[column] for column in range(columns)]
+                (own,) = channel.read()
+                channel.write([choose(own + 1 < channels, own + 1, 0)])
+                row = [operands[own * columns + column] for column in range(columns)]
                 for start in loop(0, length, lanes):
                     # The last vector steps back to stay inside the row.
                     place = choose(start > length - lanes, length - lanes, start)
-                    values = (source + number * source_pitch + place).load(lanes)
-                    values = values.to(ir.IntType(source_bits if is_signed else 2 * source_bits), is_signed)
-                    target[number * target_pitch + place] = execute(program, values, row).to(target.element)
+                    terms = (
+                        _read(source, pointer + number * source_pitch + place, lanes, row)
+                        for source, pointer in zip(sources, pointers, strict=True)
+                    )
+                    total = reduce(Value.__add__, (term.to(ir.IntType(sum_bits)) for term in terms))
+                    target[number * target_pitch + place] = execute(program, total, row).to(target.element)
 
-    return link(run_rows, [ir.IntType(target_bits), ir.IntType(source_bits), I64], ROW_ARGUMENTS - 3)
+    elements = [ir.IntType(source.bits) if source.unit is None else F32 for source in sources]
+    return link(run_rows, [ir.IntType(target_bits), I64, *elements], ROW_NUMBERS)

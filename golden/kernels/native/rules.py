@@ -42,17 +42,17 @@ class LinkedSum(NamedTuple):
 
 
 class Rectify(NamedTuple):
-    """A filter's two operands are its bias and its float64 slope."""
+    """A filter's two operands are its bias and its float64 slope. A slope of 1 is given as None."""
 
-    def finish(self, total: Value, bias: Value, slope: Value) -> Value:
+    def finish(self, total: Value, bias: Value, slope: Value | None) -> Value:
         v = total + bias.to(F32)
-        return choose(v < 0, (v.to(F64) * slope).to(F32), v)
+        return v if slope is None else choose(v < 0, (v.to(F64) * slope).to(F32), v)
 
 
 class Silu(NamedTuple):
     """The bias, and then the bits of ``kernels.sigmoid.silu``. The second operand is not used."""
 
-    def finish(self, total: Value, bias: Value, slope: Value) -> Value:
+    def finish(self, total: Value, bias: Value, slope: Value | None) -> Value:
         x = total + bias.to(F32)
         lowest, highest, log2_e, ln2_high, ln2_low, series, *coefficients = (
             Value(F32(float(constant))) for constant in sigmoid.CONSTANTS

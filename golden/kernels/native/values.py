@@ -68,6 +68,7 @@ class Value:
     __lt__ = _comparison("<")
     __gt__ = _comparison(">")
     __ge__ = _comparison(">=")
+    equals = _comparison("==")
 
     def __rsub__(self, other: int) -> Value:
         return emit("sub", *alike(other, self))
@@ -164,6 +165,17 @@ class Pointer:
 
     def load(self, lanes: int) -> Value:
         return Value(builder.get().load(self._as(ir.VectorType(self.element, lanes)), align=1))
+
+    def unless(self, condition: Value, other: Pointer) -> Pointer:
+        return Pointer(emit("select", condition.code, other.code, self.code).code)
+
+    def gather(self, places: Value) -> Value:
+        """The element at each lane's place."""
+        pointers = builder.get().gep(self.code, [places.code], source_etype=self.element)
+        pointers.type = ir.VectorType(self.code.type, places.lanes)
+        result, every = (ir.VectorType(kind, places.lanes) for kind in (self.element, ir.IntType(1)))
+        name = f"llvm.masked.gather.v{places.lanes}{self.element}.v{places.lanes}p0"
+        return call_llvm(name, result, pointers, I32(1), every([1] * places.lanes), result(ir.Undefined))
 
     def prefetch(self) -> None:
         for_reading, into_l2, as_data = I32(0), I32(2), I32(1)

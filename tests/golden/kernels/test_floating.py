@@ -1,9 +1,12 @@
+import os
 import pickle
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from macc9.golden.kernels import threads as workers
 from macc9.golden.kernels.floating import convolve_floats
 from macc9.golden.layers import Activation, BatchNorm, Convolution, Window
 from macc9.golden.layers.convolution import convolve
@@ -11,6 +14,7 @@ from support.kernel_cases import (
     NOT_FINITE,
     ZEROS_AND_SUBNORMALS,
     assert_same_bits,
+    depthwise_geometry,
     random_floats,
     random_geometry,
     seeds,
@@ -136,3 +140,13 @@ def test_a_layer_that_has_run_sees_changed_parameters_and_can_be_pickled():
         layer.weights[0] += 1
         layer.bias[1] += 1
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(layer)).forward(x), layer.reference(x))
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+@settings(max_examples=60)
+@given(rng=seeds)
+def test_depthwise_layers(threads, rng):
+    shape, weights, window, groups = depthwise_geometry(rng)
+    x, weights = (random_floats(rng, s, ZEROS_AND_SUBNORMALS, 0.05) for s in (shape, weights))
+    with patch.dict(os.environ, MACC9_THREADS=threads), patch.object(workers, "WORK_PER_THREAD", 1):
+        check_sums(x, weights, window, groups)

@@ -5,12 +5,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from macc9.golden.formats import Overflow, Requantizer, Rounding, parse_arithmetic
+from macc9.golden.formats import FixedFormat, Overflow, Requantizer, Rounding, parse_arithmetic
 from macc9.golden.formats.accumulation import Accumulation
 from macc9.golden.formats.steps import Clamp, Shift
 from macc9.golden.layers import Window
 from macc9.golden.quantization import recipe
-from support.kernel_cases import Geometry, assert_same_bits, random_geometry, seeds, usual_shapes
+from support.kernel_cases import (
+    Geometry,
+    assert_same_bits,
+    depthwise_geometry,
+    random_geometry,
+    seeds,
+    usual_shapes,
+)
 from support.steps import random_convolution
 
 ROUND = (Shift(3, Rounding.HALF_EVEN),)
@@ -153,3 +160,14 @@ def test_a_layer_that_has_run_can_be_sent_to_another_process():
     copy = pickle.loads(pickle.dumps(layer))
     assert not copy.kernel._prepared
     assert_same_bits(copy.forward(x), expected)
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_depthwise_layers(rng):
+    layer, x = random_layer(rng, parse_arithmetic("int8"), depthwise_geometry(rng))
+    assert_same_bits(layer.kernel.accumulate(x), layer.reference_sums(x))
+    unsigned = replace(
+        layer, input_format=FixedFormat(8, signed=False), input_zero_point=int(rng.integers(256))
+    )
+    assert_same_bits(unsigned.kernel.accumulate(x.view(np.uint8)), unsigned.reference_sums(x.view(np.uint8)))

@@ -10,7 +10,16 @@ import pytest
 from macc9.golden.kernels.native.target import FEATURES
 
 KERNEL_TESTS = Path(__file__).parent.parent
-CHOSEN = "whole_layer or sums_of_any or (codes_of_any and int4 and not int40) or (any_window and float32)"
+CHOSEN = " or ".join(
+    [
+        "whole_layer",
+        "sums_of_any",
+        "(codes_of_any and int4 and not int40)",
+        "(any_window and float32)",
+        "depthwise",
+        "looked_up",
+    ]
+)
 PROGRAM = """
 import sys, pytest
 from macc9.golden.kernels.native import target
