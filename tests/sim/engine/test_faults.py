@@ -31,12 +31,13 @@ from macc9.sim.settings import Settings
 from macc9.sim.toolchain import SimulationError
 from macc9.sim.toolchain.generated import without_initial_values
 from support.cases import seeded_network
-from support.engines import ICARUS, check, convolution_case, short_exam
+from support.engines import ALL_OPTIONS, ICARUS, check, convolution_case, short_exam
 
 FLOAT = EngineConfig(pes=1, tile=16, line=64, float_stages=1)
 INT8 = EngineConfig(parse_arithmetic("int8<AP_RND_INF,AP_SAT>"), pes=2, tile=16, line=64, finishers=2)
 DEEP = replace(INT8, tile=128)
 PAIRED = replace(INT8, pes=4, lanes=2, paired=True)
+BANKED = replace(PAIRED, pes=8, tile=32, line=128, ways=2, **ALL_OPTIONS)
 
 
 class Fault(NamedTuple):
@@ -124,7 +125,19 @@ IN_THE_CONTROL = {
         INT8, Drain.elaborate, "range(steps_per_beat)", "range(steps_per_beat), reset_less=True", "hung"
     ),
 }
-FAULTS = IN_THE_PE | IN_THE_DATAPATH | IN_THE_CONTROL
+IN_THE_OPTIONS = {
+    "banks written without their skew": Fault(BANKED, LineBuffers._store, "section ^ bank", "bank"),
+    "ways that all read one section": Fault(BANKED, LineBuffers._locate, ", way, section", ", 0, section"),
+    "a way sent to the wrong pair": Fault(BANKED, PEArray._window, "first + config.paired", "first"),
+    "kept sets written over each other": Fault(BANKED, LineBuffers.elaborate, "job.input_beats, 0)", "0, 0)"),
+    "kept sets all read from the first": Fault(BANKED, PassSequencer.elaborate, "keeps | reuses", "keeps"),
+    "a kept input released too soon": Fault(
+        BANKED, PassSequencer.elaborate, "(last_channels | ~reuses)", "1"
+    ),
+    "a reused input waited for": Fault(BANKED, PassSequencer.elaborate, "kernel & ~reuses", "kernel", "hung"),
+    "a quad that does not go back up": Fault(BANKED, WindowGenerator.elaborate, "y - job.stride_y", "y"),
+}
+FAULTS = IN_THE_PE | IN_THE_DATAPATH | IN_THE_CONTROL | IN_THE_OPTIONS
 
 
 def inject(monkeypatch, fault):
@@ -142,7 +155,17 @@ def icarus_bench(config):
     return build_engine(config, ICARUS, verilog=re.sub(r"words \[(\d+):0\];", zeroed, text))
 
 
+def examine_options(bench):
+    rng, config, padded = np.random.default_rng(0), bench.config, Window.square(3, 1, 1)
+    depthwise = convolution_case(rng, config, (7, 4, 4), 7, padded, 7)
+    check(bench, [depthwise, convolution_case(rng, config, (40, 3, 4), 9, Window())], stall=0.3)
+    check(bench, [convolution_case(rng, config, (1, 4, 6), 2, padded)], pooled=True)
+
+
 def examine(bench):
+    if bench.config == BANKED:
+        examine_options(bench)
+        return
     exam = short_exam(bench.config)
     check(bench, exam)
     # Far more output than input, so that results queue up behind the stalls.
@@ -153,9 +176,18 @@ def examine(bench):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("config", [FLOAT, INT8, DEEP, PAIRED], ids=["float", "int8", "deep", "paired"])
+@pytest.mark.parametrize(
+    "config", [FLOAT, INT8, DEEP, PAIRED, BANKED], ids=["float", "int8", "deep", "paired", "banked"]
+)
 def test_without_a_fault_all_is_well(config):
     examine(icarus_bench(config))
+
+
+@pytest.mark.slow
+def test_a_window_without_a_channel_gives_no_unknown_bits():
+    """Its partner's weights there are zero, but zero times a word that was never written is X."""
+    case = convolution_case(np.random.default_rng(0), BANKED, (3, 4, 4), 3, Window.square(3, 1, 1), 3)
+    check(build_engine(BANKED, replace(ICARUS, random_init=True)), [case])
 
 
 @pytest.mark.parametrize("name", [None, *CLASSIC])
