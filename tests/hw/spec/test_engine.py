@@ -35,7 +35,11 @@ def test_an_impossible_engine_is_refused(options, message):
         EngineConfig(**options)
 
 
-@pytest.mark.parametrize("config", [EngineConfig(), EngineConfig(INT8)], ids=["float", "int8"])
+@pytest.mark.parametrize(
+    "config",
+    [EngineConfig(), EngineConfig(INT8, ways=4, keeps_input=True, output_pool=True)],
+    ids=["float", "int8"],
+)
 def test_the_manual_lists_the_fields_of_a_command_in_order(config):
     section = (ROOT / "docs/hardware.md").read_text(encoding="utf-8").split("### Commands")[1].split("###")[0]
     first_cells = " ".join(line.split("|")[1] for line in section.splitlines() if line.startswith("| `"))
