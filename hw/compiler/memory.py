@@ -40,7 +40,7 @@ class Calendar:
     """When a bus or a memory is busy. Work that is booked later fills the gaps that earlier work left."""
 
     def __init__(self, beats_per_clock: float = 1.0) -> None:
-        self._rate = beats_per_clock
+        self.rate = beats_per_clock
         self._starts: list[float] = []
         self._ends: list[float] = []
 
@@ -48,7 +48,7 @@ class Calendar:
         """When ``beats`` have moved, if they may from ``start`` on."""
         starts, ends = self._starts, self._ends
         first = last = bisect_right(ends, start - 1e-6)
-        end = start + beats / self._rate
+        end = start + beats / self.rate
         while last < len(starts) and starts[last] <= end:
             end += ends[last] - max(starts[last], start)
             start = min(start, starts[last])
@@ -64,6 +64,7 @@ class ReadStream:
         self._calendars = calendars
         self._asked = self._used = 0
         self._arrived = 0.0
+        self._beat_clocks = max(1 / each.rate for each in calendars)
         self._uses: deque[tuple[int, float]] = deque()
         self.used_at = 0.0
 
@@ -85,13 +86,16 @@ class ReadStream:
         self._used += beats
         if (rest := self._used - self._asked) > 0:
             self._fetch(max(self._arrived, wanted_at + MEMORY_LATENCY + MAX_BURST), rest, pace)
-        arrived = self._arrived - (self._asked - self._used)
+        arrived = self._arrived - (self._asked - self._used) * self._beat_clocks
         self.used_at = max(wanted_at + beats, arrived + _DELIVERING)
         self._uses.append((self._used, self.used_at))
         return self.used_at
 
-    def skip(self, clocks: float) -> None:
-        """Go on from the same state, ``clocks`` later."""
+    def skip(self, beats: int, clocks: float) -> None:
+        """Go on from the same state, ``beats`` further and at least ``clocks`` later."""
+        if not beats:
+            return
+        clocks = max(clocks, *(each.book(self._arrived, beats) - self._arrived for each in self._calendars))
         self._arrived += clocks
         self.used_at += clocks
         self._uses = deque((count, time + clocks) for count, time in self._uses)

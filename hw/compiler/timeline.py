@@ -1,8 +1,6 @@
 """When each job of a run ends: the engine pass by pass, with the buses, the barriers and the memory."""
 
 from collections import deque
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from ..spec.accelerator import MAX_BURST, QUEUED_BEATS, AcceleratorConfig
@@ -23,10 +21,11 @@ CHECKING = 3
 HANDING_OUT = 2
 STARTING_A_JOB = 5
 MOVER_PIPELINE = 8
-WRITING = 14
+WRITING = 5
 STOPPING = 10
 WRITTEN_PIECES = 4
 """A job's outputs are booked on the memory in so many parts."""
+SAMPLED_SETS = 4
 
 
 class _Outputs(NamedTuple):
@@ -42,7 +41,7 @@ def finishing_times(run: Run, config: AcceleratorConfig, rate: float | None) -> 
 
     ``rate`` is the beats that the memory moves in a clock, reads and writes together.
     """
-    core = _Core(config, rate)
+    core = _Core(config, rate, len(run.descriptors))
     work = ((step, each) for step in run.steps for each in step.work)
     for descriptor, (step, each) in zip(run.descriptors, work, strict=True):
         if isinstance(each, Move):
@@ -63,15 +62,16 @@ def _pace(transfer: Transfer, run_clocks: int = 3, burst_clocks: int = 2) -> flo
 class _Core:
     """Takes the jobs in order. Their writes are booked as late as possible, so they yield to the reads."""
 
-    def __init__(self, config: AcceleratorConfig, rate: float | None) -> None:
+    def __init__(self, config: AcceleratorConfig, rate: float | None, jobs: int) -> None:
         self._engine, self._words = config.engine, descriptor_words(config)
         self._memory = [Calendar(rate)] if rate else []
         buses = [Calendar() for _ in range(config.buses)]
         self._inputs, self._weights, self._descriptors = (
             ReadStream([bus, *self._memory]) for bus in (buses[0], buses[-1], buses[-1])
         )
-        self._descriptors.ask(QUEUED_BEATS, 0)
-        self._handed_out = self._sequencer_free = self._pass_start = self._array_free = self._swapped = 0.0
+        self._words_left = jobs * self._words
+        self._descriptors.ask(self._words_left, 0)
+        self._handed_out = self._sequencer_free = self._pass_start = self._array_free = 0.0
         self._written = 0.0
         self._free_halves = deque([0.0, 0.0])
         self._follows_a_move = False
@@ -88,7 +88,7 @@ class _Core:
         # The weights go first on a bus that they share, and their reader takes all that it has room for.
         self._weights.ask(job.weights.beats, self._handed_out)
         earliest = max(accepted + STARTING_A_JOB, self._pass_start + JOB_CHANGE) + TAP_WALK
-        self._array_free = max(self._array_free, earliest)
+        self._wait(earliest)
         self._run_passes(descriptor, job, step, accepted + STARTING_A_JOB)
 
         ready = self._pass_start + job.pixels + array_latency(self._engine)
@@ -139,41 +139,55 @@ class _Core:
     def _hand_out(self, descriptor: Descriptor, *, drains: bool) -> None:
         pace = _pace(Transfer(0, self._words))
         self._handed_out = self._descriptors.use(self._words, 0, self._sequencer_free, pace) + CHECKING
-        self._descriptors.ask(QUEUED_BEATS, 0)
+        self._words_left -= self._words
+        self._descriptors.ask(self._words_left, 0)
         if drains or descriptor.barrier:
             awaited = len(self._leaving) - (0 if drains else descriptor.slack)
             self.settle(awaited)
             self._handed_out = max([self._handed_out, *self.stored[awaited - 1 : awaited]])
 
-    def _sets(self, job: Job, step: LayerPlan) -> Iterator[int]:
-        """The beats of each set of lines. The last may have fewer channels."""
+    def _run_passes(self, descriptor: Descriptor, job: Job, step: LayerPlan, known_at: float) -> None:
+        """Set by set of lines. In a long job, the middle sets go at the pace of those before them."""
         is_pointwise = step.task is not None and step.task.is_pointwise
         channels = self._engine.lanes * (TAPS if is_pointwise else 1)
-        edges = [*range(0, job.loads * channels, channels), job.input.count]
-        return (job.input.beats * (last - first) for first, last in pairwise(edges))
+        sets = job.loads or job.passes
+        set_passes, weights = job.passes // sets, self._engine.pass_beats * bool(job.weights.beats)
+        lines, pace = job.input.beats * channels, _pace(descriptor.input)
+        results_free = self._drained_at(len(self._leaving) - 2) + 2
+        skipped = max(sets - 3 * SAMPLED_SETS, 0)
+        starts = []
+        for number in (*range(min(sets, 2 * SAMPLED_SETS)), *range(2 * SAMPLED_SETS + skipped, sets)):
+            if skipped and len(starts) == 2 * SAMPLED_SETS:
+                # Sets alternate between two halves, and earlier writes may have slowed some.
+                period = min(starts[-n] - starts[-n - 2] for n in range(1, SAMPLED_SETS)) / 2
+                clocks = skipped * period
+                # Lines that are kept load at their own pace, since they wait for no half.
+                self._inputs.skip(skipped * lines, skipped * lines * pace if job.keeps else clocks)
+                self._weights.skip(skipped * set_passes * weights, clocks)
+                self._pass_start, self._array_free = self._pass_start + clocks, self._array_free + clocks
+                self._free_halves = deque(time + clocks * (not job.keeps) for time in self._free_halves)
+            is_last = number == sets - 1
+            self._load_weights(weights, known_at)
+            if job.loads:
+                half_free = 0.0 if job.keeps and number else self._free_halves.popleft()
+                wanted_at = max(half_free, known_at, self._inputs.used_at + (not number))
+                beats = job.input.total - number * lines if is_last else lines
+                self._wait(self._inputs.use(beats, self._handed_out, wanted_at, pace) + 2)
+            for index in range(set_passes):
+                if index:
+                    self._load_weights(weights, known_at)
+                if is_last and index == set_passes - 1:
+                    self._wait(results_free)
+                self._pass_start = self._array_free
+                self._array_free += job.pass_clocks
+            if not job.keeps and (job.loads or is_last):
+                self._free_halves.append(self._pass_start + job.pixels + 2)
+            starts.append(self._pass_start)
 
-    def _run_passes(self, descriptor: Descriptor, job: Job, step: LayerPlan, known_at: float) -> None:
-        sets, pace = list(self._sets(job, step)), _pace(descriptor.input)
-        set_passes = job.passes // max(job.loads, 1)
-        results_free = self._drained_at(len(self._leaving) - 2)
-        index = 0
-        while index < job.passes:
-            number, phase = divmod(index, set_passes)
-            start = self._array_free
-            if job.weights.beats:
-                wanted_at = max(self._swapped, known_at)
-                start = max(
-                    start, self._weights.use(self._engine.pass_beats, self._handed_out, wanted_at) + 2
-                )
-            if sets and not phase:
-                has_half = self._free_halves.popleft() if not (job.keeps and number) else 0.0
-                wanted_at = max(has_half, known_at, self._inputs.used_at + (not number))
-                start = max(start, self._inputs.use(sets[number], self._handed_out, wanted_at, pace) + 2)
-            if index == job.passes - 1:
-                start = max(start, results_free + 2)
-            self._pass_start, self._array_free = start, start + job.pass_clocks
-            if job.weights.beats:
-                self._swapped = start + WEIGHT_SWAP - 2
-            index += 1
-            if phase == set_passes - 1 and not job.keeps:
-                self._free_halves.append(start + job.pixels + 2)
+    def _wait(self, until: float) -> None:
+        self._array_free = max(self._array_free, until)
+
+    def _load_weights(self, beats: int, known_at: float) -> None:
+        if beats:
+            wanted_at = max(self._pass_start + WEIGHT_SWAP - 2, known_at)
+            self._wait(self._weights.use(beats, self._handed_out, wanted_at) + 2)
