@@ -13,10 +13,10 @@ TOP ?= engine
 NETWORK = "$(MODEL)" $(if $(WEIGHTS),"$(WEIGHTS)") -i "$(INPUT)" $(FLAGS)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo golden sim check verilog test test-slow lint types imports proto bench demo-weights clean
+.PHONY: help demo golden sim check verilog soc ecpix5 riscv-gcc test test-slow lint types imports proto bench demo-weights clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 	@echo 'Variables: MODEL, WEIGHTS, INPUT, DUMP, TOP, and FLAGS for more options.'
 
 $(BIN)/python:
@@ -48,6 +48,32 @@ build/check.txt:
 
 verilog: $(RUN_READY) ## Write the Verilog of TOP (pe, engine or accelerator) into build/
 	$(MACC9) verilog --top $(TOP) $(FLAGS) -o build/macc9_$(TOP).v
+
+.venv/.litex-ready .venv/.ecpix5-ready: .venv/.%-ready: $(RUN_READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	touch $@
+
+riscv-gcc:
+	@examples/litex_soc/install-gcc.sh
+
+SOC_MODEL := build/soc-model/shapes.m9
+SOC_FRAMES := build/soc-model/scene.png build/soc-model/scenes/0001.png
+# Frame $(1) of the log, beside its picture.
+soc_frame = $(SOC_MODEL) -i $(word $(1),$(SOC_FRAMES)) --line 'frame $(1) {layer}: {values:x}'
+
+$(SOC_MODEL): $(RUN_READY)
+	$(MACC9) demo --files-only -o $(@D)
+	$(MACC9) quantize $(@D)/shapes.cfg $(@D)/shapes.weights --format int8 --calibrate $(@D)/scenes -o $@
+
+soc: riscv-gcc .venv/.litex-ready $(SOC_MODEL) ## Simulate a RISC-V SoC with the accelerator, and check its UART's log
+	$(BIN)/python examples/litex_soc/simulate.py $(SOC_MODEL) $(SOC_FRAMES) -o build/soc
+	$(MACC9) check $(call soc_frame,1) --dump build/soc/uart.log --layers 0-9
+	$(MACC9) check $(call soc_frame,2) --dump build/soc/uart.log --layers 0-9
+	$(MACC9) detect $(call soc_frame,1) --from-dump build/soc/uart.log -o build/soc/boxes1.png
+	$(MACC9) detect $(call soc_frame,2) --from-dump build/soc/uart.log -o build/soc/boxes2.png
+
+ecpix5: riscv-gcc .venv/.ecpix5-ready $(SOC_MODEL) ## Build that SoC for the ECPIX-5, to a bitstream (no board has run it)
+	$(BIN)/python examples/litex_soc/ecpix5.py $(SOC_MODEL) $(SOC_FRAMES) -o build/ecpix5 $(FLAGS)
 
 test: $(DEV_READY) ## Run the tests
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not slow'

@@ -111,7 +111,8 @@ int main(int count, char **arguments)
         fprintf(stderr, "error: %s: expected a second map of at least %u bytes\n", path, MACC9_MEMORY_BYTES);
         return FAILED;
     }
-    void *registers = map_device(uio, REGISTER_MAP, 256), *memory = map_device(uio, MEMORY_MAP, MACC9_MEMORY_BYTES);
+    void *registers = map_device(uio, REGISTER_MAP, 256);
+    void *memory = map_device(uio, MEMORY_MAP, MACC9_MEMORY_BYTES);
     if (registers == MAP_FAILED || memory == MAP_FAILED)
         return fail(path, strerror(errno));
 

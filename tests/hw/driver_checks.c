@@ -66,7 +66,9 @@ static int copies(void)
                 memcpy(expected + theirs + 8 + 176 * channel, from + ours + 169 * channel, 169);
             macc9_put(&core, &tensor, from + ours);
             macc9_get(&core, &tensor, to + ours);
-            if (memcmp(shared, expected, sizeof shared) || memcmp(to + ours, from + ours, 507) || to[ours + 507])
+            if (memcmp(shared, expected, sizeof shared))
+                return 1;
+            if (memcmp(to + ours, from + ours, 507) || to[ours + 507])
                 return 1;
         }
     }
