@@ -45,11 +45,10 @@ def test_every_flag_in_a_command_exists(page):
         assert set(re.findall(r"(?<= )--?[a-z][\w-]*", arguments)) <= known, f"macc9 {name}{arguments}"
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [
-        page.name for page in ROOT.glob("docs/**/*.md") if f"({page.relative_to(ROOT)})" not in readme
-    ] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    text, pages = index.read_text(encoding="utf-8"), set(ROOT.glob("docs/**/*.md")) - {index}
+    assert [page.name for page in pages if f"({page.relative_to(index.parent)})" not in text] == []
 
 
 @pytest.mark.slow
@@ -59,7 +58,10 @@ def test_the_readme_lists_every_page():
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_the_commands_run(page, tmp_path):
-    """Shell and Python blocks run in order. A Python block sees the names of those before it."""
+    """Shell and Python blocks run in order. A Python block sees the names of those before it.
+
+    In a guide, each line of a ``text`` block is one that they print.
+    """
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     program = ["import subprocess"]
     for language, text in blocks(page, "sh", "python"):
@@ -68,4 +70,9 @@ def test_the_commands_run(page, tmp_path):
             f"subprocess.run(['bash', '-exc', {script!r}], check=True)" if language == "sh" else text
         )
     (tmp_path / "page.py").write_text("\n".join(program), encoding="utf-8")
-    subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=env, check=True)
+    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    if page.parent.name == "guides":
+        shown = [line for _, text in blocks(page, "text") for line in text.splitlines() if line]
+        printed = (done.stdout + done.stderr).splitlines()
+        assert [line for line in shown if line not in printed] == []

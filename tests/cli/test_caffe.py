@@ -24,7 +24,6 @@ from support.caffe import (
 )
 from support.cases import assert_same_bits, read_json
 from support.command import macc9
-from support.paths import ROOT
 
 CAFFE_TOLERANCE = "--rtol", 1e-4, "--atol", 2e-5
 
@@ -247,5 +246,3 @@ def test_zynqnet_passes_through_the_rtl_exactly(shared, tmp_path, arithmetic, si
     arguments = prototxt, "--random-weights", 1, "-i", tmp_path / "input.npy", "--format", arithmetic
     outcome = succeed("sim", *arguments, "--json")
     assert_all_convolutions_in_rtl(outcome, prototxt)
-    if arithmetic == "int8":
-        assert f"| {outcome.json['cycles'] / 1e6:.2f} million |" in (ROOT / "docs/caffe.md").read_text()
