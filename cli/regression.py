@@ -31,7 +31,10 @@ def network_for(model: ModelChoice, paths: Sequence[Path]) -> Network:
     """One network for all images. Without ``--calibrate``, the first sets an integer format's ranges."""
     network = model.read()
     if len(network.inputs) > 1:
-        raise Macc9Error(f"{model.path}: expected one input for a folder, found {len(network.inputs)}")
+        raise Macc9Error(
+            f"{model.path} has {len(network.inputs)} inputs, so it cannot run on a folder. Give each input "
+            "with its own -i"
+        )
     network = with_batch(network, blank_inputs(network, 1))
     first = None
     for path in paths:

@@ -61,7 +61,9 @@ def dump_network(
     network = with_batch(network, inputs)
     with write_dump(path, network, options, codes=codes) as dump:
         if stages and not dump.holds_stages:
-            raise Macc9Error(f"{path}: expected an .npz file or a folder for --stages, which need names")
+            raise Macc9Error(
+                f"{path} cannot hold the names that --stages needs. Write an .npz file or a folder"
+            )
         dump_layers(dump, network, inputs, stages=stages, on_progress=on_progress)
     return list(dump.layers)
 

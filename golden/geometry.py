@@ -72,8 +72,8 @@ class Window:
         )
         if min(rows, columns) < 1:
             raise Macc9Error(
-                f"expected an input that holds a {format_shape(self.size)} window, "
-                f"found {format_shape(shape[2:])} pixels"
+                f"the {format_shape(self.size)} window does not fit an input of {format_shape(shape[2:])} "
+                "pixels. Check the input's size and the padding"
             )
         return rows, columns
 

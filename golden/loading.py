@@ -76,9 +76,10 @@ def _read(model: StrPath, **options: object) -> Network:
     for name, value in given.items():
         if name not in reader.options:
             what = "weights file" if name == "weights" else name.replace("_", " ")
-            raise Macc9Error(f"{model}: expected no {what} for this {reader.name} model, found {value}")
+            raise Macc9Error(f"{model}: this {reader.name} model takes no {what}. Leave out {value}")
     if "weights" in given and (owner := reader_of_weights(str(given["weights"]))) and owner is not reader:
         raise Macc9Error(
-            f"{given['weights']}: expected weights for the {reader.name} model {model}, found {owner.name}'s"
+            f"{given['weights']} holds {owner.name} weights, but {model} is a {reader.name} model. Give "
+            "that model's own weights"
         )
     return reader.function()(model, **given)

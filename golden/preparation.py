@@ -82,10 +82,14 @@ class ModelChoice:
         if self.weights_seed is not None:
             stored = self.weights or any(layer.parameter_count for layer in network.layers)
             if network.has_weights and stored:
-                raise Macc9Error(f"{self.path}: expected weights or --random-weights, found both")
+                raise Macc9Error(
+                    f"{self.path}: WEIGHTS and --random-weights were both given. Leave one of them out"
+                )
             network = seeded_weights(network, self.weights_seed)
         if needs_weights and not network.has_weights:
-            raise Macc9Error(f"{self.path}: expected a WEIGHTS file after it, or --random-weights SEED")
+            raise Macc9Error(
+                f"{self.path} needs weights. Give a WEIGHTS file after it, or --random-weights SEED"
+            )
         network = with_preprocessing(
             network,
             resize=self.resize,
@@ -162,7 +166,7 @@ class ModelChoice:
             self._check_against(network)
         elif not self.names_a_format:
             unused = ["leaky_slope", "bias_format"] + ["calibrate"] * (not self.data_format)
-            self._refuse(unused, "in float32; add --format, such as --format int8")
+            self._refuse(unused, "is in float32", "Add a format, such as --format int8")
         elif not network.has_weights and (self.is_light_int8 or self.settings().needs_calibration):
             self.announce(f"{self.path}: with no weights there are no scales, so this is the float model")
         else:
@@ -208,14 +212,15 @@ class ModelChoice:
         from .quantization import light_int8, outline, quantize
 
         if self.is_light_int8:
-            self._refuse(FORMAT_DETAILS, "with yolo2_light-int8, which follows that program's rules")
+            self._refuse(FORMAT_DETAILS, "follows yolo2_light's own INT8 rules")
             return light_int8(network)
         settings = self.settings(**choices)
         if not settings.needs_calibration:
             return (quantize if network.has_weights else outline)(network, settings)
         if not (samples := self.samples(network, inputs)):
             raise Macc9Error(
-                f"{self.path}: expected --calibrate IMAGES to set the ranges of {settings.format}, found none"
+                f"{self.path}: {settings.format} needs sample inputs to set its ranges. Add --calibrate "
+                "IMAGES"
             )
         if self.calibrate is None and self.input_codes:
             raise Macc9Error(f"{self.path}: codes cannot set the scales. With --input-codes, add --calibrate")
@@ -235,14 +240,14 @@ class ModelChoice:
             LIGHT_INT8 if self.is_light_int8 else str(parse_format(self._format)),
         )
         unused = [*FORMAT_DETAILS, "calibrate"] + ["data_format"] * (asked != own)
-        self._refuse(unused, f"beside a quantised model, which is in {own} already")
+        self._refuse(unused, f"is already quantised to {own}")
 
-    def _refuse(self, names: Sequence[str], reason: str) -> None:
+    def _refuse(self, names: Sequence[str], reason: str, advice: str = "Leave it out") -> None:
         """Refuse options that would otherwise be ignored in silence."""
         for name in names:
             if getattr(self, name) is not None:
                 option = "--" + name.removeprefix("data_").replace("_", "-")
-                raise Macc9Error(f"{self.path}: expected no {option} {reason}")
+                raise Macc9Error(f"{self.path} {reason}, so {option} cannot be used. {advice}")
 
     def _read_to_fit(self, input_paths: Sequence[StrPath]) -> Network:
         """A model that asks for ``--input-shape`` takes that of its only input, if that is a .npy file."""

@@ -94,8 +94,8 @@ def place_layers(network: Network, config: EngineConfig, layers: str | None) -> 
     if not any(placement.in_rtl for placement in placements.values()):
         first = picked[0]
         raise Macc9Error(
-            f"{network.source}: expected a layer that runs in RTL, found none "
-            f"(layer {first.label}: {placements[first.name].reason})"
+            f"{network.source}: no layer can run in RTL (layer {first.label}: "
+            f"{placements[first.name].reason}). 'macc9 info' gives the reason for each layer"
         )
     return placements
 

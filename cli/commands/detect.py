@@ -75,8 +75,12 @@ def _print_classes(network: Network, scores: Array, top: int, as_json: bool) -> 
     if scores[0].size != max(scores.shape[1:], default=1):
         found = format_shape(scores.shape[1:])
         raise Macc9Error(
-            f"expected a network that ends in a head or one score a class, found a map of {found}"
-            + ". For a detector, name the layout of its output with --head" * bool(network.output_names)
+            f"the network ends in a map of {found}, which holds no boxes or classes. "
+            + (
+                "Name the layout of its output with --head"
+                if network.output_names
+                else "Use 'macc9 golden' to see it"
+            )
         )
     names = class_names(network)
     ranked: list[list[dict[str, Any]]] = [
@@ -177,8 +181,9 @@ def command(
             f"{layer.name} ({format_shape(layer.file_shape)})" for layer in network.outputs[:4]
         )
         raise Macc9Error(
-            f"{network.source}: boxes or classes cannot be read from its outputs {shapes}. "
-            "docs/detection.md lists the layouts"
+            f"{network.source}: boxes or classes cannot be read from its outputs {shapes}. If these are raw "
+            "YOLO maps, they need anchors, which detect does not take. Export the model with its decoding, "
+            "or use 'macc9 golden' and decode them yourself"
         )
     if network.output_names:
         _say_what_is_assumed(network, has_picture and dump_path is None)

@@ -1,8 +1,8 @@
 """The built-in detector of shapes, and scenes for it."""
 
-import shutil
 from pathlib import Path
 
+from ..errors import warn
 from ..files import StrPath, atomic_path
 from .scenes import draw_scene
 
@@ -16,10 +16,15 @@ def write_files(folder: StrPath, scenes: int = 32, seed: int = 0) -> None:
     """Copy the detector and its sample scene into ``folder``, and draw labelled ``scenes/`` there.
 
     A ``seed`` always gives the same scenes. The detector was trained on those of seed 1 alone.
+    A file of the detector that is there already is kept, since the user may have edited it.
     """
     for name in FILES:
-        with atomic_path(Path(folder, name)) as scratch:
-            shutil.copyfile(Path(__file__).with_name(name), scratch)
+        original, copy = Path(__file__).with_name(name).read_bytes(), Path(folder, name)
+        if not copy.is_file():
+            with atomic_path(copy) as scratch:
+                scratch.write_bytes(original)
+        elif copy.read_bytes() != original:
+            warn(f"{copy} was changed, so it is kept. Delete it to get the built-in one again")
     for number in range(scenes):
         picture, boxes = draw_scene(seed, number, SCENE_SIDE)
         path = Path(folder, "scenes", f"{number:04d}.png")

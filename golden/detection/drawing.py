@@ -42,7 +42,9 @@ def draw_objects(pixels: Array, detections: Sequence[Detection], names: Sequence
 
 
 def save_picture(picture: Image.Image, path: StrPath) -> None:
-    if (suffix := Path(path).suffix).lower() not in PICTURE_SUFFIXES:
-        raise Macc9Error(f"{path}: expected a picture's name, ending in .png or .jpg, found {suffix!r}")
+    if Path(path).suffix.lower() not in PICTURE_SUFFIXES:
+        raise Macc9Error(
+            f"{path}: boxes cannot be drawn into this kind of file. End the name in .png or .jpg"
+        )
     with atomic_path(path) as scratch:
         picture.save(scratch)

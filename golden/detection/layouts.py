@@ -120,5 +120,8 @@ def find_layout(network: Network) -> tuple[Layer, OutputLayout] | None:
         return tables[0], layout
     if stated:
         shapes = " and ".join(format_shape(layer.shape) for layer in network.outputs)
-        raise Macc9Error(f"{network.source}: its output is {shapes}, which is not the layout {stated}")
+        raise Macc9Error(
+            f"{network.source}: its output is {shapes}, which is not the layout {stated}. Choose another "
+            "--head, or leave it out"
+        )
     return None

@@ -16,14 +16,16 @@ def _data_value(data: Path, key: str) -> str | None:
 def data_entry(data: Path, key: str) -> Path:
     """The file that a .data file gives for ``key``, such as ``names`` or ``valid``."""
     if (value := _data_value(data, key)) is None:
-        raise Macc9Error(f"{data}: expected a line '{key} = FILE', found none")
+        raise Macc9Error(f"{data} names no {key} file. Add a line '{key} = FILE'")
     named = Path(value.replace("\\", "/"))
     # Darknet resolves it from where it is run, which is usually the folder above cfg/.
     folder = data.absolute().parent
     for path in (named, folder / named, folder.parent / named, folder / named.name):
         if path.is_file():
             return path
-    raise Macc9Error(f"{data}: expected the {key} file {named} here or beside the .data file, found none")
+    raise Macc9Error(
+        f"{data}: its {key} file {named} is not in this folder or beside the .data file. Correct the path"
+    )
 
 
 def read_names(path: StrPath, classes: int, *, any_count: bool = False) -> tuple[str, ...]:
@@ -39,7 +41,10 @@ def read_names(path: StrPath, classes: int, *, any_count: bool = False) -> tuple
     if is_data and len(names) > classes + 1 and _data_value(Path(path), "classes") == str(classes):
         return names[:classes]
     if len(names) != classes and not (any_count and names):
-        raise Macc9Error(f"{file}: expected {classes} names, one a line with no title, found {len(names)}")
+        raise Macc9Error(
+            f"{file} has {len(names)} names, but the model needs {classes}. Write one name on each "
+            "line, with no title"
+        )
     return names
 
 

@@ -37,7 +37,9 @@ def heads(network: Network) -> list[tuple[Layer, Head | OutputLayout]]:
 
 def _one_image(layer: Layer, output: Array) -> Array:
     if output.ndim == len(layer.shape) and len(output) > 1:
-        raise Macc9Error(f"expected the output for one image, found a batch of {len(output)}")
+        raise Macc9Error(
+            f"boxes are found in one image at a time, but this is a batch of {len(output)}. Give one image"
+        )
     return output[0] if output.ndim == len(layer.shape) else output
 
 
@@ -71,14 +73,14 @@ def find_objects(
         raise Macc9Error("expected numbers for the threshold and the NMS limit, found nan")
     found = heads(network)
     if not found:
-        raise Macc9Error(f"{network.source}: expected a detection head, such as [yolo], found none")
+        raise Macc9Error(f"{network.source} has no detection head, such as [yolo], so it gives no boxes")
     if len(counts := {head.classes for _, head in found}) > 1:
         raise Macc9Error(f"{network.source}: expected the same classes in every head, found {sorted(counts)}")
     rule = found[-1][1].suppression
     if rule is None and nms is not None:
         raise Macc9Error(
-            f"{network.source}: expected no NMS limit, since the model removes overlaps itself "
-            "(SSD by its nms_threshold)"
+            f"{network.source} removes overlapping boxes itself, so an NMS limit cannot be used. Leave out "
+            "--nms; for SSD, set nms_threshold in the prototxt"
         )
     with np.errstate(all="ignore"):
         parts = [head.candidates(_one_image(layer, outputs[layer.name])) for layer, head in found]

@@ -41,7 +41,10 @@ def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:
     for layer in reversed(network.layers):
         if layer.name in needed and layer.name not in dump.layers:
             if network.macs(layer) and not _decodes_boxes(network, layer):
-                raise Macc9Error(f"{dump.source}: expected the output of {layer.name} in it, found none")
+                raise Macc9Error(
+                    f"{dump.source} does not have the output of {layer.name}. Dump that layer too, or say "
+                    "what the dump holds with --layers"
+                )
             needed.update(layer.inputs if layer.operation.reads_values else ())
 
     def compute(layer: Layer, arguments: Sequence[Array]) -> Array:
@@ -51,8 +54,8 @@ def outputs_from_dump(network: Network, dump: Dump) -> dict[str, Array]:
             values = dump.layers[layer.name].values.astype(np.float32)
             if unknown := np.count_nonzero(np.isnan(values)):
                 raise Macc9Error(
-                    f"{dump.source}: expected numbers in {layer.name}, found NaN, X or a skipped address "
-                    f"for {unknown:,} of its {values.size:,} values"
+                    f"{dump.source}: {unknown:,} of its {values.size:,} values in {layer.name} are NaN, X "
+                    "or a skipped address. Run 'macc9 check' to find the fault"
                 )
             return layer.encode(values)
         return layer.operation.forward(*arguments)

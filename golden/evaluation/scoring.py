@@ -66,7 +66,10 @@ def evaluate(
     """
     networks = [network] if beside is None else [network, beside]
     if len(tasks := dict.fromkeys(map(_task, networks))) > 1:
-        raise Macc9Error(f"{networks[1].source}: expected {', found '.join(tasks)}")
+        raise Macc9Error(
+            f"{networks[1].source}: the two models cannot be compared. One is "
+            f"{', and the other is '.join(tasks)}"
+        )
     # Boxes are mapped back by the way the picture was fitted, which is the first network's.
     networks = [_taking_pictures_as(network, one) for one in networks]
     score = _score_detectors if heads(network) else _score_classifiers
@@ -92,12 +95,14 @@ def _task(network: Network) -> str:
     first, *others = network.inputs
     if others or (heads(network) and len(first.shape) != 4):
         shapes = " and ".join(format_shape(tensor.shape[1:]) for tensor in network.inputs)
-        raise Macc9Error(f"{network.source}: expected one image as input, to be scored, found {shapes}")
+        raise Macc9Error(
+            f"{network.source}: only a model with one image as input can be scored, but this has {shapes}"
+        )
     output = network.layers[-1].shape[1:]
     if not heads(network) and math.prod(output) != max(output, default=0):
         raise Macc9Error(
-            f"{network.source}: expected a network that ends in a head or one score a class, "
-            f"found {format_shape(output)}"
+            f"{network.source} cannot be scored: its output of {format_shape(output)} is not a detection "
+            "head or one score for each class"
         )
     kind = "detector" if heads(network) else "classifier"
     return f"a {kind} of {class_count(network)} classes on {format_shape(first.shape[1:])}"
@@ -118,7 +123,7 @@ def _score_detectors(networks: Sequence[Network], data: StrPath, on_progress: On
             head.classes - 1,
         )
     if not (objects := sum(len(image.boxes) for image in images)):
-        raise Macc9Error(f"{data}: expected at least one labelled object, found only empty label files")
+        raise Macc9Error(f"{data}: all label files are empty. Scoring needs at least one labelled object")
     nms = NMS_LIMIT if head.suppression else None
     tallies = [DetectionTally(object_classes) for _ in networks]
     for done, image in enumerate(images):
@@ -143,8 +148,8 @@ def _past_background(
         return images
     if classes - 1 in used:
         raise Macc9Error(
-            f"{data}: expected labels that either skip the background, class {background}, "
-            f"or end before class {classes - 1}; found both classes"
+            f"{data}: the labels use both the background, class {background}, and the last class, "
+            f"{classes - 1}. Either skip the background, or number the objects from 0"
         )
     warn(f"class {background} is this network's background, so labels from it on are read as one higher")
     step = np.array([1, 0, 0, 0, 0], np.float32)

@@ -77,11 +77,11 @@ def export_vectors(
 def _check(forms: Sequence[str], options: DumpOptions) -> None:
     if not forms or not set(forms) <= set(EXPORT_FORMS):
         raise Macc9Error(
-            f"expected forms among {', '.join(EXPORT_FORMS)}, found {', '.join(forms) or 'none'}"
+            f"cannot export in the form {', '.join(forms) or 'none'}. Choose from {', '.join(EXPORT_FORMS)}"
         )
     if replace(options, width=None).names_a_type:
         raise Macc9Error(
-            "expected no type for an export, which keeps the network's own: quantise the network"
+            "an export keeps the network's own type, so no type can be given. Quantise the network instead"
         )
 
 
@@ -115,8 +115,9 @@ class _Exporter:
             options = replace(options, width=None, pack=None, word_bits=None)  # Those were meant for codes.
         if table.format and options.width is not None and options.width < table.format.bits:
             raise Macc9Error(
-                f"expected a width of at least {table.format.bits} bits for its {table.role}, "
-                f"found {options.width}"
+                f"the values of its {table.role} need at least {table.format.bits} bits, "
+                f"but --width is {options.width}. "
+                "Raise it, or leave it out"
             )
         for form in self.forms:
             storage = _storage(form, options, table.format)

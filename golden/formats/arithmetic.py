@@ -28,7 +28,9 @@ class Arithmetic:
 
     def __post_init__(self) -> None:
         if not self.data.is_ap_fixed == self.weights.is_ap_fixed == self.accumulator.is_ap_fixed:
-            raise Macc9Error(f"expected formats that are all intN or all ap_fixed, found {self}")
+            raise Macc9Error(
+                f"intN and ap_fixed cannot be mixed, as in {self}. Make the formats all intN or all ap_fixed"
+            )
         if not (self.accumulator.signed and (self.weights.signed or self.is_ap_fixed)):
             raise Macc9Error(f"expected signed weights and a signed accumulator, found {self}")
         if min(self.data.bits, self.weights.bits, self.accumulator.bits) < 2:
@@ -46,7 +48,10 @@ class Arithmetic:
                 f"found {self._accumulator_name}"
             )
         if self.multiplier_bits > MAX_BITS:
-            raise Macc9Error(f"expected binary points that lie closer together, found {self}")
+            raise Macc9Error(
+                f"the binary points of {self} are too far apart. Choose formats whose points lie closer "
+                "together"
+            )
 
     def __str__(self) -> str:
         return f"{self.data} data, {self.weights} weights, {self._accumulator_name} accumulator"
@@ -136,8 +141,8 @@ def parse_arithmetic(
         return FLOAT32
     if len(fixed) < len(formats):
         raise Macc9Error(
-            "expected formats that are all float32 or all fixed point, found "
-            "{} data, {} weights, {} accumulator".format(*formats)
+            "float32 and fixed point cannot be mixed, as in {} data, {} weights, {} accumulator. "
+            "Make the formats all float32 or all fixed point".format(*formats)
         )
     data_format, weight_format, sum_format = fixed
     if not sum_format.is_ap_fixed and "<" not in (accumulator or ""):

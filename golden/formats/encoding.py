@@ -48,7 +48,7 @@ class Encoding:
         """Cast real values to codes, by the format's own rounding and overflow."""
         format, steps = self.format, np.divide(values, self.step, dtype=np.float64)
         if not np.isfinite(steps).all():
-            raise Macc9Error(f"cannot cast NaN or infinity to {format}")
+            raise Macc9Error(f"cannot cast NaN or infinity to {format}. Check the input and the weights")
         whole, span = round_real(steps, format.rounding), 2.0**format.bits
         whole = np.fmod(whole, span) if format.overflow is Overflow.WRAP else np.clip(whole, -span, span)
         return format.fit(whole.astype(format.dtype_with_room(2)) + self.zero_point)

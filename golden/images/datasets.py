@@ -52,14 +52,16 @@ def find_images(source: StrPath, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> li
             and not any(part.startswith(".") for part in file.relative_to(path).parts)
         )
     elif not path.exists():
-        raise Macc9Error(f"{path}: expected a folder of images or a list of them, found no such file")
+        raise Macc9Error(f"{path}: no such file. Give a folder of images or a list of them")
     elif path.suffix.lower() in suffixes:
         images = [path]
     else:
         lines = _lines(path, "a list of images", MAX_LIST_LENGTH)
         images = [_listed_image(path, number, line) for number, line in lines]
     if not images:
-        raise Macc9Error(f"{path}: expected images ({', '.join(suffixes)}), found none")
+        raise Macc9Error(
+            f"{path} has no images. Give a folder or a list with files ending in {', '.join(suffixes)}"
+        )
     return images
 
 
@@ -69,7 +71,7 @@ def read_labelled_images(source: StrPath, classes: int) -> list[LabelledImage]:
     unlabelled = [image for image, labels in label_files.items() if labels is None]
     if len(unlabelled) == len(label_files):
         raise Macc9Error(
-            f"{source}: expected a label file for each image, such as {unlabelled[0].stem}.txt, found none"
+            f"{source} has no labels. Add a label file for each image, such as {unlabelled[0].stem}.txt"
         )
     if unlabelled:
         warn(
@@ -91,7 +93,7 @@ def read_boxes(path: StrPath, classes: int) -> NDArray[np.float32]:
         if fields and not is_title:
             rows.append(_box(fields, classes, f"{path}, line {number}"))
         if len(rows) > MAX_BOXES:
-            raise Macc9Error(f"{path}: expected at most {MAX_BOXES:,} objects in one image, found more")
+            raise Macc9Error(f"{path} has too many labels. One image may have at most {MAX_BOXES:,} objects")
     return np.array(rows, np.float32).reshape(-1, 5)
 
 
@@ -110,8 +112,9 @@ def read_classified_images(source: StrPath, names: Sequence[str], classes: int) 
         whole = sorted(word for word in found if not any(word in other for other in found - {word}))
         if len(whole) != 1:
             raise Macc9Error(
-                f"{image}: expected a class name or a number below {classes} as its folder's name, or one "
-                f"class name within its own, found {' and '.join(whole) or 'none'}"
+                f"{image}: its class is not clear, as its name holds "
+                f"{' and '.join(whole) or 'no class name'}. Put it in a folder that is named after its "
+                f"class, or after a class number below {classes}"
             )
         return by_name[whole[0]]
 
@@ -137,7 +140,10 @@ def _listed_image(listing: Path, number: int, line: str) -> Path:
     for image in (listing.parent / name, Path(name)):
         if os.path.isfile(image):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
             return image
-    raise Macc9Error(f"{listing}, line {number}: expected the path of an image, found {shorten(line, 200)}")
+    raise Macc9Error(
+        f"{listing}, line {number}: {shorten(line, 200)} is not the path of an image. Correct or remove "
+        "that line"
+    )
 
 
 def _label_file(image: Path) -> Path | None:

@@ -40,7 +40,7 @@ def image_paths(folder: StrPath) -> list[Path]:
         if path.suffix.lower() in {*PICTURE_SUFFIXES, ".npy"} and not path.name.startswith(".")
     )
     if not paths:
-        raise Macc9Error(f"{folder}: expected pictures (.png, .jpg...) or .npy tensors, found none")
+        raise Macc9Error(f"{folder} has no pictures (.png, .jpg...) or .npy tensors. Check the folder's name")
     return paths
 
 
@@ -78,7 +78,7 @@ def read_tensor(path: StrPath) -> Array:
         return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError, OverflowError, SyntaxError, TypeError, TokenError) as error:
         raise Macc9Error(
-            f"{path}: expected a whole .npy file of numbers, found otherwise ({error})"
+            f"{path} is not a whole .npy file of numbers ({error}). Save it again with numpy.save"
         ) from None
 
 
@@ -121,7 +121,7 @@ def _read_for(tensor: Input, path: StrPath) -> Array:
         values = picture_input(read_picture(path, tensor.shape[1]), tensor)
     else:
         shape = format_shape(tensor.shape[1:])
-        raise Macc9Error(f"{path}: expected a .npy tensor for an input of shape {shape}, found a picture")
+        raise Macc9Error(f"{path}: a picture cannot fill an input of shape {shape}. Give a .npy tensor")
     with errors_at(path):
         return np.array(fit_input(tensor, values))
 
@@ -135,5 +135,8 @@ def read_inputs(paths: Sequence[StrPath], network: Network) -> dict[str, Array]:
     """One file for each of the network's inputs, in the order in which it declares them."""
     if len(paths) != len(network.inputs):
         names = ", ".join(tensor.name for tensor in network.inputs)
-        raise Macc9Error(f"{network.source}: expected one file for each input ({names}), found {len(paths)}")
+        raise Macc9Error(
+            f"{network.source} needs one file for each input ({names}), but got {len(paths)}. Give -i once "
+            "for each"
+        )
     return {tensor.name: _read_for(tensor, path) for tensor, path in zip(network.inputs, paths, strict=True)}

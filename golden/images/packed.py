@@ -73,14 +73,14 @@ def _member(path: StrPath, names: tuple[str, ...]) -> Array:
                 raise Macc9Error(f"{path}: expected an array named {name}, found {shorten(found)}")
             if archive.getinfo(f"{name}.npy").file_size > MAX_PACKED_BYTES:
                 raise Macc9Error(
-                    f"{path}: expected {name} of at most {MAX_PACKED_BYTES >> 30} GB, found more"
+                    f"{path}: {name} is too large. Split it into files of at most {MAX_PACKED_BYTES >> 30} GB"
                 )
             with archive.open(f"{name}.npy") as member:
                 values = np.lib.format.read_array(member, allow_pickle=False)
     except _DAMAGE as error:
         reason = shorten(str(error), 80)
         raise Macc9Error(
-            f"{path}: expected a whole .npz file of numbers, found otherwise ({reason})"
+            f"{path} is not a whole .npz file of numbers ({reason}). Save it again with numpy.savez"
         ) from None
     if values.dtype.kind not in "fiub":
         raise Macc9Error(f"{path}: expected {name} as numbers, found {values.dtype}")

@@ -43,9 +43,7 @@ def _rgba(picture: Image.Image, path: StrPath) -> Array:
 def read_picture(path: StrPath, channels: int = 3) -> Array:
     """The picture as (channels, rows, columns) bytes: grey, RGB or RGBA. EXIF rotation is not applied."""
     if channels not in (1, 3, 4):
-        raise Macc9Error(
-            f"{path}: expected a .npy tensor for an input of {channels} channels, found a picture"
-        )
+        raise Macc9Error(f"{path}: a picture cannot fill an input of {channels} channels. Give a .npy tensor")
     with Path(path).open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
         try:
@@ -55,11 +53,11 @@ def read_picture(path: StrPath, channels: int = 3) -> Array:
             pixels = _rgba(picture, path)
         except UnidentifiedImageError:
             expected = f"a picture ({', '.join(FORMATS)}) or a .npy tensor"
-            raise Macc9Error(f"{path}: expected {expected}, found another kind of file") from None
+            raise Macc9Error(f"{path} is not a file that can be an input. Give {expected}") from None
         except Image.DecompressionBombError:
-            raise Macc9Error(f"{path}: expected at most {MAX_PIXELS:,} pixels, found more") from None
+            raise Macc9Error(f"{path} is too large. Resize it to at most {MAX_PIXELS:,} pixels") from None
         except (OSError, SyntaxError, ValueError) as error:
-            raise Macc9Error(f"{path}: expected a whole picture, found a damaged one ({error})") from None
+            raise Macc9Error(f"{path}: this picture is damaged ({error}). Copy or save it again") from None
     if channels == 1:
         return (pixels[..., :3] @ GREY_WEIGHTS >> 8).astype(np.uint8)[None]
     return pixels[..., :channels].transpose(2, 0, 1)

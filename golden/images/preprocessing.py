@@ -33,7 +33,7 @@ def _mean_values(mean: Mean) -> Array:
         return np.array([float(item) for item in re.split(r"[,;\s]+", str(mean).strip())], np.float32)
     except ValueError:
         expected = "a mean such as 104,117,123, or a .binaryproto or .npy file"
-        raise Macc9Error(f"expected {expected}, found {shorten(str(mean))}") from None
+        raise Macc9Error(f"{shorten(str(mean))} cannot be read. Give {expected}") from None
 
 
 def _std_values(std: Numbers, channels: int) -> Array:
@@ -84,7 +84,10 @@ def with_preprocessing(
         return network
     if len(first.shape) != 4:
         shape = format_shape(first.shape)
-        raise Macc9Error(f"{network.source}: expected an input that is a picture, found one of {shape}")
+        raise Macc9Error(
+            f"{network.source}: its input of {shape} is not a picture. Leave out the options that prepare a "
+            "picture"
+        )
     if scale is not None and not math.isfinite(scale):
         raise Macc9Error(f"expected a finite scale, found {scale}")
     if divisor is not None and not 0 < divisor < math.inf:

@@ -32,8 +32,8 @@ def calibration_inputs(source: StrPath, network: Network) -> Sequence[Array]:
     """From a folder of pictures or .npy tensors, a list file, one such file, or an .npz with ``images``."""
     if len(network.inputs) > 1:
         raise Macc9Error(
-            f"{network.source}: expected one input to calibrate on files, found {len(network.inputs)}; "
-            f"give each with -i and leave out --calibrate"
+            f"{network.source} has {len(network.inputs)} inputs, so --calibrate cannot be used. Give each "
+            "input with -i instead"
         )
     if is_packed(source):
         return _Inputs(network, read_packed_images(source, network))

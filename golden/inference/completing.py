@@ -39,7 +39,7 @@ class Completion:
     def __init__(self, path: Path, input: Any, dump: Any, options: DumpOptions, redo: bool) -> None:
         if path.suffix.lower() != ".toml":
             raise Macc9Error(
-                f"{path}: expected a .toml description. 'macc9 export' writes one for any integer model"
+                f"{path} is not a .toml description. Write it as one with 'macc9 export MODEL -o design.toml'"
             )
         self.path, self.dump, self.options, self.redo = path, dump, options, redo
         sketch = Description(path)
@@ -109,9 +109,9 @@ class Completion:
                 if self.openings[layer.index].is_stated:
                     return []
                 raise Macc9Error(
-                    f"{self.path}: layer {layer.name}: its arithmetic is open, but the dump has "
-                    "neither this layer nor a max pool or an activation that follows it. "
-                    f"The dump has: {', '.join(self.dumped) or 'nothing'}"
+                    f"{self.path}: layer {layer.name}: its arithmetic cannot be found, because the dump has "
+                    "neither this layer nor a max pool or an activation that follows it. Dump that layer "
+                    f"too. The dump has: {', '.join(self.dumped) or 'nothing'}"
                 )
             tail.append(later)
         return tail[1:]

@@ -41,7 +41,7 @@ class Numbers:
             else:
                 self.readings = [self._from_memory(np.asarray(given))]
             if not self.readings[0].values.size:
-                raise Macc9Error("expected some values, found none")
+                raise Macc9Error("it holds no values. Check the file's name")
 
     def __str__(self) -> str:
         return self.role if self.path is None else f"{self.role} {self.path}"
@@ -63,11 +63,16 @@ class Numbers:
 
     def _from_memory(self, values: Codes) -> Reading:
         if values.dtype.kind not in "iuf" or not (np.abs(values) < 2.0**63).all() or (values % 1).any():
-            raise Macc9Error(f"expected integer codes, found other values of type {values.dtype}")
+            raise Macc9Error(
+                f"it holds other values of type {values.dtype}, but infer needs integer codes. Save the "
+                "integers"
+            )
         format = self.stated or number_format(values, None, self.least_bits)
         low, high = bounds_of(values)
         if low < format.limits[0] or high > format.highest:
-            raise Macc9Error(f"expected values that fit {format}, found {low} to {high}")
+            raise Macc9Error(
+                f"its values, {low} to {high}, do not fit {format}. Check the type that you gave"
+            )
         return Reading(values.astype(np.int64), format)
 
     def _from_files(self, path: Path) -> list[Reading]:

@@ -31,7 +31,9 @@ def trace_finish(
     factors, statistics = np.stack([gain, mean, mean]), {}
     if norm is not None:
         if count < 2:
-            raise Macc9Error("expected batch / subdivisions of at least 2 for this batch norm, found 1")
+            raise Macc9Error(
+                "this batch norm cannot train on one image at a time. Make batch / subdivisions at least 2"
+            )
         variance = np.empty_like(mean)
         call(loops.measure, flat, area, mean, variance)
         variance /= count - 1

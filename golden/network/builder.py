@@ -41,7 +41,7 @@ class NetworkBuilder:
     ) -> Layer:
         """``more`` are further fields of the layer, such as its ``encoding``."""
         if len(self.layers) == MAX_LAYERS:
-            raise Macc9Error(f"expected at most {MAX_LAYERS:,} layers, found more")
+            raise Macc9Error(f"there are too many layers. A network may have at most {MAX_LAYERS:,} layers")
         shape = operation.output_shape(*(self.tensors[source].shape for source in inputs))
         check_size("an output", shape)
         layer = Layer(

@@ -132,7 +132,9 @@ class Operation(ABC):
 
     def backward(self, gradient: Array, output: Array, *inputs: Array) -> Gradients:
         """The derivatives of a loss, given its ``gradient`` at the ``output`` of these ``inputs``."""
-        raise Macc9Error(f"expected a layer that can be trained, found {self.kind}")
+        raise Macc9Error(
+            f"a {self.kind} layer cannot be trained. Replace it, or train this network in its own framework"
+        )
 
     def trace(self, training: Training, *inputs: Array) -> Trace:
         """The forward pass of training. Only operations that then behave differently override it."""

@@ -29,8 +29,9 @@ def fit_input(tensor: Input, values: Array) -> Array:
         values = values[None]
     if values.shape[1:] != one or values.size == 0:
         raise Macc9Error(
-            f"expected an input of shape {format_shape(one)}, found {format_shape(values.shape)}"
-            + _layout_hint(tensor, values.shape)
+            f"the model takes an input of shape {format_shape(one)}, "
+            f"but this one is {format_shape(values.shape)}"
+            + (_layout_hint(tensor, values.shape) or ". Save it in the model's shape")
         )
     if tensor.takes_codes and values.dtype.kind in "iu":
         return as_codes(values, tensor.encoding.format) if tensor.encoding else values
@@ -158,8 +159,9 @@ def _as_declared(layer: Layer, output: Array) -> Array:
     """Otherwise a right dump of the declared shape would be blamed."""
     if output.shape[1:] != layer.shape[1:] and layer.operation.core.has_fixed_shape:
         raise Macc9Error(
-            f"layer {layer.name}: the operation {layer.operation.kind} gave {format_shape(output.shape[1:])}, "
-            f"but its output_shape says {format_shape(layer.shape[1:])}. Make the two agree"
+            f"layer {layer.name}: the operation {layer.operation.kind} gave "
+            f"{format_shape(output.shape[1:])}, but its output_shape says {format_shape(layer.shape[1:])}. "
+            "Make the two agree"
         )
     return output
 
@@ -179,7 +181,7 @@ def run_layers(network: Network, inputs: Inputs, compute: Compute = forward) -> 
     once its last reader has run.
     """
     if not network.has_weights:
-        raise Macc9Error(f"{network.source}: expected a weights file too, found none")
+        raise Macc9Error(f"{network.source} has no weights. Load it with its weights file")
     live = encode_inputs(network, inputs)
     last_reader = {name: layer for layer in network.layers for name in layer.inputs}
     for layer in network.layers:

@@ -37,7 +37,7 @@ def fused_parameters(layer: Convolution) -> tuple[Array, Array]:
 def check_weights(network: Network) -> None:
     """Refuse a network that has no weights, or any that no code could stand for."""
     if not network.has_weights:
-        raise Macc9Error(f"{network.source}: expected a weights file too, found none")
+        raise Macc9Error(f"{network.source} has no weights. Load it with its weights file")
     for layer in network.layers:
         operation, place = layer.operation, f"{network.source}: layer {layer.label}"
         if convolution := stored_convolution(operation):
@@ -45,13 +45,16 @@ def check_weights(network: Network) -> None:
                 weights, bias = fused_parameters(convolution)
             if not (finite := np.isfinite(weights).all(axis=(1, 2, 3)) & np.isfinite(bias)).all():
                 raise Macc9Error(
-                    f"{place}: expected finite weights, bias and batch norm, "
-                    f"found NaN or infinity in filter {finite.argmin()}"
+                    f"{place}: the weights, bias or batch norm have NaN or infinity in filter "
+                    f"{finite.argmin()}. Check that the weights file belongs to this model"
                 )
             operation = convolution.activation
         for name, values in parameters(operation).items():
             if not np.isfinite(values).all():
-                raise Macc9Error(f"{place}: expected finite {name}, found NaN or infinity")
+                raise Macc9Error(
+                    f"{place}: NaN or infinity in its {name}. Check that the weights file belongs to this "
+                    "model"
+                )
 
 
 def quantize_convolution(

@@ -49,11 +49,13 @@ def observe(network: Network, names: Collection[str], samples: Iterable[Inputs])
             record.high = np.maximum(record.high, values.max(axes))
             if not np.isfinite(record.high - record.low).all():
                 raise Macc9Error(
-                    f"{network.source}: expected finite values in {tensor.name} on calibration input "
-                    f"{count}, found NaN or infinity"
+                    f"{network.source}: {tensor.name} has NaN or infinity on calibration input {count}. "
+                    "Check that input and the weights"
                 )
             record.count += values.size // len(record.mean)
             record.mean += (values.mean(axes, np.float64) - record.mean) / count
     if not count:
-        raise Macc9Error("expected at least one calibration input for an intN format, found none")
+        raise Macc9Error(
+            "an intN format needs sample inputs to set its ranges. Give at least one calibration input"
+        )
     return seen

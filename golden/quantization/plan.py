@@ -150,7 +150,9 @@ def outline(network: Network, settings: Settings) -> Network:
 
 def _structure(network: Network, settings: Settings) -> Structure:
     if any(tensor.encoding for tensor in network.tensors.values()):
-        raise Macc9Error(f"{network.source}: expected a float model, found one in {network.arithmetic}")
+        raise Macc9Error(
+            f"{network.source} is already quantised, to {network.arithmetic}. Give the float model instead"
+        )
     formats = layer_formats(network, settings)
     prepared = _prepared(network, settings, formats)
     return Structure(

@@ -57,7 +57,10 @@ class Settings:
         chosen = [name for name in _CALIBRATION_CHOICES if getattr(self, name) != getattr(Settings, name)]
         if self.arithmetic.is_ap_fixed and chosen:
             choice = chosen[0].replace("_", " ")
-            raise Macc9Error(f"expected no choice of {choice} with {self.format}, whose type sets the scale")
+            raise Macc9Error(
+                f"the type {self.format} sets its own scale, so there is no choice of {choice}. Leave that "
+                "option out, or use an intN format"
+            )
         for name, kind in (("requantize", Requantize), ("weight_scale", WeightScale), ("ranges", Ranges)):
             if name in chosen and getattr(self, name) not in get_args(kind):
                 raise Macc9Error(
@@ -115,7 +118,9 @@ class LayerFormats:
         """With ``data`` as the format of the input, where that is not the output's."""
         arithmetic = parse_arithmetic(str(data or self.data), self.weights, self.acc)
         if not isinstance(arithmetic, Arithmetic):
-            raise Macc9Error("expected a fixed-point format to quantise to, such as int8, found float32")
+            raise Macc9Error(
+                "float32 is not a format to quantise to. Give a fixed-point format, such as int8"
+            )
         return arithmetic
 
 
@@ -160,7 +165,7 @@ def _apply(text: str, formats: dict[str, LayerFormats], network: Network, settin
     with errors_at(f"layer override {shorten(text)}"):
         target, equals, name = text.rpartition("=")
         if not equals:
-            raise Macc9Error("expected LAYERS=FORMAT or LAYERS:data|weights|acc=FORMAT, such as 0-2=int16")
+            raise Macc9Error("write it as LAYERS=FORMAT or LAYERS:data|weights|acc=FORMAT, such as 0-2=int16")
         layers, colon, role = target.rpartition(":")
         if not colon or (role := role.strip().lower()) not in _ROLES:
             layers, role = target, ""
@@ -176,7 +181,7 @@ def _apply(text: str, formats: dict[str, LayerFormats], network: Network, settin
 
 def _check_input(name: str, formats: LayerFormats, role: str) -> None:
     if formats.in_float or role in ("weights", "acc"):
-        raise Macc9Error(f"expected a fixed-point data format for {name}, which is an input and not a layer")
+        raise Macc9Error(f"{name} is an input and not a layer. Give it only a fixed-point data format")
 
 
 def _override(formats: LayerFormats, role: str, name: str, settings: Settings) -> LayerFormats:
@@ -184,7 +189,10 @@ def _override(formats: LayerFormats, role: str, name: str, settings: Settings) -
     if not isinstance(format, FixedFormat) and not role:
         return replace(formats, in_float=True)
     if not isinstance(format, FixedFormat) or format.is_ap_fixed != settings.arithmetic.is_ap_fixed:
-        raise Macc9Error(f"expected a format of the same family as {settings.format}, found {format}")
+        raise Macc9Error(
+            f"{format} and {settings.format} cannot be mixed. Use formats of the same family, intN or "
+            "ap_fixed"
+        )
     if role == "weights":
         return replace(formats, weights=name, in_float=False)
     if role == "acc":
@@ -206,8 +214,8 @@ def _select(network: Network, text: str) -> list[Tensor]:
             raise Macc9Error(f"expected data, weights or acc after the colon, found {shorten(word)}")
         if word not in network.tensors and not layers:
             raise Macc9Error(
-                f"expected a layer's name, or numbers from 0 to {len(network.layers) - 1}, "
-                f"found {shorten(word)}"
+                f"there is no layer {shorten(word)}. Give a layer's name, or numbers from 0 to "
+                f"{len(network.layers) - 1}"
             )
         chosen += [network.tensors[word]] if word in network.tensors else layers
     return chosen

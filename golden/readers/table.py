@@ -90,7 +90,9 @@ def reader_of_weights(path: StrPath) -> Reader | None:
 def find_reader(model: StrPath) -> Reader:
     """By the suffix or, for another name such as ``deploy.txt``, by the contents."""
     if reader_of_weights(model):
-        raise Macc9Error(f"{model}: expected the model ({model_suffixes()}) first, found a weights file")
+        raise Macc9Error(
+            f"{model} is a weights file. Give the model ({model_suffixes()}) first, and then its weights"
+        )
     for reader in READERS:
         if reader.suffix == Path(model).suffix.lower():
             return reader

@@ -82,8 +82,7 @@ def planned_end(place: object, key: str, end: int, first: int) -> int:
     """``end``, which ``key`` sets, if there are steps left before it."""
     if end <= first:
         raise Macc9Error(
-            f"{place} {key}: expected more than the {first} steps already made, found {end}; "
-            "raise it, or give --steps"
+            f"{place} {key}: it is {end}, but {first} steps are already made. Raise it, or give --steps"
         )
     return end
 

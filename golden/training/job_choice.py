@@ -29,16 +29,17 @@ def _check_suffix(path: Path, expected: Sequence[str], what: str) -> None:
 def open_job(model: Path, weights: Path | None, options: TrainingOptions, progress: Progress) -> Job:
     kind, settings = find_reader(model).name, options.quantization
     if kind == "quantised":
-        raise Macc9Error(
-            f"{model}: expected a float model and its weights, with --format, found a quantised one"
-        )
+        raise Macc9Error(f"{model} is already quantised. Give the float model and its weights, with --format")
     kind = "Caffe" if is_solver(model) else kind
     if kind not in STARTS:
         raise Macc9Error(f"{model}: only Darknet and Caffe models can be trained, and this is {kind}")
     if weights is not None:
         _check_suffix(weights, STARTS[kind], "starting weights")
     elif settings is not None:
-        raise Macc9Error(f"{model}: expected trained WEIGHTS to fine-tune in {settings.format}, found none")
+        raise Macc9Error(
+            f"{model}: fine-tuning in {settings.format} starts from trained WEIGHTS. Give them after the "
+            "model"
+        )
     if options.output is not None:
         _check_suffix(Path(options.output), [OUTPUTS[kind if settings is None else "quantised"]], "output")
     if kind == "Caffe":

@@ -86,21 +86,25 @@ class _Run:
         if insist is False or not (insist or path.is_file()):
             return
         if not path.is_file():
-            raise Macc9Error(f"{path}: expected a snapshot to resume from, found no such file")
+            raise Macc9Error(f"{path}: there is no snapshot to resume from. Leave out --resume")
         snapshot = read_snapshot(path)
         if not (insist or snapshot.command == self.command):
             if snapshot.command == FINISHED or self.job.is_in_place:
                 return
             raise Macc9Error(
-                f"{path}: expected --resume to go on from it or --restart to discard it, since it holds "
-                f"{len(snapshot.log.loss)} steps of an unfinished run with other settings"
+                f"{path} holds {len(snapshot.log.loss)} steps of an unfinished run with other settings. Add "
+                "--resume to continue it, or --restart to discard it"
             )
         if not snapshot.fits(trainer):
-            raise Macc9Error(f"{path}: expected a snapshot of this network and update rule, found another's")
+            raise Macc9Error(
+                f"{path} is the snapshot of another network or update rule. Add --restart, or choose "
+                "another -o"
+            )
         made, asked = len(snapshot.log.loss), self.options.steps
         if asked is not None and asked < made:
             raise Macc9Error(
-                f"{path}: expected --steps of at least the {made} that it holds, or --restart; found {asked}"
+                f"{path} already holds {made} steps, more than the {asked} that you asked for. Raise "
+                "--steps, or add --restart"
             )
         trainer.state.restore(snapshot.state)
         self.log, self.saved_step = snapshot.log, trainer.finished
@@ -178,7 +182,7 @@ def _check_output(job: Job, data: StrPath) -> None:
         output.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=output.parent).close()
     except OSError as error:
-        raise Macc9Error(f"{output}: expected a folder that can be written ({error.strerror})") from None
+        raise Macc9Error(f"{output} cannot be written ({error.strerror}). Choose another folder") from None
 
 
 def _announce(job: Job, last: int, monitor: Monitor) -> None:
@@ -217,7 +221,7 @@ def train(
     run.resume()
     last = job.last_step(run.log.first_step, options.steps)
     if job.weights is not None and job.may_replace(job.weights, last):
-        raise Macc9Error(f"{job.weights}: expected another -o, since a snapshot of this run would replace it")
+        raise Macc9Error(f"{job.weights} would be replaced by a snapshot of this run. Choose another -o")
     if last > trainer.finished:
         _announce(job, last, monitor)
     try:

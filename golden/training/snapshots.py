@@ -76,6 +76,6 @@ def read_snapshot(path: Path) -> Snapshot:
             return Snapshot(state, Log(**header["log"]), header["rule"], header["command"])
     except (*DAMAGE, KeyError, TypeError):
         raise Macc9Error(
-            f"{path}: expected a snapshot of macc9 train, found a damaged or different file; "
-            "delete it to go on without it"
+            f"{path} is not a snapshot of macc9 train, but a damaged or different file. Delete it to "
+            "continue without it"
         ) from None

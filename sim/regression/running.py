@@ -35,7 +35,9 @@ class Outcome:
 
 def simulate_image(network: Packed, image: Array, settings: Settings, code: str) -> dict[str, Any]:
     if code != code_key():
-        raise Macc9Error(f"expected the same macc9 on every worker, found another on {platform.node()}")
+        raise Macc9Error(
+            f"the worker {platform.node()} has another macc9. Install the same macc9 on every worker"
+        )
     return simulate_with(network.unpack(), image, replace(settings, jobs=1)).to_json()
 
 

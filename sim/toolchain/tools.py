@@ -143,4 +143,4 @@ def find_icarus() -> Tool | None:
 def require_icarus() -> Tool:
     if tool := find_icarus():
         return tool
-    raise Macc9Error("expected Icarus Verilog (iverilog) on PATH, found none. Install it, or use Verilator")
+    raise Macc9Error("Icarus Verilog (iverilog) is not on PATH. Install it, or use Verilator")

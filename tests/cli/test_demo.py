@@ -19,3 +19,13 @@ def test_files_only_runs_nothing(tmp_path):
     assert macc9("demo", "--files-only", "-o", tmp_path).status == 0
     names = {path.name for path in tmp_path.iterdir()}
     assert names == {"scene.png", "scenes", "shapes.cfg", "shapes.names", "shapes.weights"}
+
+
+def test_an_edited_file_is_kept(tmp_path):
+    command = "demo", "--files-only", "--scenes", 0, "-o", tmp_path
+    macc9(*command)
+    assert "warning" not in macc9(*command).stderr
+    (tmp_path / "shapes.cfg").write_text("mine")
+    outcome = macc9(*command)
+    assert outcome.status == 0 and "shapes.cfg was changed" in outcome.stderr
+    assert (tmp_path / "shapes.cfg").read_text() == "mine"

@@ -40,7 +40,7 @@ def test_the_last_convolution_alone_is_enough_and_an_earlier_one_is_not(tmp_path
     np.savez(tmp_path / "early.npz", layer_13=layers["layer_13"])
     outcome = macc9("detect", *PICTURE, "--from-dump", tmp_path / "early.npz")
     assert outcome.status == 2
-    assert "expected the output of layer_14" in outcome.stderr
+    assert "not have the output of layer_14" in outcome.stderr
 
 
 def test_a_classifier_prints_its_top_five(tmp_path):
@@ -66,9 +66,9 @@ def test_a_data_file_may_take_the_start_of_a_long_list(listed, stated, status, t
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--names", MINI / "net.cfg"], "expected 1 names"),
-        (["-o", "boxes.xyz"], "ending in .png or .jpg"),
-        (["-o", "boxes.h5"], "ending in .png or .jpg"),
+        (["--names", MINI / "net.cfg"], "the model needs 1"),
+        (["-o", "boxes.xyz"], "in .png or .jpg"),
+        (["-o", "boxes.h5"], "in .png or .jpg"),
         (["--nms", "nan"], "found nan"),
         (["--layout", "hwc"], "Add --from-dump"),
         (["-o", MINI / "input.png"], "would overwrite an input"),
@@ -86,4 +86,4 @@ def test_dead_hardware_is_no_empty_scene(tmp_path):
     np.savez(tmp_path / "nan.npz", layer_14=np.load(MINI / "expected.npz")["layer_14"] * np.nan)
     outcome = macc9("detect", MINI / "net.cfg", "--from-dump", tmp_path / "nan.npz")
     assert outcome.status == 2
-    assert "nan.npz: expected numbers in layer_14, found NaN" in outcome.stderr
+    assert "nan.npz: 120 of its 120 values in layer_14 are NaN" in outcome.stderr

@@ -59,7 +59,7 @@ def test_a_data_file_names_the_list(scenes, tmp_path):
 def test_the_scored_images_never_calibrate_unasked(scenes, tmp_path):
     command = ["eval", *MODEL, "--data", scenes / "scored", "--format", "int8"]
     refused = macc9(*command)
-    assert refused.status == 2 and "expected --calibrate IMAGES" in refused.stderr
+    assert refused.status == 2 and "Add --calibrate IMAGES" in refused.stderr
     assert "look too good" in macc9(*command, "--calibrate", scenes / "scored/a.png").stderr
     for image, flatters in (("scored/b.png", True), ("other/c.png", False)):
         (tmp_path / "list.txt").write_text(f"{scenes / image}\n")

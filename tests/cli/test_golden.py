@@ -59,11 +59,11 @@ def test_random_weights_are_repeatable(tmp_path):
     ("cfg", "weights", "image", "message"),
     [
         ("net.cfg", "short.weights", "input.npy", "it ends inside layer 14"),
-        ("net.cfg", "input.png", "input.npy", "expected a Darknet weights file"),
-        ("net.cfg", None, "input.npy", "expected a WEIGHTS file"),
-        ("net.weights", "net.cfg", "input.npy", "found a weights file"),
-        ("net.cfg", "net.weights", "small.npy", "expected an input of shape 3x64x64, found 3x8x8"),
-        ("net.cfg", "net.weights", "net.cfg", "expected a picture"),
+        ("net.cfg", "input.png", "input.npy", "not a Darknet weights file"),
+        ("net.cfg", None, "input.npy", "Give a WEIGHTS file"),
+        ("net.weights", "net.cfg", "input.npy", "is a weights file"),
+        ("net.cfg", "net.weights", "small.npy", "shape 3x64x64, but this one is 3x8x8"),
+        ("net.cfg", "net.weights", "net.cfg", "Give a picture"),
         ("net.cfg", "net.weights", "check.txt", "would overwrite an input"),
     ],
 )

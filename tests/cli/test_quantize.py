@@ -164,15 +164,15 @@ def test_caffe_models(name, format):
         ([], "needs a fixed-point format"),
         (["--format", "itn8"], "Did you mean int8?"),
         (["--format", ""], "unknown format ''"),
-        (["--format", "int8"], "expected --calibrate IMAGES"),
-        (["--format", "int8", "--calibrate", "empty"], "empty: expected images"),
-        (["--format", "int8", "--calibrate", "broken"], "a.png: expected a picture"),
+        (["--format", "int8"], "Add --calibrate IMAGES"),
+        (["--format", "int8", "--calibrate", "empty"], "empty has no images"),
+        (["--format", "int8", "--calibrate", "broken"], "a.png is not a file that can be an input"),
         ([*INT8, "-i", INPUT], "--calibrate and -i both give"),
         ([*INT8, "--leaky-slope", "3/2"], "expected a leaky slope"),
         ([*INT8, "--headroom", "nan"], "expected a headroom"),
         (["--format", "ap_fixed<16,6>", "--symmetric"], "no choice of zero points"),
         (["--format", "yolo2_light-int8", "--layer", "2=int16"], "need an intN or ap_fixed format"),
-        (["--format", "yolo2_light-int8", "--acc-format", "int32"], "no --acc-format"),
+        (["--format", "yolo2_light-int8", "--acc-format", "int32"], "--acc-format cannot be used"),
     ],
 )
 def test_bad_options_leave_the_old_file_whole(tmp_path, options, message):
@@ -205,7 +205,7 @@ def test_options_that_would_be_ignored_are_refused(command):
     macc9("quantize", *MODEL, *INT8, "-o", "a.m9")
     outcome = macc9(*command)
     assert outcome.status == 2 and (
-        "expected no --" in outcome.stderr or "already quantised" in outcome.stderr
+        "cannot be used" in outcome.stderr or "already quantised" in outcome.stderr
     )
 
 

@@ -81,7 +81,7 @@ def test_verilator_writes_a_trace_for_each_layer(tmp_path):
     ("layers", "options", "message"),
     [
         ("[conv] size=3 dilation=300 pad=1", [], "layer 0 is too large for the engine"),
-        (CONV.format(1) + "[avgpool]", ["--layers", "1"], "expected a layer that runs in RTL"),
+        (CONV.format(1) + "[avgpool]", ["--layers", "1"], "no layer can run in RTL"),
         (CONV.format(1), ["--layers", "3"], "3"),
         (CONV.format(1), ["--waves", "run.vcd"], "ending in .fst"),
         (CONV.format(1), ["--stall", "1"], "0 to 0.9"),

@@ -81,8 +81,8 @@ def test_options_that_do_not_fit_the_model():
         (SOLVERS / "adam/solver.prototxt", "--data", CAFFE_DATA),
     )
     assert "expected .weights as the starting weights" in refusal(*darknet, SOLVERS / "bn_init.caffemodel")
-    assert "a cfg has no test net" in refusal(*darknet, "--test-data", "small.npz")
+    assert "has no test net" in refusal(*darknet, "--test-data", "small.npz")
     assert "rate: expected a finite number" in refusal(*darknet, "--rate", "nan")
     assert "expected .caffemodel as the output" in refusal(*caffe, "-o", "a.solverstate")
-    assert "expected no dialect" in refusal(*caffe, "--dialect", "darknet")
-    assert "expected test_iter and test_interval" in refusal(*caffe, "--test-data", CAFFE_DATA)
+    assert "has no dialect" in refusal(*caffe, "--dialect", "darknet")
+    assert "Add test_iter and test_interval" in refusal(*caffe, "--test-data", CAFFE_DATA)

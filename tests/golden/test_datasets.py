@@ -85,10 +85,10 @@ def test_labels_lie_beside_their_images_or_in_a_twin_folder(tmp_path):
 
 
 def test_a_folder_needs_images_and_labels(tmp_path):
-    with pytest.raises(Macc9Error, match=r"expected images .* found none"):
+    with pytest.raises(Macc9Error, match=r"has no images"):
         read_labelled_images(tmp_path, 3)
     write(tmp_path, "a.jpg")
-    with pytest.raises(Macc9Error, match=r"such as a\.txt, found none"):
+    with pytest.raises(Macc9Error, match=r"such as a\.txt"):
         read_labelled_images(tmp_path, 3)
 
 
@@ -97,7 +97,7 @@ def test_a_list_names_images_from_its_own_folder_or_the_working_one(tmp_path, mo
     monkeypatch.chdir(tmp_path)
     listing = write(tmp_path, "data/valid.txt", '\ufeff"my set\\a.jpg"\r\n\r\ndata/b.jpg \r\n')
     assert [image.resolve() for image in find_images(listing)] == images
-    with pytest.raises(Macc9Error, match="line 2: expected the path of an image"):
+    with pytest.raises(Macc9Error, match=r"line 2: .* is not the path of an image"):
         find_images(write(tmp_path, "data/valid.txt", "b.jpg\n" + "x" * 5000))
 
 
@@ -107,5 +107,5 @@ def test_a_class_comes_from_the_folder_or_the_files_name(tmp_path):
         write(tmp_path, name)
     assert [label for _, label in read_classified_images(tmp_path, names, 3)] == [2, 1, 2, 0]
     write(tmp_path, "mixed/cat_and_dog.png")
-    with pytest.raises(Macc9Error, match="found cat and dog"):
+    with pytest.raises(Macc9Error, match="holds cat and dog"):
         read_classified_images(tmp_path, names, 3)

@@ -13,5 +13,5 @@ def test_a_failure_to_write_names_the_output_and_not_the_scratch_file(tmp_path):
 
 def test_a_file_in_place_of_the_folder_is_refused(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(Macc9Error, match="expected a folder"), atomic_path(tmp_path / "file/out.bin"):
+    with pytest.raises(Macc9Error, match="Give another folder"), atomic_path(tmp_path / "file/out.bin"):
         pass

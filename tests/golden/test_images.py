@@ -72,25 +72,25 @@ def saved(save, *arguments):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.png", b"words", "found another kind of file"),
-        ("a.png", saved(Image.fromarray(PIXELS).save, "PNG")[:90], "found a damaged one"),
+        ("a.png", b"words", "not a file that can be an input"),
+        ("a.png", saved(Image.fromarray(PIXELS).save, "PNG")[:90], "is damaged"),
         ("a.ppm", b"P6 60000 60000 255 ", "at most 80,000,000 pixels"),
-        ("a.npy", b"", "expected a whole .npy file"),
-        ("a.npy", saved(np.save, PIXELS)[:-9], "expected a whole .npy file"),
-        ("a.npy", saved(np.save, np.array([{}])), "expected a whole .npy file"),
+        ("a.npy", b"", "not a whole .npy file"),
+        ("a.npy", saved(np.save, PIXELS)[:-9], "not a whole .npy file"),
+        ("a.npy", saved(np.save, np.array([{}])), "not a whole .npy file"),
         ("a.npy", saved(np.save, np.array(["text"])), "expected an input of real numbers"),
-        ("a.npy", saved(np.save, PIXELS), "expected an input of shape 3x6x8, found 6x8x3; it looks like HWC"),
+        ("a.npy", saved(np.save, PIXELS), "shape 3x6x8, but this one is 6x8x3; it looks like HWC"),
     ],
     ids=range(8),
 )
 def test_a_bad_input_is_refused(name, content, message, network, tmp_path):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(Macc9Error, match=f"{name}: .*{message}"):
+    with pytest.raises(Macc9Error, match=f"{name}.*{message}"):
         read_input(tmp_path / name, network)
 
 
 def test_a_folder_gives_its_pictures_in_order(tmp_path):
-    with pytest.raises(Macc9Error, match="found none"):
+    with pytest.raises(Macc9Error, match="has no pictures"):
         image_paths(tmp_path)
     for name in ("b.JPG", "a.png", "._a.png", "a.txt"):
         (tmp_path / name).touch()

@@ -32,7 +32,7 @@ OTHER_FILES = {
 
 def _read_bytes(path: StrPath, what: str) -> bytes:
     if Path(path).stat().st_size > MAX_FILE_SIZE:
-        raise Macc9Error(f"{path}: expected {what} of under 2 GiB, which is protobuf's limit, found more")
+        raise Macc9Error(f"{path} is too large: {what} must be under 2 GiB, which is protobuf's limit")
     data = Path(path).read_bytes()
     for magic, found in OTHER_FILES.items():
         if data.startswith(magic):
@@ -44,7 +44,9 @@ def read_binary_message(path: StrPath, kind: str) -> Message:
     try:
         return getattr(messages, kind).FromString(_read_bytes(path, f"a {kind}"))
     except DecodeError:
-        raise Macc9Error(f"{path}: expected a whole {kind}, found a damaged or different file") from None
+        raise Macc9Error(
+            f"{path} is not a whole {kind}, but a damaged or different file. Check the name, or copy it again"
+        ) from None
 
 
 def blob_values(blob: Message) -> Array:
@@ -139,7 +141,9 @@ def read_caffemodel(path: StrPath) -> dict[str, list[Array]]:
                     arrays[name] = [blob_values(blob) for blob in layer.blobs]
     except DecodeError:
         damage = _describe_damage(Path(path).read_bytes())
-        raise Macc9Error(f"{path}: expected a whole caffemodel, found {damage}") from None
+        raise Macc9Error(
+            f"{path}: expected a whole caffemodel, found {damage}. Copy or download it again"
+        ) from None
     return arrays
 
 

@@ -41,8 +41,8 @@ class Blob:
         padded = (1,) * (values.ndim - len(self.shape)) + self.shape
         if values.shape != padded and not values.size == math.prod(self.shape) == 1:
             raise Macc9Error(
-                f"expected blob {self.index} ({self.path}) of shape {format_shape(self.shape)}, "
-                f"found {format_shape(values.shape)}"
+                f"expected blob {self.index} ({self.path}) of shape {format_shape(self.shape)}, found "
+                f"{format_shape(values.shape)}. Check that the weights belong to this prototxt"
             )
         return values.reshape(self.shape)
 
@@ -95,6 +95,7 @@ def match_blobs(
         listed = ", ".join(unused[:3]) + ("..." if len(unused) > 3 else "")
         hint = f"; weights attach by name, and the file's are for {listed}" if unused else ""
         raise Macc9Error(
-            f"{source}: expected weights for layer {shorten(missing[0], 80)}{others}, found none{hint}"
+            f"{source}: no weights for layer {shorten(missing[0], 80)}{others}{hint}. Check that it "
+            "belongs to this prototxt"
         )
     return matched

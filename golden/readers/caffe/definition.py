@@ -87,10 +87,10 @@ class _Reader:
 
     def _write(self, blob: str, writer: str, position: int, in_place: bool = False) -> str:
         if not blob:
-            raise Macc9Error("expected a name for each top and input, found an empty one")
+            raise Macc9Error("a top or an input has an empty name. Give it a name")
         if not in_place and (blob in self.current or blob in self.labels):
             raise Macc9Error(
-                f"expected a new top, or the same as its bottom, found {shorten(blob, 80)} again"
+                f"the top {shorten(blob, 80)} is written twice. Give it a new name, or the name of its bottom"
             )
         name = blob
         if self.last_writer.get(blob, position) != position:
@@ -107,10 +107,10 @@ class _Reader:
         if writer is not None and (writer.type in DATA_TYPES or blob not in self.last_writer):
             raise self._left_out_error(blob, writer)
         near = get_close_matches(blob[:200], list(self.current), n=1)
-        hint = f"; did you mean {shorten(near[0], 80)}?" if near else ""
+        hint = f"; did you mean {shorten(near[0], 80)}?" if near else ". Check its name"
         if blob in self.last_writer:
             hint = "; it is written later, and layers run in file order"
-        raise Macc9Error(f"expected a bottom that an earlier layer writes, found {shorten(blob, 80)}{hint}")
+        raise Macc9Error(f"no earlier layer writes the bottom {shorten(blob, 80)}{hint}")
 
     def _left_out_error(self, blob: str, writer: Message) -> Macc9Error:
         phase = enum_name(self.state, "phase")
@@ -144,14 +144,17 @@ class _Reader:
         elif needs_labels and (layer.type == "Silence" or self.labels.issuperset(layer.bottom)):
             self.labels.update(layer.top)
         elif needs_labels:
-            raise Macc9Error("expected a data set's labels only in losses and accuracies, found them here")
+            raise Macc9Error(
+                "this layer reads a data set's labels, which only losses and accuracies may do. Use the "
+                "deploy prototxt"
+            )
         else:
             self._add_operations(layer, position, origin)
 
     def _add_operations(self, layer: Message, position: int, origin: str) -> None:
         if layer.type not in OPERATIONS:
             known = ", ".join(sorted(["Input", *OPERATIONS], key=str.lower))
-            raise Macc9Error(f"expected a type among {known}, found the unknown {shorten(layer.type)}")
+            raise Macc9Error(f"the type {shorten(layer.type)} is not supported. macc9 knows {known}")
         kind = OPERATIONS[layer.type]
         _check_count("bottom", len(layer.bottom), *kind.bottoms)
         _check_count("top", len(layer.top), *kind.tops)
@@ -162,7 +165,7 @@ class _Reader:
         ]
         training = enum_name(layer if layer.HasField("phase") else self.state, "phase") == "TRAIN"
         if layer.type == "Dropout" and training and enum_name(self.state, "phase") == "TEST":
-            raise Macc9Error("expected a Dropout that is off outside training, found phase: TRAIN")
+            raise Macc9Error("this Dropout has phase: TRAIN, so it is on outside training. Remove that line")
         shapes = tuple(self.builder.tensors[name].shape for name in sources)
         context = Context(layer, shapes, tuple(tops), training, self.order)
         operations = kind.read(context)
@@ -173,7 +176,9 @@ class _Reader:
             self.builder.add(name, operation, sources, origin, parameter_count)
         if context.blobs:
             if layer.name in self.blobs:
-                raise Macc9Error("expected a name of its own, since weights attach by name, found it twice")
+                raise Macc9Error(
+                    "two layers have this name, and weights are found by name. Give each a name of its own"
+                )
             self.blobs[layer.name] = context.blobs
 
 
@@ -198,9 +203,7 @@ def define(
             reader.add(layer, position, origin, sample_shape)
     if not reader.builder.layers:
         phase = enum_name(state, "phase")
-        raise Macc9Error(
-            f"{file.path}: expected at least one layer that computes in phase {phase}, found none"
-        )
+        raise Macc9Error(f"{file.path} has no layer that computes in phase {phase}. Check its include rules")
     read = {name for layer in reader.builder.layers for name in layer.inputs}
     only_labels = {blob for loss in reader.losses for blob in loss.message.bottom[1:]} - read
     network = Network(

@@ -53,7 +53,7 @@ def layer_inputs(layer: Message) -> list[Input]:
 def data_input(layer: Message, origin: str, sample_shape: Shape | None) -> Input:
     """The first top of a layer that reads a data set, with its ``transform_param``."""
     if not layer.top:
-        raise Macc9Error("expected a top, found none")
+        raise Macc9Error("it has no top. Add one")
     steps, memory = layer.transform_param, layer.memory_data_param
     crop = (steps.crop_size,) * 2
     sources = memory, layer.data_param, layer.hdf5_data_param, layer.image_data_param
@@ -68,8 +68,8 @@ def data_input(layer: Message, origin: str, sample_shape: Shape | None) -> Input
         warn(f"{origin}: assumed {shape[0]} channels, since only the data set states them")
     else:
         raise Macc9Error(
-            f"expected the input's shape, found a {layer.type} layer that takes it from a data set; "
-            "use the deploy prototxt, or replace this layer with an Input layer"
+            f"this {layer.type} layer takes the input's shape from a data set. Use the deploy prototxt, or "
+            "replace this layer with an Input layer"
         )
     mean = np.array(steps.mean_value, np.float32) if steps.mean_value else None
     if steps.mean_file and os.path.isfile(steps.mean_file):  # noqa: PTH113 (Path raises for a name too long)

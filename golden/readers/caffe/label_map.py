@@ -14,5 +14,5 @@ def read_label_map(path: StrPath, classes: int) -> tuple[str, ...]:
         names.setdefault(item.label, item.display_name or item.name)
     if len(names) < classes:
         missing = next(label for label in range(classes) if label not in names)
-        raise Macc9Error(f"{path}: expected an item for each of {classes} labels, found none for {missing}")
+        raise Macc9Error(f"{path} has no item for label {missing}. Add an item for each of {classes} labels")
     return tuple(names[label] for label in range(classes))

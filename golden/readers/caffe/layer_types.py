@@ -79,7 +79,7 @@ def _eltwise(context: Context) -> Operation:
             f"expected a coeff for each of {len(context.shapes)} bottoms, found {len(coefficients)}"
         )
     if coefficients and operation == "prod":
-        raise Macc9Error("expected coeff only with SUM, found it with PROD")
+        raise Macc9Error("coeff works only with SUM. Remove it from this PROD")
     general = layers.Eltwise(operation, coefficients if operation == "sum" else ())
     general.output_shape(*context.shapes)
     if operation == "sum" and len(context.shapes) == 2:
@@ -112,7 +112,7 @@ def _dropout(context: Context) -> Operation:
 
 def _axis(context: Context, settings: Message, old_name: str) -> int:
     if settings.HasField(old_name) and settings.HasField("axis"):
-        raise Macc9Error(f"expected axis or else {old_name}, found both")
+        raise Macc9Error(f"it has both axis and {old_name}. Remove one of them")
     return context.axis(getattr(settings, old_name if settings.HasField(old_name) else "axis"))
 
 

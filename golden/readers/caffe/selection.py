@@ -46,7 +46,7 @@ def select_layers(
     ``state`` adds to the net's own.
     """
     if net.layer and net.layers:
-        raise Macc9Error(f"{path}: expected either 'layer' or the older 'layers' throughout, found both")
+        raise Macc9Error(f"{path} has both 'layer' and the older 'layers'. Use only one of them")
     merged = messages.NetState(level=net.state.level, stage=net.state.stage)
     merged.MergeFrom(state)
     chosen, left_out = [], []
@@ -55,7 +55,8 @@ def select_layers(
         layer.type = SPELLINGS.get(layer.type.upper().replace("_", ""), layer.type)
         if layer.include and layer.exclude:
             raise Macc9Error(
-                f"{origin}: layer {shorten(layer.name, 80)}: expected include or exclude rules, found both"
+                f"{origin}: layer {shorten(layer.name, 80)}: it has both include and exclude rules. Use "
+                "only one kind"
             )
         included = not layer.include or any(_meets(merged, rule) for rule in layer.include)
         if included and not any(_meets(merged, rule) for rule in layer.exclude):

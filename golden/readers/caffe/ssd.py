@@ -41,7 +41,7 @@ def _check_positive(name: str, values: list[float]) -> None:
 def _box_sizes(settings: Message) -> tuple[Size, ...]:
     small, large = list(settings.min_size), list(settings.max_size)
     if not small:
-        raise Macc9Error("expected a min_size, found none")
+        raise Macc9Error("it has no min_size. Add one")
     if large and (len(large) != len(small) or any(a >= b for a, b in zip(small, large, strict=True))):
         raise Macc9Error(f"expected a larger max_size for each min_size of {small}, or none, found {large}")
     ratios = [1.0]
@@ -65,7 +65,7 @@ def _size(settings: Message, joint: str, stem: str) -> Size | None:
             return None
         names = (joint, joint)
     elif settings.HasField(joint):
-        raise Macc9Error(f"expected {joint} or else {stem}_h and {stem}_w, found both")
+        raise Macc9Error(f"it has both {joint} and {stem}_h or {stem}_w. Use only one form")
     for name in names:
         _check_positive(name, [getattr(settings, name)])
     return getattr(settings, names[0]), getattr(settings, names[1])

@@ -100,7 +100,9 @@ class _Scan:
 
     def _open(self, token: str, line: int) -> None:
         if len(self.blocks) > MAX_DEPTH:
-            raise Macc9Error(f"{self.path}:{line}: expected nesting at most {MAX_DEPTH} deep, found more")
+            raise Macc9Error(
+                f"{self.path}:{line}: the nesting is too deep. It may be at most {MAX_DEPTH} deep"
+            )
         outer = self.blocks[-1]
         name = outer.last_field
         known = outer.descriptor and outer.descriptor.fields_by_name.get(name)
@@ -147,7 +149,7 @@ def read_text_message(path: StrPath, kind: str) -> TextFile:
     scan = _Scan(path, message.DESCRIPTOR)
     scan.run(text)
     if kind == "NetParameter" and any(("", name) in scan.unknown for name in ("base_lr", "net", "train_net")):
-        raise Macc9Error(f"{path}: expected a net's prototxt, found a solver's; give the file that it names")
+        raise Macc9Error(f"{path} is a solver's prototxt. Give the net's prototxt, which it names")
     _parse(path, text, message)
     scan.warn_of_unknown_fields()
     return TextFile(str(path), message, dict(scan.layer_lines))

@@ -34,15 +34,15 @@ def _pair(settings: Message, name: str, default: int | None) -> Pair:
     if height is None and width is None:
         return _listed_pair(name, values, default)
     if values:
-        raise Macc9Error(f"expected {name} or else {stem}_h and {stem}_w, found both")
+        raise Macc9Error(f"it has both {name} and {stem}_h or {stem}_w. Use only one form")
     if name != "pad" and None in (height, width):
-        raise Macc9Error(f"expected both {stem}_h and {stem}_w, found one")
+        raise Macc9Error(f"it has only one of {stem}_h and {stem}_w. Give both")
     return height or 0, width or 0
 
 
 def _outputs(settings: Message) -> int:
     if not settings.num_output:
-        raise Macc9Error("expected a num_output of at least 1, found none")
+        raise Macc9Error("it has no outputs. Give a num_output of at least 1")
     return settings.num_output
 
 
@@ -117,11 +117,11 @@ def pooling(context: Context) -> Operation:
     settings, (_, sides) = context.layer.pooling_param, _image(context)
     method = enum_name(settings, "pool")
     if method == "STOCHASTIC":
-        raise Macc9Error("expected MAX or AVE pooling, found STOCHASTIC")
+        raise Macc9Error("STOCHASTIC pooling is not supported. Use MAX or AVE")
     if settings.global_pooling:
         stated = _pair(settings, "kernel_size", 0), _pair(settings, "stride", 1), _pair(settings, "pad", 0)
         if stated != ((0, 0), (1, 1), (0, 0)):
-            raise Macc9Error("expected global_pooling without a kernel, stride or pad, found one")
+            raise Macc9Error("global_pooling cannot have a kernel, stride or pad. Remove them")
         return MaxPool(Window(sides)) if method == "MAX" else GlobalAveragePool()
     window = _pooling_window(settings, sides)
     if method == "MAX":

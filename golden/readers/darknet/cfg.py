@@ -116,7 +116,7 @@ def read_sections(path: StrPath) -> list[Section]:
             expected = "key=value or [section]" if sections else "[net] before any key"
             raise Macc9Error(f"{path}:{number}: expected {expected}, found {shorten(raw.strip())}")
     if not sections:
-        raise Macc9Error(f"{path}: expected a Darknet cfg that starts with [net], found no section")
+        raise Macc9Error(f"{path} has no section. Give a Darknet cfg, which starts with [net]")
     if sections[0].kind != "net":
         first = sections[0]
         raise Macc9Error(f"{path}:{first.line}: expected [net] first, found {shorten(f'[{first.kind}]')}")

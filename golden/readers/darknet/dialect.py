@@ -147,7 +147,9 @@ def choose_dialect(sections: Sequence[Section], name: str | None) -> tuple[Diale
     """The dialect named, or else the first that has all that the cfg uses; and why it was needed."""
     if name is not None:
         if name not in DIALECTS:
-            raise Macc9Error(f"expected a dialect among {', '.join(DIALECTS)}, found {shorten(name)}")
+            raise Macc9Error(
+                f"{shorten(name)} is not a dialect of Darknet. Choose from {', '.join(DIALECTS)}"
+            )
         return DIALECTS[name], ""
     features = [feature for section in sections for feature in _features(section)]
     reason = ""

@@ -27,8 +27,8 @@ def _image(sections: Sequence[Section], dialect: Dialect) -> Input:
 def _add_layer(builder: NetworkBuilder, section: Section, context: Context) -> None:
     if section.kind not in OPERATIONS:
         raise Macc9Error(
-            f"{section.path}:{section.line}: expected a layer among {', '.join(OPERATIONS)}, "
-            f"found the unknown {shorten(f'[{section.kind}]')}"
+            f"{section.path}:{section.line}: the layer {shorten(f'[{section.kind}]')} is not supported. "
+            f"macc9 knows {', '.join(OPERATIONS)}"
         )
     refuse_unsupported_keys(section)
     inputs = sources(section, context)
@@ -69,7 +69,7 @@ def read_darknet(
         raise Macc9Error(f"expected the order direct or gemm, found {shorten(order)}")
     sections = read_sections(cfg)
     if len(sections) == 1:
-        raise Macc9Error(f"{cfg}: expected at least one layer after [net], found none")
+        raise Macc9Error(f"{cfg} has no layers. Add at least one layer after [net]")
     chosen, reason = choose_dialect(sections, dialect)
     network = _network(sections, chosen, reason, order)
     # Only the length of the weights tells which program's [batchnorm] a cfg means.

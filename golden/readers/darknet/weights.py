@@ -53,12 +53,15 @@ def read_header(path: StrPath) -> Header:
     with Path(path).open("rb") as file:
         start = file.read(NEW_HEADER.size)
     if len(start) < OLD_HEADER.size:
-        raise Macc9Error(f"{path}: expected a Darknet weights file, found only {len(start)} bytes")
+        raise Macc9Error(
+            f"{path} has only {len(start)} bytes, so it is not a Darknet weights file. Copy or download it "
+            "again"
+        )
     major, minor, revision, _ = OLD_HEADER.unpack_from(start)
     if not all(0 <= number <= LARGEST_VERSION for number in (major, minor, revision)):
         raise Macc9Error(
-            f"{path}: expected a Darknet weights file, which starts with a version such as 0.2.0, "
-            f"found the bytes {start[:12]!r}"
+            f"{path} is not a Darknet weights file: it starts with the bytes {start[:12]!r}, and not with a "
+            "version such as 0.2.0. Check the name, or download it again"
         )
     layout = NEW_HEADER if 10 * major + minor >= 2 and max(major, minor) < 1000 else OLD_HEADER
     seen = layout.unpack_from(start.ljust(layout.size, b"\0"))[3]

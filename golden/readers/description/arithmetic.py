@@ -182,7 +182,7 @@ def _in_accumulator(
 ) -> tuple[Accumulation, int | None]:
     """As the C++ ``acc += term`` with an accumulator of that type."""
     if accumulation.running:
-        raise Macc9Error("expected either accumulator or running, found both")
+        raise Macc9Error("it has both accumulator and running. Remove one of them")
     own = point_of(format)
     shift = 0 if point is None or own is None else point - own
     if shift > 0 and format.rounding not in ORDER_FREE_ROUNDINGS:

@@ -89,7 +89,10 @@ class Source:
             places = places[places >= 0]
             values = self._read(count)
         if values.size != len(places):
-            raise Macc9Error(f"expected {len(places):,} weights, found {values.size:,}")
+            raise Macc9Error(
+                f"the layer needs {len(places):,} weights, but the files hold {values.size:,}. Check "
+                "filters, size, the input's channels and the packing"
+            )
         if values.ndim > 1:
             self.order.check_shape(values.shape, shape)
         weights = np.empty(count, values.dtype)
@@ -173,7 +176,8 @@ class Source:
         format = format or narrowest_format(low, high)
         if not format.limits[0] <= low <= high <= format.limits[1]:
             raise Macc9Error(
-                f"expected values that fit {format}, found {low if low < format.limits[0] else high}"
+                f"the value {low if low < format.limits[0] else high} does not fit {format}. Check the type "
+                "and the radix"
             )
         return Table(
             self.name, values.astype(format.dtype if self.name == "weights" else values.dtype), format

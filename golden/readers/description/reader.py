@@ -70,7 +70,7 @@ class Description:
                 raise Macc9Error(
                     f"it has version {version}, so upgrade macc9"
                     if newer
-                    else f"expected 'version = {VERSION}' at its top"
+                    else f"add 'version = {VERSION}' at its top"
                 )
             self.top = top = Entry(document, TOP_KEYS)
             self.folder = Path(path).parent / top.get("folder", str, default="")

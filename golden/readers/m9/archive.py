@@ -68,19 +68,21 @@ def load_quantized(path: StrPath) -> Network:
     """Read a file that :func:`save_quantized` wrote."""
     with Path(path).open("rb") as file, errors_at(path):
         if file.read(2) != b"PK":
-            raise Macc9Error("expected a model written by 'macc9 quantize', found another kind of file")
+            raise Macc9Error("this is another kind of file. Give a model written by 'macc9 quantize'")
         try:
             with zipfile.ZipFile(file) as archive:
                 network = _read(archive, Path(path).stat().st_size)
         except _DAMAGE as error:
             reason = shorten(str(error) or type(error).__name__, 80)
-            raise Macc9Error(f"expected a whole .m9 file, found a damaged one ({reason})") from None
+            raise Macc9Error(
+                f"this .m9 file is damaged ({reason}). Copy it again, or quantise the model again"
+            ) from None
     return dataclasses.replace(network, source=str(path))
 
 
 def _read(archive: zipfile.ZipFile, file_size: int) -> Network:
     if MANIFEST not in archive.namelist():
-        raise Macc9Error(f"expected a model written by 'macc9 quantize', found an archive with no {MANIFEST}")
+        raise Macc9Error(f"this archive has no {MANIFEST}. Give a model written by 'macc9 quantize'")
     members = archive.infolist()
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise ValueError("unknown compression")
@@ -93,8 +95,8 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> Network:
         raise ValueError("no format mark")
     if manifest["version"] not in (1, VERSION):
         raise Macc9Error(
-            f"expected .m9 version 1 or {VERSION}, found version {shorten(str(manifest['version']))}; "
-            f"a newer macc9 wrote it, so upgrade, or quantise the model again"
+            f"a newer macc9 wrote this file, in .m9 version {shorten(str(manifest['version']))}. This one "
+            f"reads versions 1 to {VERSION}, so upgrade, or quantise the model again"
         )
     arrays = {
         member.filename: np.lib.format.read_array(io.BytesIO(_member(archive, member)), allow_pickle=False)

@@ -63,13 +63,11 @@ def unpack(value: Any, arrays: Mapping[str, Array]) -> Any:
 def build(name: str, fields: Mapping[str, Any]) -> Any:
     """The record of that type. A field that is not of its declared type raises ``TypeError``."""
     if name not in RECORDS:
-        raise Macc9Error(f"expected operations that this macc9 knows, found {shorten(str(name))}; upgrade it")
+        raise Macc9Error(f"this macc9 does not know the operation {shorten(str(name))}; upgrade it")
     record, arguments = RECORDS[name], {}
     for key, value in fields.items():
         if key not in record.attributes:
-            raise Macc9Error(
-                f"expected settings of {name} that this macc9 knows, found {shorten(key)}; upgrade it"
-            )
+            raise Macc9Error(f"this macc9 does not know the setting {shorten(key)} of {name}; upgrade it")
         declared = _declared_types(name)[record.attributes[key]]
         if isinstance(declared, type) and issubclass(declared, Enum):
             value = declared(value)

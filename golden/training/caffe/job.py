@@ -153,9 +153,7 @@ def _starting_network(definition: Definition, weights: Path | None, seed: int, *
 def _test_nets(solver: Solver, shape: Shape, trained: Network, options: TrainingOptions) -> list[TestNet]:
     data = options.test_data or (options.data if has_test_samples(options.data) else None)
     if options.test_data is not None and not solver.tests:
-        raise Macc9Error(
-            f"{solver.path}: expected test_iter and test_interval to use --test-data, found none"
-        )
+        raise Macc9Error(f"{solver.path} has no test net for --test-data. Add test_iter and test_interval")
     if data is None:
         if solver.tests and options.quantization is None:
             warn(f"{solver.path}: the test net does not run without --test-data")
@@ -175,7 +173,9 @@ def _test_nets(solver: Solver, shape: Shape, trained: Network, options: Training
 def caffe_job(path: Path, weights: Path | None, options: TrainingOptions) -> CaffeJob:
     """``weights`` is a caffemodel to start from, or a solverstate to go on from."""
     if options.dialect is not None:
-        raise Macc9Error(f"{path}: expected no dialect, since this is a Caffe model; found {options.dialect}")
+        raise Macc9Error(
+            f"{path} is a Caffe model, which has no dialect. Leave out --dialect {options.dialect}"
+        )
     solver, shape = read_solver(path), sample_shape(options.data)
     definition, saved, model = _define(solver.train, shape), None, weights
     if weights is not None and weights.suffix.lower() == ".solverstate":

@@ -85,7 +85,8 @@ def read_losses(definition: Definition) -> tuple[Loss, ...]:
         raise Macc9Error(f"{network.source}: expected one blob of labels for all losses, found {names}")
     if not (found := tuple(losses) or _closing_softmax(network)):
         raise Macc9Error(
-            f"{network.source}: expected a loss ({', '.join(LOSS_TYPES)}) or a last Softmax, found none"
+            f"{network.source} has nothing to learn from. Add a loss ({', '.join(LOSS_TYPES)}) or a last "
+            "Softmax"
         )
     if len(network.inputs) != 1:
         names = ", ".join(tensor.name for tensor in network.inputs)

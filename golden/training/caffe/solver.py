@@ -65,7 +65,7 @@ def find_named(name: str, beside: Path, what: str) -> Path:
         if len(named.name) < 256 and path.is_file():
             return path
     raise Macc9Error(
-        f"{beside}: expected {what} {shorten(name, 200)} beside it or in the working folder, found none"
+        f"{beside}: {what} {shorten(name, 200)} is not beside it or in the working folder. Correct the path"
     )
 
 

@@ -55,7 +55,9 @@ def _carry_on(trainer: Trainer, weights: Path) -> None:
 
 def darknet_job(cfg: Path, weights: Path | None, options: TrainingOptions) -> DarknetJob:
     if options.test_data is not None:
-        raise Macc9Error(f"{cfg}: expected no --test-data, since a cfg has no test net; use macc9 eval")
+        raise Macc9Error(
+            f"{cfg} has no test net, so --test-data cannot be used. Score the result with macc9 eval"
+        )
     seed, sections = options.seed or 0, read_sections(cfg)
     network = initial_weights(read_darknet(cfg, dialect=options.dialect), random_stream(seed, Stream.WEIGHTS))
     if weights is not None:

@@ -102,8 +102,8 @@ def _losses(network: Network, sections: Sequence[Section]) -> tuple[Loss, ...]:
     losses = tuple(filter(None, (_loss(network, layer, section) for layer, section in pairs)))
     if not losses:
         raise Macc9Error(
-            f"{network.source}: expected a layer with a loss ([detection], [region], [yolo], [softmax] or "
-            "[cost]), found none"
+            f"{network.source} has nothing to learn from. Add a layer with a loss: [detection], [region], "
+            "[yolo], [softmax] or [cost]"
         )
     return losses
 

@@ -37,7 +37,7 @@ def _reading_archive(path: Path) -> Iterator[None]:
         yield
     except DAMAGE as error:
         raise Macc9Error(
-            f"{path}: expected a whole .npz file of numbers, found otherwise ({error})"
+            f"{path} is not a whole .npz file of numbers ({error}). Save it again with numpy.savez"
         ) from None
 
 

@@ -54,10 +54,10 @@ def test_a_bad_npz_is_refused(tmp_path, classifier, arrays, message):
 
 def test_networks_that_cannot_be_scored_are_refused(tmp_path, classifier):
     mapper, _ = seeded_network(tmp_path, "[conv] filters=2 size=1 activation=linear")
-    with pytest.raises(Macc9Error, match="ends in a head or one score a class, found 2x8x8"):
+    with pytest.raises(Macc9Error, match="output of 2x8x8 is not a detection head"):
         evaluate(mapper, tmp_path)
     other, _ = seeded_network(tmp_path, "[connected] output=2 activation=linear", (1, 1, 7))
     with pytest.raises(
-        Macc9Error, match="expected a classifier of 7 classes on 1x1x7, found a classifier of 2"
+        Macc9Error, match="a classifier of 7 classes on 1x1x7, and the other is a classifier of 2"
     ):
         evaluate(classifier, tmp_path, beside=other)

@@ -113,9 +113,9 @@ def test_a_dump_left_among_the_expected_outputs_is_not_passed_in_silence(tmp_pat
 @pytest.mark.parametrize(
     ("forms", "flags", "message"),
     [
-        (["pdf"], {}, "expected forms among"),
-        (["hex"], {"type": "int8"}, "expected no type"),
-        (["hex"], {"width": 4}, "layer_00: expected a width of at least 8 bits"),
+        (["pdf"], {}, "cannot export in the form"),
+        (["hex"], {"type": "int8"}, "no type can be given"),
+        (["hex"], {"width": 4}, "layer_00: the values of its weights need at least 8 bits"),
         (["hex", "coe"], {"radix": 8}, "expected a radix among"),
         (["hex"], {"pack": 9, "word_bits": 64}, "that hold 9 x 8 bits"),
     ],

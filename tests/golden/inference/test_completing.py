@@ -119,6 +119,6 @@ def test_a_structure_from_a_cfg(tmp_path):
 
 def test_an_open_layer_that_the_dump_does_not_show(tmp_path):
     second = STAGE("fc", "connected") + f"filters = 1\nweights = {[1] * 400}\n"
-    with pytest.raises(Macc9Error, match="layer conv: its arithmetic is open, but the dump has neither"):
+    with pytest.raises(Macc9Error, match="layer conv: its arithmetic cannot be found"):
         complete(tmp_path, HEAD + second, {"fc": np.array([5])})
     assert not (tmp_path / "found.toml").exists()

@@ -119,7 +119,7 @@ def test_open_choices_are_said_and_written(tmp_path):
     ("keywords", "message"),
     [
         ({"bias": B[:5]}, "fit no convolution"),
-        ({"weights": W / 3}, "weights: expected integer codes"),
+        ({"weights": W / 3}, "weights: .* needs integer codes"),
         ({"weights": None}, "--weights"),
         ({"stride": 0}, "--stride"),
         ({"input_type": "uint8"}, "fit uint8"),

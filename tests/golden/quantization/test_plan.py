@@ -155,9 +155,9 @@ def test_bad_calibration_inputs_are_refused(tmp_path):
     network, x = seeded_network(tmp_path, CONV)
     with pytest.raises(Macc9Error, match="at least one calibration input"):
         quantize(network, Settings())
-    with pytest.raises(Macc9Error, match="calibration input 2, found NaN"):
+    with pytest.raises(Macc9Error, match="NaN or infinity on calibration input 2"):
         quantize(network, Settings(), [x, x * np.nan])
-    with pytest.raises(Macc9Error, match="expected a float model"):
+    with pytest.raises(Macc9Error, match="already quantised"):
         quantize(quantize(network, Settings(), [x]), Settings(), [x])
 
 
@@ -179,7 +179,7 @@ def test_overrides(tmp_path):
     ("override", "message"),
     [
         ("9=int8", "numbers from 0 to 0"),
-        ("conv1=int8", "found 'conv1'"),
+        ("conv1=int8", "no layer 'conv1'"),
         ("0", "LAYERS=FORMAT"),
         ("0:weight=int4", "data, weights or acc after the colon"),
         ("input=float32", "an input and not a layer"),
@@ -214,7 +214,7 @@ def test_an_outline_has_the_formats_but_needs_no_weights(tmp_path):
         type(layer.operation) for layer in fixed.layers
     ]
     assert outlined.arithmetic == fixed.arithmetic
-    with pytest.raises(Macc9Error, match="expected a weights file"):
+    with pytest.raises(Macc9Error, match="has no weights"):
         run(outlined, x)
 
 

@@ -201,7 +201,7 @@ def test_a_real_value_that_does_not_fit_gets_a_warning(read):
         (CONV + "sum = []\nscale = 3", "no step uses the table scale"),
         (CONV + "sum = []\nbias = [1, 2, 3]", "bias: expected 2 values"),
         (CONV + "sum = []\nbias = [[1, 2], [3, 4]]", "a table does not fit the shape 2x3x3"),
-        (CONV + 'sum = []\nbias = { values = [300, 0], type = "int8" }', "fit int8, found 300"),
+        (CONV + 'sum = []\nbias = { values = [300, 0], type = "int8" }', "300 does not fit int8"),
         (CONV + 'sum = []\nactivation = "leaky"\nslope = 0.1', "'0.1' is not a fraction over a power of two"),
         (CONV + 'sum = []\nbias = "b.hex"', "b.hex: expected a file, found no such file"),
         (CONV + 'sum = []\ninput = "inptu"', "Did you mean 'input'"),

@@ -113,7 +113,7 @@ def test_damage_is_noticed_or_harmless(saved):
     assert refused > len(whole) / 7 / 2
     for length in (0, 1, 100, len(whole) - 1):
         path.write_bytes(whole[:length])
-        with pytest.raises(Macc9Error, match=r"a\.m9: expected"):
+        with pytest.raises(Macc9Error, match=r"a\.m9: this"):
             load_quantized(path)
 
 
@@ -121,9 +121,9 @@ def test_damage_is_noticed_or_harmless(saved):
     ("old", "new", "message"),
     [
         ('"version":2', '"version":3', "a newer macc9"),
-        ('"type":"window"', '"type":"Popen"', "found 'Popen'"),
+        ('"type":"window"', '"type":"Popen"', "operation 'Popen'"),
         ('"shape":[1,2,8,8]', '"shape":[1,3,8,8]', "layer 0: expected number 0 and shape 1x2x8x8"),
-        ('"groups":1', '"sparsity":1', "found 'sparsity'; upgrade"),
+        ('"groups":1', '"sparsity":1', "setting 'sparsity' of .*; upgrade"),
         ('"groups":1', '"groups":"1"', "groups has the wrong type"),
         ('"size":[1,1]', '"size":[1,1,1]', "size has the wrong type"),
         ('"input_zero_point":-128', '"input_zero_point":999', "codes that do not fit"),
@@ -151,7 +151,7 @@ def test_weights_that_are_wrong_are_refused(saved, weights):
     path, _ = saved
     np.save(member := io.BytesIO(), weights)
     rewrite(path, weights_member(path), lambda _: member.getvalue())
-    with pytest.raises(Macc9Error, match="found a damaged one"):
+    with pytest.raises(Macc9Error, match="is damaged"):
         load_quantized(path)
 
 

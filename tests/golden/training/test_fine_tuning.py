@@ -109,14 +109,14 @@ def test_a_target_between_two_codes_is_not_chased_across_their_edge():
 
 def test_what_it_refuses(model):
     data = "--data", "small.npz"
-    assert "expected trained WEIGHTS" in refusal(model[0], *data, "--format", "int8")
+    assert "from trained WEIGHTS" in refusal(model[0], *data, "--format", "int8")
     assert "expected .m9 as the output" in refusal(*model, *data, "--format", "int8", "-o", "a.weights")
     assert "expected .weights as the output" in refusal(*model, *data, "-o", "a.m9")
     assert "expected .m9 as the output" in refusal(*model, *data, "--format", "int8", "-o", "a.cfg")
     assert "need a format" in refusal(*model, *data, "--symmetric")
     assert "cannot be trained" in refusal(*model, *data, "--format", "yolo2_light-int8")
     quantized = train(*model, *data, "--format", "int8", "--steps", 1)["output"]
-    assert "expected a float model" in refusal(quantized, *data)
+    assert "already quantised" in refusal(quantized, *data)
 
 
 @pytest.mark.slow

@@ -101,7 +101,7 @@ def test_the_same_command_resumes_a_run_in_place(options):
 def test_an_unfinished_run_may_get_another_end(options):
     whole = train(small_cfg(), None, replace(options, output="whole.weights"))
     train("small.cfg", None, replace(options, steps=1000), Stopper(3))
-    with pytest.raises(Macc9Error, match="at least the 3 that it holds, or --restart; found 2"):
+    with pytest.raises(Macc9Error, match="already holds 3 steps, more than the 2"):
         train("small.cfg", None, replace(options, steps=2))
     watcher = Stopper(None)
     assert train("small.cfg", None, options, watcher).output.read_bytes() == whole.output.read_bytes()
@@ -120,7 +120,7 @@ def test_the_snapshot_of_other_weights_is_passed_over(options):
 @pytest.mark.parametrize("resume", [False, True])
 def test_another_command_must_say_what_becomes_of_an_unfinished_run(options, resume):
     train(small_cfg(), None, options, Stopper(2))
-    with pytest.raises(Macc9Error, match="or --restart to discard it, since it holds 2 steps"):
+    with pytest.raises(Macc9Error, match="holds 2 steps of an unfinished run"):
         train("small.cfg", None, replace(options, rate=0.02))
     rates = train("small.cfg", None, replace(options, rate=0.02, resume=resume)).log.learning_rate
     assert rates == ([0.05] * 2 + [0.02] * 4 if resume else [0.02] * 6)
@@ -135,10 +135,10 @@ def test_a_finished_run_starts_again_or_goes_further(options):
 
 
 def test_resuming_needs_a_snapshot_of_this_network(options):
-    with pytest.raises(Macc9Error, match="snapshot to resume from, found no such file"):
+    with pytest.raises(Macc9Error, match="no snapshot to resume from"):
         train(small_cfg(), None, replace(options, resume=True))
     train("small.cfg", None, options)
-    with pytest.raises(Macc9Error, match="of this network and update rule"):
+    with pytest.raises(Macc9Error, match="of another network or update rule"):
         train(small_cfg("adam=1"), None, replace(options, resume=True))
 
 
@@ -180,7 +180,7 @@ def test_a_newer_snapshot_is_refused():
 @pytest.mark.parametrize("length", [0, 10, 900, -30])
 def test_a_cut_snapshot_is_refused(length):
     Path("cut").write_bytes(STORED.read_bytes()[:length])
-    with pytest.raises(Macc9Error, match="cut: expected a snapshot of macc9 train, found a damaged"):
+    with pytest.raises(Macc9Error, match="cut is not a snapshot of macc9 train"):
         read_snapshot(Path("cut"))
 
 

@@ -96,7 +96,7 @@ def test_a_killed_worker_of_a_cluster_loses_no_job_and_repeats_none(tmp_path):
 
 
 def test_a_worker_with_other_code_refuses_the_job():
-    with pytest.raises(Macc9Error, match="expected the same macc9 on every worker"):
+    with pytest.raises(Macc9Error, match="the same macc9 on every worker"):
         simulate_image(Packed(b""), np.zeros(1), Settings(), code="another")
 
 

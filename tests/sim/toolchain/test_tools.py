@@ -52,5 +52,5 @@ def test_the_compiler_is_installed_so_that_it_can_link_from_a_cache_with_a_space
 
 
 def test_a_missing_icarus_is_named():
-    with pytest.raises(Macc9Error, match="expected Icarus Verilog"):
+    with pytest.raises(Macc9Error, match=r"Icarus Verilog .* not on PATH"):
         require_icarus()

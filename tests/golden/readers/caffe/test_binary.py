@@ -53,7 +53,7 @@ def test_no_truncation_passes_for_whole_weights(tmp_path):
             r"layer 'conv': expected blob 0 \(weights\) of shape 4x3x3x1, found 4x3x3x3",
         ),
         (conv(settings="bias_term: false"), r"layer 'conv': expected 1 blob \(weights\), found 2"),
-        (conv(name="renamed"), "expected weights for layer 'renamed', found none; .* are for 'conv'"),
+        (conv(name="renamed"), "no weights for layer 'renamed'; .* are for 'conv'"),
     ],
 )
 def test_weights_of_another_net(tmp_path, changed, message):
@@ -151,5 +151,5 @@ def test_a_mean_picture_lends_its_centre(tmp_path):
     )
     assert network.inputs[0].preprocessing.mean.tolist() == [[[5, 6], [9, 10]]]
     path.write_bytes(blob_message(mean).SerializeToString()[:30])
-    with pytest.raises(Macc9Error, match=r"mean\.binaryproto: expected a whole"):
+    with pytest.raises(Macc9Error, match=r"mean\.binaryproto is not a whole"):
         read_mean(path)

@@ -20,7 +20,9 @@ def test_the_first_item_names_a_label(path):
     assert read_label_map(path, 2) == ("background", "dog")
 
 
-@pytest.mark.parametrize(("classes", "message"), [(1, "labels from 0 to 0, found 1"), (3, "none for 2")])
+@pytest.mark.parametrize(
+    ("classes", "message"), [(1, "labels from 0 to 0, found 1"), (3, "no item for label 2")]
+)
 def test_the_map_of_another_net(path, classes, message):
     with pytest.raises(Macc9Error, match=message):
         read_label_map(path, classes)

@@ -181,21 +181,21 @@ def test_an_unknown_field_is_named_once(tmp_path):
     [
         (
             layer("LSTM", "data", "memory"),
-            "layer 'memory': expected a type among .* found the unknown 'LSTM'",
+            "layer 'memory': the type 'LSTM' is not supported",
         ),
-        (conv("rellu"), "layer 'conv': expected a bottom .* found 'rellu'; did you mean 'relu'"),
-        (conv("b") + conv(top="b"), "layer 'conv': .* found 'b'; it is written later"),
-        (conv(top="relu"), "expected a new top, .* found 'relu' again"),
-        (conv() + conv(top="b", name="conv"), "weights attach by name"),
+        (conv("rellu"), "layer 'conv': no earlier layer writes the bottom 'rellu'; did you mean 'relu'"),
+        (conv("b") + conv(top="b"), "layer 'conv': .* 'b'; it is written later"),
+        (conv(top="relu"), "the top 'relu' is written twice"),
+        (conv() + conv(top="b", name="conv"), "two layers have this name"),
         (layer("Eltwise", "data", "sum"), "expected at least 2 bottoms, found 1"),
         (layer("ReLU", "data", "a b"), "expected 1 top, found 2"),
         (conv() + layer("Eltwise", "data conv", "sum"), "one shape, found 1x3x8x8 and 1x4x6x6"),
         (conv() + layer("Scale", "data conv", "gated"), "expected a scale that lines up"),
         (conv(settings="group: 2"), "group that divides 3 channels and 4 outputs, found 2"),
         (conv(settings="stride: 0"), "expected a stride from 1"),
-        (conv(settings="kernel_h: 3"), "expected kernel_size or else kernel_h and kernel_w"),
-        (conv(settings="stride_h: 3"), "expected both stride_h and stride_w"),
-        (conv(settings="dilation: 4"), "expected an input that holds a 3x3 window"),
+        (conv(settings="kernel_h: 3"), "both kernel_size and kernel_h or kernel_w"),
+        (conv(settings="stride_h: 3"), "only one of stride_h and stride_w"),
+        (conv(settings="dilation: 4"), "the 3x3 window does not fit"),
         (layer("Pooling", "data", "pool"), "expected one kernel_size, .* found none"),
         (layer("Pooling", "data", "pool", "pooling_param { kernel_size: 2 pad: 2 }"), "pad below the kernel"),
         (
@@ -207,15 +207,15 @@ def test_an_unknown_field_is_named_once(tmp_path):
         (layer("Slice", "data", "a b"), "divides into 2 parts, found 3"),
         (layer("Slice", "data", "a b", "slice_param { slice_point: 3 }"), "rise from 1 to 2"),
         (layer("PriorBox", "relu data", "p", "prior_box_param { min_size: nan }"), "positive min_size"),
-        (layer("Data", "", "images label"), "use the deploy prototxt"),
-        (layer("Concat", "data", "c", "concat_param { axis: 1 concat_dim: 2 }"), "axis or else concat_dim"),
+        (layer("Data", "", "images label"), "Use the deploy prototxt"),
+        (layer("Concat", "data", "c", "concat_param { axis: 1 concat_dim: 2 }"), "both axis and concat_dim"),
         (
             layer("PriorBox", "relu data", "p", "prior_box_param { min_size: 1 step: 2 step_h: 2 }"),
-            "step or else",
+            "both step and",
         ),
-        (layer("Pooling", "data", "pool", "pooling_param { pool: STOCHASTIC }"), "found STOCHASTIC"),
-        (layer("Dropout", "data", "drop", "phase: TRAIN"), "off outside training"),
-        (layer("TanH", "data", "", 'top: ""', name="t"), "expected a name for each top"),
+        (layer("Pooling", "data", "pool", "pooling_param { pool: STOCHASTIC }"), "STOCHASTIC pooling is not"),
+        (layer("Dropout", "data", "drop", "phase: TRAIN"), "on outside training"),
+        (layer("TanH", "data", "", 'top: ""', name="t"), "has an empty name"),
         (conv(settings="fork: ,") + "\n" + conv(top="b"), "syntax error"),
         (conv(settings="pad: one"), "syntax error in .*integer: one"),
         (conv(settings="pad 1"), "syntax error"),
@@ -228,7 +228,7 @@ def test_an_unknown_field_is_named_once(tmp_path):
         ),
         (conv()[:-1], "expected a '}' to close 'layer', found the end of the file"),
         (conv() + "}", "closes nothing"),
-        pytest.param("a {" * 1_000_000, "expected nesting at most 32 deep", id="deep"),
+        pytest.param("a {" * 1_000_000, "at most 32 deep", id="deep"),
         pytest.param("a: " + "[" * 1_000_000, "a list inside a list", id="deep lists"),
         ("layers { layer { } }", "upgrade_net_proto_text"),
     ],
@@ -241,10 +241,10 @@ def test_a_fault_is_named_with_its_line(tmp_path, line, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "expected at least one layer"),
+        ("", "has no layer"),
         ('input: "data" input_dim: 1 ' + RELU, "four input_dim for each input"),
-        ('net: "train.prototxt" base_lr: 0.1', "found a solver's"),
-        (RELU + "layers { }", "'layer' or the older 'layers'"),
+        ('net: "train.prototxt" base_lr: 0.1', "is a solver's"),
+        (RELU + "layers { }", "'layer' and the older 'layers'"),
     ],
 )
 def test_a_file_that_is_no_net(tmp_path, text, message):
@@ -254,11 +254,11 @@ def test_a_file_that_is_no_net(tmp_path, text, message):
 
 def test_options_and_weights_of_the_other_framework():
     prototxt, caffemodel = case_files("lenet")
-    with pytest.raises(Macc9Error, match="expected no dialect"):
+    with pytest.raises(Macc9Error, match="takes no dialect"):
         load(prototxt, dialect="darknet")
-    with pytest.raises(Macc9Error, match=r"for the Caffe model .* found Darknet's"):
+    with pytest.raises(Macc9Error, match=r"Darknet weights, but .* is a Caffe model"):
         load(prototxt, CASES / "cfg-habits/net.weights")
-    with pytest.raises(Macc9Error, match=r"for the Darknet model .* found Caffe's"):
+    with pytest.raises(Macc9Error, match=r"Caffe weights, but .* is a Darknet model"):
         load(CASES / "cfg-habits/net.cfg", caffemodel)
 
 

@@ -36,7 +36,7 @@ def test_a_cfg_as_people_save_it_gives_the_same_network(save, tmp_path, recwarn)
 @pytest.mark.parametrize(
     ("layers", "line", "message"),
     [
-        ("[lstm]", 5, "found the unknown '[lstm]'"),
+        ("[lstm]", 5, "'[lstm]' is not supported"),
         ("[conv] stride=0", 6, "stride: expected a whole number from 1 to 1,024, found '0'"),
         ("[maxpool] stride=0", 6, "stride: expected a whole number from 1"),
         ("[upsample] stride=-2", 6, "stride: expected a whole number from 1"),
@@ -44,7 +44,7 @@ def test_a_cfg_as_people_save_it_gives_the_same_network(save, tmp_path, recwarn)
         ("[conv] filters=" + "9" * 5000, 6, "filters: expected a whole number"),
         ("[conv] filters=2000000000", 5, "expected weights of at most 536,870,912 values"),
         ("[upsample] stride=1000 [upsample] stride=1000", 7, "expected an output of at most"),
-        ("[conv] size=9", 5, "expected an input that holds a 9x9 window, found 8x8"),
+        ("[conv] size=9", 5, "the 9x9 window does not fit an input of 8x8"),
         ("[conv] filters=4 groups=2", 7, "a divisor of both 3 input channels and 4 filters"),
         ("[conv] activation=gelu", 6, "activation: expected one of elu, hardtan"),
         ("[conv] antialiasing=1", 6, "macc9 does not implement it"),
@@ -79,7 +79,7 @@ def test_a_bad_cfg_is_refused_with_its_line(layers, line, message, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "found no section"),
+        (b"", "has no section"),
         (b"[net]\nwidth=8\nheight=8\nchannels=3", "at least one layer"),
         (b"[net]\nwidth=8\nchannels=3\n[conv]", "height: expected"),
         (b"[net]\nwidth=999999\nheight=8\nchannels=3\n[conv]", "from 1 to 16,384"),

@@ -26,8 +26,8 @@ def load_bytes(content, folder, cfg=MINI / "net.cfg"):
         (WHOLE + b"\0", "1 bytes are left over"),
         (bytes(16) + WHOLE[20:] + bytes(4), "4 bytes are left over"),
         (WHOLE[:16] + WHOLE[20:], "It fits if its header has a 4-byte counter"),
-        (b"", "found only 0 bytes"),
-        (b"<!DOCTYPE html>".ljust(len(WHOLE)), "found the bytes b'<!DOCTYPE ht'"),
+        (b"", "has only 0 bytes"),
+        (b"<!DOCTYPE html>".ljust(len(WHOLE)), "starts with the bytes b'<!DOCTYPE ht'"),
     ],
     ids=["short", "header only", "long", "old and long", "short counter", "empty", "web page"],
 )

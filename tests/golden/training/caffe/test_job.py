@@ -52,7 +52,7 @@ def test_no_snapshot_replaces_the_starting_weights():
     data = "--data", CAFFE_DATA
     train(solver(), START, *data, "-o", "a.caffemodel")
     message = refusal("solver.prototxt", "a_iter_4.caffemodel", *data, "-o", "a.caffemodel")
-    assert "a snapshot of this run would replace it" in message
+    assert "replaced by a snapshot of this run" in message
     more = "solver.prototxt", "a_iter_4.solverstate", *data, "--steps", 1
     assert "would overwrite an input" in refusal(*more, "-o", "a_iter_4.caffemodel")
     assert train(*more, "-o", "a.caffemodel")["first_step"] == 4
@@ -186,7 +186,7 @@ def test_folders_of_classes_stand_in_for_a_database():
             "lr_policy: expected one of fixed, step, multistep, exp, inv, poly, sigmoid, found none",
         ),
         ('lr_policy: "step"', "stepsize: expected at least 1"),
-        ('lr_policy: "fixed"', "max_iter: expected more than the 0 steps"),
+        ('lr_policy: "fixed"', "max_iter: it is 0"),
         (SETTINGS + 'type: "Lion"', "type: expected one of SGD"),
         (SETTINGS + 'type: "AdaGrad" momentum: 0.9', "momentum: expected 0 with AdaGrad, found 0.9"),
         (SETTINGS + "iter_size: 0", "iter_size: expected a number of at least 1, found 0"),
@@ -195,7 +195,7 @@ def test_folders_of_classes_stand_in_for_a_database():
         (SETTINGS + 'train_net: "net.prototxt"', "found net and train_net"),
         (SETTINGS + 'test_net: "net.prototxt"', "expected a test_iter for each of 1 test nets"),
         (SETTINGS + "test_iter: 2", "test_interval of at least 1"),
-        (SETTINGS + 'test_net: "gone" test_iter: 1 test_interval: 1', "expected the net 'gone' beside it"),
+        (SETTINGS + 'test_net: "gone" test_iter: 1 test_interval: 1', "the net 'gone' is not beside it"),
     ],
 )
 def test_bad_solvers(text, message):
@@ -206,7 +206,7 @@ def test_bad_solvers(text, message):
     ("net", "message"),
     [
         (PLAIN.replace("SoftmaxWithLoss", "MultiBoxLoss"), "layer 'loss': expected a loss among"),
-        (INPUT + dense("ip", "data"), "or a last Softmax, found none"),
+        (INPUT + dense("ip", "data"), "or a last Softmax"),
         (INPUT + dense("ip", "data", filler='type: "he"') + softmax("ip"), "layer 'ip': expected a filler"),
         (INPUT + dense("ip", "data", more="loss_weight: 1") + softmax("ip"), "loss_weight only on a loss"),
         (INPUT + dense("ip", "data", 3) + softmax("ip"), "expected a class from 0 to 2, found 3"),

@@ -51,7 +51,7 @@ def test_each_loss_learns_up_to_max_batches(loss):
     found = train(cfg, "--data", small_data(4))
     assert (found["steps"], found["output"]) == (60, "small_final.weights")
     assert min(found["loss"]) < found["loss"][0] / 5
-    assert "more than the 60 steps already made" in refusal(cfg, found["output"], "--data", "small.npz")
+    assert "60 steps are already made" in refusal(cfg, found["output"], "--data", "small.npz")
 
 
 def test_a_backbone_may_lack_the_last_layers():
@@ -91,7 +91,7 @@ def test_a_1x1_convolution_adds_its_gradient_where_darknets_overwrites(shared, t
         ("learning_rate=-1", "learning_rate: expected a number of at least 0"),
         ("policy=steps", "steps: expected a list of steps"),
         ("policy=steps\nsteps=1,2\nscales=.1", "scales: expected 2 numbers"),
-        ("max_batches=0", "max_batches: expected more than the 0 steps"),
+        ("max_batches=0", "max_batches: it is 0"),
     ],
 )
 def test_bad_keys(keys, message):
@@ -100,7 +100,7 @@ def test_bad_keys(keys, message):
 
 def test_a_network_needs_a_loss():
     cfg = small_cfg(layers=SMALL_LAYERS.replace("[softmax]", ""))
-    assert "expected a layer with a loss" in refusal(cfg, "--data", small_data())
+    assert "Add a layer with a loss" in refusal(cfg, "--data", small_data())
 
 
 def test_a_key_that_is_not_implemented_is_named():

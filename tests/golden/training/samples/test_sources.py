@@ -152,4 +152,4 @@ def test_bad_archives(arrays, message):
 
 def test_a_cut_archive():
     small_data().write_bytes(Path("small.npz").read_bytes()[:500])
-    assert "small.npz: expected a whole .npz" in refusal(small_cfg(), "--data", "small.npz", "--steps", 1)
+    assert "small.npz is not a whole .npz" in refusal(small_cfg(), "--data", "small.npz", "--steps", 1)
