@@ -20,7 +20,7 @@ help: ## List these targets
 	@echo 'Variables: MODEL, WEIGHTS, INPUT, DUMP, TOP, and FLAGS for more options.'
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("macc9 needs Python 3.11 or newer: make PYTHON=...")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("macc9 needs Python 3.11 to 3.14: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 
 $(RUN_READY): pyproject.toml constraints.txt | $(BIN)/python

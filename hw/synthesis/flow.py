@@ -77,7 +77,9 @@ def _run(tool: str, arguments: list[str], folder: Path, on_progress: OnProgress 
     package = f"yowasp_{tool}"
     if importlib.util.find_spec(package) is None:
         name = package.replace("_", "-")
-        raise Macc9Error(f"expected {name}, found none: install macc9 with its synth extra, '.[synth]'")
+        raise Macc9Error(
+            f"{name} is not installed. Install macc9 with its synth extra: pip install '.[synth]'"
+        )
     program = f"import sys, {package}; sys.tracebacklimit = 0; sys.exit({package}.run_{tool}(sys.argv[1:]))"
     # The tool's own scratch folder goes with ours, even if it is killed.
     program = f"import os, tempfile; tempfile.tempdir = os.getcwd(); {program}"

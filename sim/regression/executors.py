@@ -78,7 +78,7 @@ def _cluster(address: str) -> Iterator[Workers]:
         import distributed
     except ImportError:
         raise Macc9Error(
-            "--scheduler needs Dask: install macc9 with its cluster extra, '.[cluster]'"
+            "--scheduler needs Dask. Install macc9 with its cluster extra: pip install '.[cluster]'"
         ) from None
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
