@@ -5,8 +5,11 @@ from typing import Literal, TypedDict, Unpack
 
 from ..golden.errors import Macc9Error
 from ..golden.formats import Arithmetic, parse_arithmetic
-from .compiler import default_accelerator, default_config
+from ..golden.network import Network
+from .compiler import choose_accelerator, choose_config, default_accelerator, default_config
+from .compiler.equipping import parse_units, with_units
 from .spec import AcceleratorConfig, EngineConfig, find_preset
+from .spec.units import Unit
 
 __all__ = ["Choices", "Design", "Top", "choose_design", "generate_verilog"]
 
@@ -22,6 +25,9 @@ class Choices(TypedDict, total=False):
     acc_format: str | None
     pes: int | None
     line: int | None
+    units: str | None
+    network: Network | None
+    fuse: bool
 
 
 @dataclass(frozen=True)
@@ -78,27 +84,36 @@ def choose_design(
     acc_format: str | None = None,
     pes: int | None = None,
     line: int | None = None,
+    units: str | None = None,
+    network: Network | None = None,
+    fuse: bool = False,
 ) -> Design:
     """`generate_verilog` explains the arguments."""
-    top = top or ("accelerator" if preset else "engine")
+    top = top or ("accelerator" if preset or fuse else "engine")
     if top not in ("pe", "engine", "accelerator"):
         raise Macc9Error(f"top: expected pe, engine or accelerator, found {top!r}")
-    usual = "int8" if preset or top == "accelerator" else "float32"
+    names = parse_units(units or "")
+    usual = "int8" if preset or top == "accelerator" or set(names) & set(Unit) else "float32"
     arithmetic = parse_arithmetic(format or usual, weight_format, acc_format)
     sized = pes is not None or line is not None
-    if preset is not None:
-        config = find_preset(preset).config
-        if sized or arithmetic != config.engine.arithmetic:
-            raise Macc9Error(f"expected no other size or format beside preset {preset}: {config.describe()}")
-        return Design(top, config.engine, config.buses)
-    if top == "pe" and sized:
-        raise Macc9Error("expected no number of PEs or line length for a single PE")
-    engine = (
-        default_accelerator(arithmetic, pes).engine
-        if top == "accelerator"
-        else default_config(arithmetic, pes)
-    )
-    return Design(top, engine if line is None else replace(engine, line=line))
+    config = None if preset is None else find_preset(preset).config
+    if config and (sized or arithmetic != config.engine.arithmetic):
+        raise Macc9Error(f"expected no other size or format beside preset {preset}: {config.describe()}")
+    if top == "pe" and (sized or names):
+        raise Macc9Error("expected no number of PEs, line length or units for a single PE")
+    if network is None and fuse:
+        raise Macc9Error("--fuse chooses the units for a model. Give the MODEL, or name them with --units")
+    if network is not None and (format or weight_format or acc_format):
+        raise Macc9Error("expected no format beside a network, which has its own")
+
+    if config or top == "accelerator":
+        if network is not None:
+            config = choose_accelerator(network, preset, pes, fuse=fuse, units=units)
+        config = config or default_accelerator(arithmetic, pes)
+        engine, buses = config.engine, config.buses
+    else:
+        engine, buses = default_config(arithmetic, pes) if network is None else choose_config(network, pes), 1
+    return Design(top, with_units(engine if line is None else replace(engine, line=line), names), buses)
 
 
 def generate_verilog(top: Top | None = None, *, module: str | None = None, **choices: Unpack[Choices]) -> str:
@@ -108,5 +123,8 @@ def generate_verilog(top: Top | None = None, *, module: str | None = None, **cho
     ``acc_format`` give the number formats, ``pes`` the size of the array, and ``line`` the length of
     the line buffers. ``top`` defaults to the engine, or with a preset to the accelerator. ``format``
     defaults to float32, or for the accelerator to int8.
+
+    With a ``network`` it is the build that simulates and runs that network, with or without ``fuse``.
+    ``units``, such as ``"table,clamp"``, names the optional units.
     """
     return choose_design(top, **choices).verilog(module)

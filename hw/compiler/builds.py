@@ -15,6 +15,7 @@ from ...golden.formats.arithmetic import (
 )
 from ...golden.formats.numbers import MAX_BITS
 from ...golden.formats.steps import bounds_of, operand_bounds, signed_bits
+from ..spec.units import Ties, Units
 from .matching import Chain
 from .rescaling import Declined
 
@@ -22,10 +23,15 @@ Formats = tuple[Arithmetic, FixedFormat]
 """Those of the datapath, and that of its outputs."""
 
 
-def steps_left(chain: Chain, arithmetic: Arithmetic, output: FixedFormat | None = None) -> int | None:
-    """How many steps this build leaves to the host, or None if it cannot run the convolution."""
+def steps_left(
+    chain: Chain, arithmetic: Arithmetic, output: FixedFormat | None = None, units: Units | None = None
+) -> int | None:
+    """How many steps this build leaves to the host, or None if it cannot run the convolution.
+
+    By default it has the multiplier that the chain cannot do without, and no other unit.
+    """
     try:
-        return len(chain.on(arithmetic, output).host_steps)
+        return len(chain.on(arithmetic, output, chain.multiplier if units is None else units).host_steps)
     except Declined:
         return None
 
@@ -66,6 +72,8 @@ def _candidates(chain: Chain, data_bits: int, weight_bits: int) -> Iterator[Form
         MAX_BITS,
     ]
     (rounding,) = rescaling.roundings or {Rounding.HALF_UP}
+    if chain.multiplier and rounding.name in Ties.__members__:
+        rounding = Rounding.HALF_UP
     low, high = rescaling.result_bounds
     words = [(data_bits, True), (max(signed_bits(low, high), 2), True), (max(high.bit_length(), 1), False)]
     for (bits, signed), sum_bits, overflow in product(words, dict.fromkeys(sums), Overflow):

@@ -105,7 +105,10 @@ def plan(task: Task, config: EngineConfig, channels: range | None = None) -> lis
         key = job.input.count, job.output.count, job.keeps, not job.loads
         if key not in words:
             inputs = job.input.count or task.input_shape[0]
-            flags = {"keep_input": job.keeps, "reuse_input": not job.loads} if split.keeps else {}
+            flags: dict[str, int] = (
+                {"keep_input": job.keeps, "reuse_input": not job.loads} if split.keeps else {}
+            )
+            flags |= {} if task.tables is None else {"tables": task.table_count(job.output.count)}
             words[key] = pack(layout, {"channels": inputs, "filters": job.output.count, **flags})
         jobs.append(job._replace(command=commands[tile] | words[key]))
     return jobs
@@ -163,7 +166,12 @@ def _jobs(task: Task, config: EngineConfig, split: _Split) -> Iterator[tuple[Til
     passes, sets, windows = job_passes(task, config), _line_sets(task, config), _windows_per_pixel(task)
     shortest, beat_values = config.shortest_pass(weights=not task.is_pool), config.beat_values
     pass_beats, each_record = (0, 0) if task.is_pool else (passes * config.pass_beats, record_beats(config))
-    starts = list(accumulate((pass_beats + len(block) * each_record for block in split.blocks), initial=0))
+    table_beats = [task.table_count(len(block)) * config.table_beats for block in split.blocks]
+    sizes = (
+        pass_beats + len(block) * each_record + more
+        for block, more in zip(split.blocks, table_beats, strict=True)
+    )
+    starts = list(accumulate(sizes, initial=0))
     by_channel = task.is_pool or is_spread(task, config)
 
     numbers, last = range(len(split.blocks)), len(split.blocks) - 1
@@ -188,7 +196,8 @@ def _jobs(task: Task, config: EngineConfig, split: _Split) -> Iterator[tuple[Til
             pixels=scanned,
             passes=passes,
             pass_clocks=max(scanned, shortest),
-            drain_clocks=len(block) * (steps + 1) + JOB_CHANGE,
+            drain_clocks=max(len(block) * (steps + 1), table_beats[number] - 3 * config.table_beats)
+            + JOB_CHANGE,
             loads=0 if reuses else sets,
             keeps=split.keeps and number < last,
         )

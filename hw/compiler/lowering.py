@@ -3,32 +3,38 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import cast
+from functools import partial
 
 import numpy as np
 
 from ...golden.errors import Macc9Error
-from ...golden.formats import Arithmetic, Encoding, FixedFormat
+from ...golden.formats import Arithmetic
 from ...golden.formats.steps import signed_bits
 from ...golden.geometry import Window
 from ...golden.integer import IntegerConvolution, as_integer_convolution
-from ...golden.layers import Convolution, MaxPool
+from ...golden.layers import Convolution
 from ...golden.layers.convolution import as_float_convolution
-from ...golden.network import Action, Layer, Operation, Shape, format_shape
+from ...golden.network import Action, Layer, Operation, Shape
 from ..spec.command import CHANNEL_BITS, COORDINATE_BITS, PASS_BITS, STEP_BITS
-from ..spec.engine import MAX_PAIRED_BITS, TAPS, EngineConfig
+from ..spec.engine import MAX_PAIRED_BITS, EngineConfig
+from ..spec.units import MOVER_UNITS, Unit
 from .builds import stated_formats, steps_left, suitable_formats
+from .equipping import fewest_units
 from .jobs import job_passes
-from .matching import Chain, as_stepped, without_input_steps
-from .reasons import FIXED_LAYER, FLOAT_LAYER, host_reason, wrapped_reason
-from .rescaling import Declined, effective_steps
-from .task import FloatTask, IntegerTask, PoolTask, Task
+from .matching import Chain
+from .pools import is_pool, pool_task
+from .reasons import FIXED_LAYER, FLOAT_LAYER, host_reason
+from .rescaling import Declined
+from .task import FloatTask, IntegerTask, Task
 from .tiles import cut_tiles
 
 __all__ = ["Placement", "config_for", "lower", "place", "place_exactly"]
 
 MAX_STEP = (1 << STEP_BITS) - 1
 MAX_SIDE = (1 << COORDINATE_BITS - 1) - 1
+ENGINE_UNITS = frozenset(Unit) - MOVER_UNITS
+ALL_OF_IT = 1 << 30
+"""More steps than any layer has."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,21 @@ def chain_of(layer: Layer) -> Chain | None:
 
 
 def config_for(layer: Layer, config: EngineConfig) -> EngineConfig:
-    """``config``, or the same engine in the layer's own formats or in some that run more of its steps."""
+    """``config``, or the same engine with other formats or more units, if it then runs more of the layer."""
     chain = chain_of(layer)
     if chain is None:
+        return config
+    return fewest_units(_in_formats_for(chain, config), ENGINE_UNITS, partial(steps_on_host, chain))
+
+
+def steps_on_host(chain: Chain, config: EngineConfig) -> int:
+    built = config.arithmetic
+    left = steps_left(chain, built, config.output, config.units) if isinstance(built, Arithmetic) else None
+    return ALL_OF_IT if left is None else left
+
+
+def _in_formats_for(chain: Chain, config: EngineConfig) -> EngineConfig:
+    if config.units and steps_on_host(chain, config) == 0:
         return config
     formats, built = stated_formats(chain), config.arithmetic
     if formats is None:
@@ -64,6 +82,8 @@ def config_for(layer: Layer, config: EngineConfig) -> EngineConfig:
         if formats is None or steps_left(chain, *formats) == left:
             return config
     arithmetic, output = formats
+    if formats == (built, config.output or arithmetic.data):
+        return config
     widest = max(arithmetic.data.bits, arithmetic.weights.bits, signed_bits(*output.limits))
     own = replace(
         config,
@@ -71,6 +91,7 @@ def config_for(layer: Layer, config: EngineConfig) -> EngineConfig:
         output=None if output == arithmetic.data else output,
         paired=config.paired and widest <= MAX_PAIRED_BITS,
         finishers=1,
+        units=frozenset(),
     )
     return replace(own, finishers=min(config.finishers, own.beat_values))
 
@@ -114,8 +135,8 @@ def _name(operation: Operation) -> str:
 
 def _task(layer: Layer, input_shape: Shape, config: EngineConfig) -> Task:
     core = layer.operation.core
-    if core.action is Action.MAX_POOL:
-        return _pool_task(layer, input_shape, config)
+    if is_pool(layer):
+        return pool_task(layer, input_shape, config)
     if real := as_float_convolution(core):
         if not config.is_float:
             raise Declined(FLOAT_LAYER)
@@ -124,7 +145,7 @@ def _task(layer: Layer, input_shape: Shape, config: EngineConfig) -> Task:
         chain = Chain.of(integer)
         if not isinstance(config.arithmetic, Arithmetic):
             raise Declined(FIXED_LAYER)
-        finishing = chain.on(config.arithmetic, config.output)
+        finishing = chain.on(config.arithmetic, config.output, config.units)
         return IntegerTask(integer, *_geometry(layer, integer, input_shape, config), finishing)
     raise Declined(host_reason(layer))
 
@@ -146,37 +167,6 @@ def _geometry(
     return image, window, core.filters, core.groups
 
 
-def _pool_task(layer: Layer, shape: Shape, config: EngineConfig) -> PoolTask:
-    operation = layer.operation
-    if operation.around:
-        raise Declined(wrapped_reason(layer))
-    stepped = as_stepped(operation)
-    window = cast(MaxPool, without_input_steps(operation)).window
-    if math.prod(window.size) > TAPS:
-        raise Declined(f"a {format_shape(window.size)} pool has more than nine taps")
-    task = PoolTask(operation, shape[1:], window, shape[1], 1)
-    if not isinstance(config.arithmetic, Arithmetic):
-        if layer.encoding is not None:
-            raise Declined(FIXED_LAYER)
-        return task
-    if not isinstance(layer.encoding, Encoding):
-        raise Declined(FLOAT_LAYER)
-    source = pooled_format(layer)
-    if signed_bits(*source.limits) > config.arithmetic.data.bits:
-        raise Declined(f"{source} is wider than the engine's data")
-    margins = zip(window.pad_before, window.pad_after, window.size, strict=True)
-    if any(max(before, after) >= size for before, after, size in margins):
-        raise Declined("some of its windows hold only padding")
-    host_steps = effective_steps(stepped.steps, *source.limits) if stepped else ()
-    return replace(task, output=layer.encoding.format, host_steps=host_steps)
-
-
-def pooled_format(layer: Layer) -> FixedFormat:
-    """That of the codes which a max pool compares."""
-    stepped = as_stepped(layer.operation)
-    return stepped.input_formats[0] if stepped else cast(Encoding, layer.encoding).format
-
-
 def _check_limits(task: Task, config: EngineConfig) -> None:
     window, (channels, *sides) = task.window, task.input_shape
     padded = [
@@ -196,7 +186,10 @@ def _check_limits(task: Task, config: EngineConfig) -> None:
 
 def _method(task: Task) -> str:
     if task.is_pool:
-        return "max of one window a clock"
+        what = "mean" if task.operation.action is Action.AVERAGE else "max"
+        return f"{what} of one window " + (
+            "a clock" if task.kernel_passes == 1 else f"in {task.kernel_passes} passes"
+        )
     if task.is_pointwise:
         return "nine channels a pass"
     return "one pass a channel" if task.kernel_passes == 1 else f"{task.kernel_passes} passes a channel"

@@ -5,39 +5,29 @@ from typing import cast
 
 import numpy as np
 
-from ...golden.formats import Arithmetic, Codes, FixedFormat, Overflow, wrap
+from ...golden.formats import Arithmetic, Codes, FixedFormat
 from ...golden.formats.accumulation import Accumulation
 from ...golden.formats.steps import (
     Bounds,
     Clamp,
+    IfNegative,
     Lookup,
-    Multiply,
     Shift,
+    Step,
     Steps,
+    Table,
     Wrap,
-    bounds_of,
     every_step,
-    fit_steps,
     run_steps,
     signed_bits,
 )
 from ...golden.integer import IntegerConvolution, Stepped
 from ...golden.network import Action, Operation
-from .rescaling import ADDITIVE_ROUNDINGS, Declined, Rescaling, changes_nothing, effective_steps, is_by_filter
+from ..spec.units import Unit, Units
+from .finishing import Finishing, finish, lift
+from .rescaling import ADDITIVE_ROUNDINGS, Declined, Rescaling, effective_steps, is_by_filter
 
 _PLACES = {"product": "on each product", "window": "on each window", "tile": "on each tile of channels"}
-
-
-@dataclass(frozen=True, eq=False)
-class Finishing:
-    """What the requantiser is given, and the steps that the host must then apply to its codes."""
-
-    bias: Codes
-    positive: Codes
-    negative: Codes
-    shift: int
-    zero_point: int
-    host_steps: Steps = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,23 +55,42 @@ class Chain:
         steps = (running, *operation.steps) if running else operation.steps
         return cls(operation, product, *merge_steps(start, steps, operation.output_format))
 
-    def on(self, arithmetic: Arithmetic, output: FixedFormat | None = None) -> Finishing:
+    @property
+    def multiplier(self) -> Units:
+        """The unit that its rescaling needs in any formats, if there is one."""
+        needs = {
+            Unit.WIDE_MULTIPLIER: self.rescaling.second_shifts is not None,
+            Unit.FLOAT_MULTIPLIER: self.rescaling.in_float32,
+        }
+        return frozenset(filter(needs.get, needs))
+
+    def on(
+        self, arithmetic: Arithmetic, output: FixedFormat | None = None, units: Units = frozenset()
+    ) -> Finishing:
         """Raises :class:`Declined` if this build cannot give its bits."""
-        formats = self.operation.input_format, self.operation.weight_format
-        for role, own, built in zip(
-            ("inputs", "weights"), formats, (arithmetic.data, arithmetic.weights), strict=True
+        operation = self.operation
+        taken = 0 if self.product else lift(operation.input_format, arithmetic.data, units)
+        for role, own, built in (
+            ("inputs", operation.input_format, arithmetic.data),
+            ("weights", operation.weight_format, arithmetic.weights),
         ):
-            if signed_bits(*own.limits) > built.bits:
+            if signed_bits(*own.limits) > built.bits + (role == "inputs" and taken > 0):
                 raise Declined(f"its {role} are {own}, and this build's are {built}")
         shift, rounding = arithmetic.product_shift, arithmetic.accumulator.rounding
         built_product = Shift(shift, rounding) if shift > 0 else Shift(shift) if shift else None
         if self.product != built_product:
             wanted, given = (f"'{each}'" if each else "no step" for each in (self.product, built_product))
             raise Declined(f"it has {wanted} on each product, and this build has {given}")
-        finishing = set_requantizer(
-            self.rescaling, arithmetic, output or arithmetic.data, arithmetic.accumulator.bits
+        rescaling, settings = self.rescaling, {"pad_value": operation.input_zero_point - taken}
+        if taken:
+            lost = taken * operation.weights.sum(axis=(1, 2, 3), dtype=np.int64).astype(object)
+            rescaling = replace(rescaling, bias=rescaling.bias + lost)
+            settings["unsigned_input"] = 1
+        built_output = output or arithmetic.data
+        finishing = finish(
+            rescaling, self.host_steps, operation.output_format, arithmetic, built_output, units
         )
-        return replace(finishing, host_steps=finishing.host_steps + self.host_steps)
+        return replace(finishing, more_settings={**finishing.more_settings, **settings})
 
 
 def _bias(start: Steps, filters: int) -> Codes:
@@ -142,97 +151,9 @@ def merge_steps(rescaling: Rescaling, steps: Steps, output: FixedFormat) -> tupl
     if rest and rescaling.limit is None and isinstance(lookup := rest[0], Lookup):
         rescaling = rescaling.then(Clamp(lookup.first, lookup.first + lookup.rows.shape[1] - 1), is_last=True)
     if len(rescaling.roundings) > 1:
-        raise Declined.step(rescaling.causes[Shift], "rounds one side of zero differently from the other")
+        step = rescaling.causes.get(Shift) or rescaling.causes[IfNegative]
+        raise Declined.step(step, "rounds one side of zero differently from the other")
     return (rescaling if len(set(rescaling.offset)) == 1 else rescaling.without_offset()), rest
-
-
-def set_requantizer(
-    rescaling: Rescaling, arithmetic: Arithmetic, output: FixedFormat, sum_bits: int
-) -> Finishing:
-    """For a requantiser that takes sums of ``sum_bits`` bits and gives ``output``."""
-    if signed_bits(rescaling.offset[0]) > signed_bits(*output.limits):
-        rescaling = rescaling.without_offset()
-    if lost := _lost_in_sum(rescaling, sum_bits):
-        if not _needs_only_low_bits(rescaling, output, sum_bits):
-            raise lost
-        assert rescaling.limit
-        host_steps: Steps = () if fit_steps(output) == (rescaling.limit,) else (rescaling.limit,)
-    else:
-        rescaling, host_steps = _limited(rescaling, output)
-    if rescaling.roundings - {output.rounding}:
-        raise Declined.step(rescaling.causes[Shift], f"is not this build's rounding, {output.rounding.word}")
-
-    (positive, negative), shift = rescaling.multipliers, rescaling.shift
-
-    def bits() -> int:
-        return signed_bits(*bounds_of(positive), *bounds_of(negative))
-
-    while (bits() > arithmetic.multiplier_bits or shift > arithmetic.max_shift) and shift:
-        if ((positive | negative) & 1).any():
-            break
-        positive, negative, shift = positive >> 1, negative >> 1, shift - 1
-    if bits() > arithmetic.multiplier_bits:
-        step = rescaling.causes.get(Multiply) or rescaling.causes[Shift]
-        raise Declined.step(
-            step, f"needs multipliers of {bits()} bits, and this build's have {arithmetic.multiplier_bits}"
-        )
-    if shift > arithmetic.max_shift:
-        why = f"needs a shift of {shift} bits in all, and this build has up to {arithmetic.max_shift}"
-        raise Declined.step(rescaling.causes[Shift], why)
-    return Finishing(
-        wrap(rescaling.bias, sum_bits), positive, negative, shift, rescaling.offset[0], host_steps
-    )
-
-
-def _lost_in_sum(rescaling: Rescaling, bits: int) -> Declined | None:
-    """Why an accumulator of so many bits could hold another sum than the steps do."""
-    if rescaling.late_add:
-        return Declined.step(
-            rescaling.late_add, f"follows '{rescaling.sum_wrap}', but the bias comes before it"
-        )
-    if rescaling.sum_wrap:
-        is_same = rescaling.sum_wrap.bits == bits
-        return (
-            None
-            if is_same
-            else Declined.step(rescaling.sum_wrap, f"is not this build's accumulator of {bits} bits")
-        )
-    needed = signed_bits(*rescaling.sum_bounds)
-    return Declined(f"its sums need {needed} bits, and this build's have {bits}") if needed > bits else None
-
-
-def _needs_only_low_bits(rescaling: Rescaling, output: FixedFormat, sum_bits: int) -> bool:
-    """A slice of the sum does not depend on the bits above it, however they wrap."""
-    limit = rescaling.limit
-    if not (isinstance(limit, Wrap) and rescaling.is_linear and output.overflow is Overflow.WRAP):
-        return False
-    kept = min(sum_bits, rescaling.sum_wrap.bits) if rescaling.sum_wrap else sum_bits
-    return limit.bits <= output.bits and rescaling.shift + limit.bits <= kept
-
-
-def _limited(rescaling: Rescaling, output: FixedFormat) -> tuple[Rescaling, Steps]:
-    """The build's overflow mode stands for the limit, or loses nothing that the limit on the host needs."""
-    limit, (low, high) = rescaling.limit, rescaling.bounds
-    (built,) = fit_steps(output)
-    is_lossless = changes_nothing(built, low, high)
-    if limit == built or (is_lossless and (limit is None or changes_nothing(limit, low, high))):
-        return rescaling, ()
-    if limit is None:
-        raise Declined(f"its outputs need {signed_bits(low, high)} bits, and this build's are {output}")
-    if isinstance(limit, Clamp) and not limit.to_zero:
-        saturates = isinstance(built, Clamp) and not built.to_zero
-        least, most = limit.bounds(low, high)
-        if low < least == rescaling.offset[0]:
-            rescaling, low = rescaling.rectified(), least
-        if saturates or changes_nothing(built, low, high):
-            given = built.bounds(low, high)
-            if given[0] <= least and most <= given[1]:
-                return rescaling, () if given == (least, most) else (limit,)
-    elif is_lossless or (isinstance(limit, Wrap) and isinstance(built, Wrap) and limit.bits <= built.bits):
-        return rescaling, (limit,)
-    raise Declined.step(
-        rescaling.causes[type(limit)], f"is not what this build does with its outputs, {output}"
-    )
 
 
 def as_stepped(operation: Operation) -> Stepped | None:
@@ -240,6 +161,19 @@ def as_stepped(operation: Operation) -> Stepped | None:
     return (
         cast(Stepped, operation) if operation.is_integer and operation.action is not Action.CONVOLVE else None
     )
+
+
+def same_for_all(step: Step) -> Step:
+    """The step for one channel, which stands for all."""
+
+    def first(table: Table) -> Table:
+        is_rows = any(isinstance(each, Lookup) and each.table is table for each in every_step((step,)))
+        values = np.atleast_2d(table.values) if is_rows else table.values.ravel()
+        if (values != values[0]).any():
+            raise Declined.step(step, "differs between channels, and the hardware has one value for all")
+        return replace(table, values=values[:1])
+
+    return step.with_tables(first)
 
 
 def without_input_steps(operation: Operation) -> Operation:

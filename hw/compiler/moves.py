@@ -1,29 +1,36 @@
-"""The mover's jobs: concatenations, upsampling and sums."""
+"""The mover's jobs: concatenations, upsampling, sums, maps and global averages."""
 
 import math
-from dataclasses import replace
+from contextlib import suppress
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from ...golden.formats import Arithmetic, Encoding
-from ...golden.formats.steps import Add, Lookup, Step, every_step, operand_bounds, signed_bits
-from ...golden.integer import Stepped
+from ...golden.formats.steps import signed_bits
+from ...golden.integer import Stepped, WindowTotal
 from ...golden.layers import Route, Shortcut, Upsample
 from ...golden.network import Action, Layer, Network, Operation, Shape, Tensor
 from ..spec import AcceleratorConfig, EngineConfig, Transfer
 from ..spec.accelerator import MAX_UPSAMPLE_STRIDE, MAX_UPSAMPLE_WIDTH
-from ..spec.command import FloatActivation, pack
-from ..spec.descriptor import NOTHING, Kind, mover_layout
-from .matching import as_stepped, merge_steps, set_requantizer, without_input_steps
-from .packing import tensor_beats
+from ..spec.command import FloatActivation, pack, record_beats
+from ..spec.descriptor import NOTHING, PLANE_BEAT_BITS, Kind, mover_layout
+from ..spec.units import TABLE_ENTRIES, Unit
+from .finishing import lift
+from .matching import as_stepped, without_input_steps
+from .packing import pack_records, tensor_beats
 from .reasons import IN_FLOAT, wrapped_reason
-from .rescaling import Declined, Rescaling, effective_steps
+from .rescaling import Declined, effective_steps
+from .sums import mapped_by_tables, plain_sum, plane_average, summed_by_tables
+from .tabulating import SumTables
 from .task import float_activation
 
-__all__ = ["MOVER_ACTIONS", "Move", "Moves", "only_moves", "plan_moves", "planes"]
+__all__ = ["Move", "Moves", "is_for_mover", "only_moves", "plan_moves", "planes"]
 
-MOVER_ACTIONS = (Action.CONCATENATE, Action.COPY, Action.UPSAMPLE, Action.ADD)
+_MOVED = (Action.CONCATENATE, Action.COPY, Action.UPSAMPLE, Action.ADD)
+# Clocks that the upsampler takes between two rows, and by which the averaging unit is deeper than the others.
+UPSAMPLED_ROW = 2
+AVERAGE_PIPELINE = 16
 _OTHER_SUM = "its gains, activation or format are not this core's"
 
 
@@ -57,51 +64,50 @@ class Moves(NamedTuple):
     within: int | None = None
 
 
+def is_for_mover(layer: Layer) -> bool:
+    """Whether, if the core can run the layer at all, it is the mover that does."""
+    core = layer.operation.core
+    if (stepped := as_stepped(core)) and core.action is Action.AVERAGE:
+        return cast(WindowTotal, stepped.inner).window is None
+    return core.action in _MOVED or (core.action is Action.ACTIVATE and core.is_integer)
+
+
 def plan_moves(network: Network, layer: Layer, config: AcceleratorConfig) -> Moves:
-    """For a layer whose action is one of ``MOVER_ACTIONS``. Raises :class:`Declined`."""
+    """For a layer that :func:`is_for_mover`. Raises :class:`Declined`."""
     engine, operation = config.engine, layer.operation
     if operation.around:
         raise Declined(wrapped_reason(layer))
     if layer.encoding is None and not engine.is_float:
         raise Declined(IN_FLOAT)
     tensors = [layer, *(network.tensors[name] for name in layer.inputs)]
-    if any(len(tensor.shape) != 4 for tensor in tensors):
-        raise Declined("its tensors are not images")
+    if any(len(tensor.shape) < 2 for tensor in tensors):
+        raise Declined("its tensors have no channels")
     if not all(_fits_memory(each, engine) for each in tensors):
         raise Declined("its format is not this core's")
     size, *sizes = (tensor_beats(planes(tensor.shape), engine) for tensor in tensors)
-    whole = Transfer(0, size)
 
     if operation.action is Action.ADD:
         if len(tensors) != 3 or len({tensor.shape for tensor in tensors}) > 1:
             raise Declined("not the sum of two tensors of one shape")
-        stepped = as_stepped(operation)
-        kind, fields = (
-            _integer_sum(stepped, engine) if stepped else _float_sum(cast(Shortcut, operation), engine)
-        )
-        method = "added a beat a clock" if kind is Kind.ADD else "added and activated a value a clock"
-        clocks = 0 if kind is Kind.ADD else size * (engine.beat_values + 1)
-        return Moves(
-            method, (Move(kind, pack(mover_layout(config), fields), 0, whole, whole, whole, clocks),)
-        )
+        return _sum(layer, Transfer(0, size), config)
+    if operation.action is Action.AVERAGE:
+        return _averages(cast(Stepped, operation), tensors[1].shape, config)
     if operation.action is Action.UPSAMPLE:
-        command = pack(
-            mover_layout(config), _upsampling(cast(Upsample, only_moves(operation)), tensors[1].shape)
-        )
-        clocks = sizes[0] * (engine.beat_values + 1) + math.prod(layer.shape[1:]) + size
-        return Moves(
-            "repeated a value a clock",
-            (Move(Kind.UPSAMPLE, command, 0, Transfer(0, sizes[0]), NOTHING, whole, clocks),),
-        )
-    inner = only_moves(operation)
-    return _copies(cast(Route, inner) if operation.action is Action.CONCATENATE else Route(), size, sizes)
+        return _upsampling(cast(Upsample, only_moves(operation)), tensors[1].shape, size, config)
+    return _copies(operation, size, sizes, config)
 
 
 def _fits_memory(tensor: Tensor, engine: EngineConfig) -> bool:
     if not isinstance(engine.arithmetic, Arithmetic):
         return tensor.encoding is None
     encoding = tensor.encoding
-    return isinstance(encoding, Encoding) and signed_bits(*encoding.format.limits) <= engine.value_bits
+    if not isinstance(encoding, Encoding):
+        return False
+    format = encoding.format
+    return (
+        signed_bits(*format.limits) <= engine.value_bits
+        or lift(format, engine.arithmetic.data, engine.units) > 0
+    )
 
 
 def only_moves(operation: Operation) -> Operation:
@@ -113,25 +119,112 @@ def only_moves(operation: Operation) -> Operation:
     return inner
 
 
-def _copies(route: Route, size: int, sizes: list[int]) -> Moves:
+def _tables_refused(reason: Declined, engine: EngineConfig) -> Declined:
+    if Unit.TABLE_SUM in engine.possible_units:
+        return Declined.lacking(Unit.TABLE_SUM, f"{reason}, so it")
+    return reason
+
+
+def _by_tables(
+    tables: SumTables, source: int, a: Transfer, b: Transfer, output: Transfer, config: AcceleratorConfig
+) -> list[Move]:
+    command = pack(mover_layout(config), tables.fields | {"alone": b == NOTHING})
+    loading = Move(
+        Kind.LOAD_TABLES, 0, source, NOTHING, Transfer(0, TABLE_ENTRIES), NOTHING, table=tables.stream
+    )
+    return [loading, Move(Kind.TABLE_SUM, command, source, a, b, output)]
+
+
+def _copies(operation: Operation, size: int, sizes: list[int], config: AcceleratorConfig) -> Moves:
+    """A concatenation, a split or an activation. Steps on a part become a table."""
+    stepped = as_stepped(operation)
+    inner = stepped.inner if stepped else operation
+    route = cast(Route, inner) if operation.action is Action.CONCATENATE else Route()
     if route.axis != 1:
         raise Declined("it does not join channels")
-    if len(sizes) == 1:
+    if Unit.TABLE_SUM not in config.engine.units:
+        try:
+            only_moves(operation)
+        except Declined as reason:
+            raise _tables_refused(reason, config.engine) from None
+    moves, start = [], 0
+    for number, part in enumerate(beats // route.groups for beats in sizes):
+        read, written, start = Transfer(route.group_id * part, part), Transfer(start, part), start + part
+        if stepped:
+            format, steps = stepped.inputs[number]
+            if steps := effective_steps(steps + stepped.steps, *format.limits):
+                moves += _by_tables(mapped_by_tables(format, steps), number, read, NOTHING, written, config)
+                continue
+        moves.append(Move(Kind.COPY, 0, number, read, NOTHING, written))
+    if len(moves) == 1:
         return Moves("read in place", within=route.group_id * size)
-    parts = [beats // route.groups for beats in sizes]
-    moves = (
-        Move(Kind.COPY, 0, n, Transfer(route.group_id * part, part), NOTHING, Transfer(sum(parts[:n]), part))
-        for n, part in enumerate(parts)
+    return Moves(
+        "copied a beat a clock" if len(moves) == len(sizes) else "looked up a beat a clock", tuple(moves)
     )
-    return Moves("copied a beat a clock", tuple(moves))
 
 
-def _upsampling(operation: Upsample, shape: Shape) -> dict[str, int]:
-    _, _, rows, columns = shape
-    too_large = columns > MAX_UPSAMPLE_WIDTH or rows > 1 << 16 or operation.stride > MAX_UPSAMPLE_STRIDE
-    if too_large or operation.scale != 1:
+def _sum(layer: Layer, whole: Transfer, config: AcceleratorConfig) -> Moves:
+    engine, stepped = config.engine, as_stepped(layer.operation)
+    has_tables = Unit.TABLE_SUM in engine.units
+    try:
+        kind, fields = (
+            plain_sum(stepped, engine) if stepped else _float_sum(cast(Shortcut, layer.operation), engine)
+        )
+    except Declined as reason:
+        if not has_tables:
+            raise _tables_refused(reason, engine) from None
+        return _table_sum(layer, whole, config)
+    move = Move(kind, pack(mover_layout(config), fields), 0, whole, whole, whole)
+    if kind is Kind.ADD:
+        return Moves("added a beat a clock", (move,))
+    if has_tables:
+        with suppress(Declined):
+            return _table_sum(layer, whole, config)
+    clocks = whole.beats * (engine.beat_values + 1)
+    return Moves("added and activated a value a clock", (move._replace(clocks=clocks),))
+
+
+def _table_sum(layer: Layer, whole: Transfer, config: AcceleratorConfig) -> Moves:
+    if not (stepped := as_stepped(layer.operation)):
+        raise Declined(_OTHER_SUM)
+    tables = summed_by_tables(stepped, cast(Encoding, layer.encoding).zero_point)
+    return Moves(
+        "rescaled and added a beat a clock", tuple(_by_tables(tables, 0, whole, whole, whole, config))
+    )
+
+
+def _averages(operation: Stepped, shape: Shape, config: AcceleratorConfig) -> Moves:
+    engine, (_, channels, rows, columns) = config.engine, shape
+    finishing, beats = plane_average(operation, shape, engine), engine.beats(rows * columns)
+    if beats > 1 << PLANE_BEAT_BITS:
+        raise Declined(f"its planes are over {1 << PLANE_BEAT_BITS:,} beats")
+    if Unit.PLANE_AVERAGE not in engine.units:
+        raise Declined.lacking(Unit.PLANE_AVERAGE)
+    in_last_beat = rows * columns - (beats - 1) * engine.beat_values
+    fields = finishing.settings | {"last_beat": beats - 1, "last_values": (1 << in_last_beat) - 1}
+    records = pack_records(finishing.records, range(channels), engine)
+    a, b, output = (Transfer(0, channels * each) for each in (beats, record_beats(engine), 1))
+    clocks = channels * max(beats, record_beats(engine) + 1) + AVERAGE_PIPELINE
+    move = Move(Kind.PLANE_AVERAGE, pack(mover_layout(config), fields), 0, a, b, output, clocks, records)
+    return Moves("summed a beat a clock", (move,))
+
+
+def _upsampling(operation: Upsample, shape: Shape, size: int, config: AcceleratorConfig) -> Moves:
+    (_, channels, rows, columns), stride, lanes = shape, operation.stride, config.engine.beat_values
+    if columns > MAX_UPSAMPLE_WIDTH or rows > 1 << 16 or stride > MAX_UPSAMPLE_STRIDE or operation.scale != 1:
         raise Declined(f"scaled, or over {MAX_UPSAMPLE_WIDTH} columns or a stride of {MAX_UPSAMPLE_STRIDE}")
-    return {"last_column": columns - 1, "last_row": rows - 1, "last_copy": operation.stride - 1}
+    fields = {"last_column": columns - 1, "last_row": rows - 1, "last_copy": stride - 1}
+    starts, half = np.arange(rows) * columns, lanes // 2
+    halves = int(((starts + columns - 1) // half - starts // half + 1).sum())
+    pieces = halves if stride == 2 else rows * columns * -(-stride // lanes)
+    clocks = channels * (stride * pieces + UPSAMPLED_ROW * rows + 1) + columns // half
+    read = Transfer(0, tensor_beats(shape[1:], config.engine))
+    move = Move(
+        Kind.UPSAMPLE, pack(mover_layout(config), fields), 0, read, NOTHING, Transfer(0, size), clocks
+    )
+    return Moves(
+        "doubled a beat a clock" if stride == 2 else f"repeated {min(stride, lanes)} values a clock", (move,)
+    )
 
 
 def _float_sum(operation: Shortcut, engine: EngineConfig) -> tuple[Kind, dict[str, int]]:
@@ -140,48 +233,3 @@ def _float_sum(operation: Shortcut, engine: EngineConfig) -> tuple[Kind, dict[st
     if not (engine.is_float and is_known and operation.alpha == operation.beta == 1):
         raise Declined(_OTHER_SUM)
     return Kind.ADD_ACTIVATE, {"leaky": activation is FloatActivation.LEAKY}
-
-
-def _integer_sum(operation: Stepped, engine: EngineConfig) -> tuple[Kind, dict[str, int]]:
-    """``ADD`` is ``fit(a + b - zero_point)``, and ``ADD_ACTIVATE`` requantises ``a + b - 2 * zero_point``."""
-    arithmetic = cast(Arithmetic, engine.arithmetic)
-    data, bounds = arithmetic.data, [0, 0]
-    added: list[Step] = []
-    for format, steps in operation.inputs:
-        if signed_bits(*format.limits) > data.bits:
-            raise Declined(f"its inputs are {format}, and this build's are {data}")
-        bounds = [total + end for total, end in zip(bounds, format.limits, strict=True)]
-        added += map(_constant, effective_steps(steps, *format.limits))
-    start = Rescaling.of_sum(np.zeros(1, np.int64), (bounds[0], bounds[1]))
-    steps = (*added, *map(_same_for_all, operation.steps))
-    rescaling, rest = merge_steps(start, steps, operation.output_format)
-    finishing = set_requantizer(rescaling, arithmetic, data, data.bits + 2)
-    for step in (*finishing.host_steps, *rest):
-        raise Declined.step(step, "is more than the hardware does to a sum of tensors")
-
-    bias, positive, negative = finishing.bias[0], finishing.positive[0], finishing.negative[0]
-    fields = {"shift": finishing.shift, "positive": positive, "negative": negative}
-    removed = -bias - finishing.zero_point
-    if (finishing.shift, positive, negative) == (0, 1, 1) and signed_bits(removed) <= data.bits:
-        return Kind.ADD, fields | {"zero_point": removed}
-    if bias != -2 * finishing.zero_point:
-        raise Declined.step(
-            rescaling.causes[Add], "is not a zero point that both inputs and the output share"
-        )
-    return Kind.ADD_ACTIVATE, fields | {"zero_point": finishing.zero_point}
-
-
-def _constant(step: Step) -> Step:
-    if not isinstance(step, Add):
-        raise Declined.step(step, "acts on an input, which the hardware takes as it is")
-    return _same_for_all(step)
-
-
-def _same_for_all(step: Step) -> Step:
-    """The step for one channel, which stands for all."""
-    for inner in every_step((step,)):
-        if not isinstance(inner, Lookup) and any(
-            len(set(operand_bounds(each))) > 1 for each in inner.operands
-        ):
-            raise Declined.step(inner, "differs between channels, and the hardware has one value for a sum")
-    return step.with_tables(lambda table: replace(table, values=table.values.ravel()[:1]))

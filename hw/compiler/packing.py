@@ -1,6 +1,7 @@
 """Tensors and weights as the bytes that the engine's streams carry."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..spec.engine import TAPS, EngineConfig
 from .jobs import filter_blocks, is_spread
 from .task import Task
 
-__all__ = ["pack_tensor", "pack_weights", "tensor_beats", "unpack_tensor"]
+__all__ = ["pack_records", "pack_tensor", "pack_weights", "tensor_beats", "unpack_tensor"]
 
 
 def _stored_as(config: EngineConfig, bits: int) -> np.dtype[Any]:
@@ -44,12 +45,17 @@ def unpack_tensor(buffer: bytes | memoryview, shape: Shape, config: EngineConfig
     return stored.reshape(math.prod(shape[:-2]), -1)[:, : math.prod(shape[-2:])].reshape(shape)
 
 
+def pack_records(records: Mapping[str, Array], channels: range, config: EngineConfig) -> bytes:
+    layout, size = record_layout(config), record_beats(config) * config.beat_bits // 8
+    words = (pack(layout, {name: int(values[each]) for name, values in records.items()}) for each in channels)
+    return b"".join(word.to_bytes(size, "little") for word in words)
+
+
 def pack_weights(task: Task, config: EngineConfig, channels: range | None = None) -> bytes:
-    """For each block of filters: the weights of every pass, then the filters' records."""
+    """For each block of filters: the weights of every pass, then the filters' records, then any tables."""
     if task.is_pool:
         return b""
     weights, records = task.parameters()
-    layout, record_bytes = record_layout(config), record_beats(config) * config.beat_bits // 8
     parts, spread = [], is_spread(task, config)
     for block in filter_blocks(task, config, channels):
         kernels = weights[block.start : block.stop].astype(_stored_as(config, config.weight_bits))
@@ -63,7 +69,9 @@ def pack_weights(task: Task, config: EngineConfig, channels: range | None = None
         by_pass = kernels.reshape(config.filters, -1, config.lanes, task.kernel_passes, TAPS)
         passes = by_pass.transpose(1, 3, 0, 2, 4).reshape(-1, config.multipliers)
         parts.append(_pad_to_multiples(passes, 1, config.beat_bits // config.weight_bits).tobytes())
-        for channel in block:
-            record = pack(layout, {name: int(values[channel]) for name, values in records.items()})
-            parts.append(record.to_bytes(record_bytes, "little"))
+        parts.append(pack_records(records, block, config))
+        if task.tables is not None:
+            parts.append(
+                (task.tables[block.start : block.stop] if len(task.tables) > 1 else task.tables).tobytes()
+            )
     return b"".join(parts)

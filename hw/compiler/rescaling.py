@@ -3,7 +3,8 @@
     limit(round((sum + bias) * multiplier / 2**shift) + offset)
 
 The multiplier depends on the filter, and on the sign of ``sum + bias``. Each step is merged in by a rule
-that holds for every value, or is declined.
+that holds for every value, or is declined. The rounding may be the second of two, or that of a product
+in float32; those forms need units of their own.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,8 +19,10 @@ from ...golden.formats.steps import (
     Add,
     Bounds,
     Clamp,
+    Divide,
     IfNegative,
     Multiply,
+    MultiplyReal,
     Operand,
     Shift,
     Step,
@@ -29,14 +32,24 @@ from ...golden.formats.steps import (
     bounds_of,
     operand_bounds,
 )
+from ..spec.units import FLOAT_DIGITS, Unit
 
 # With these, adding a whole number before rounding or after it is the same.
 ADDITIVE_ROUNDINGS = (Rounding.FLOOR, Rounding.HALF_UP, Rounding.HALF_DOWN)
-_ROUNDS_TWICE = "rounds a second time, and the hardware rounds only once"
+_ROUNDS_TWICE = "rounds a second time, and the hardware can do so only after a shift with ties up"
 _TWO_SHIFTS_AS_ONE = {
     (Rounding.FLOOR, Rounding.FLOOR),
     (Rounding.FLOOR, Rounding.HALF_UP),
     (Rounding.TO_ZERO, Rounding.TO_ZERO),
+}
+# Whether a reciprocal must be a little too large for positive and for negative values, and how to round.
+_RECIPROCALS = {
+    Rounding.FLOOR: (True, False, Rounding.FLOOR),
+    Rounding.TO_ZERO: (True, True, Rounding.TO_ZERO),
+    Rounding.HALF_UP: (True, False, Rounding.HALF_UP),
+    Rounding.HALF_DOWN: (False, True, Rounding.HALF_UP),
+    Rounding.HALF_AWAY: (True, True, Rounding.HALF_UP),
+    Rounding.HALF_TO_ZERO: (False, False, Rounding.HALF_UP),
 }
 
 
@@ -46,6 +59,10 @@ class Declined(Exception):
     @classmethod
     def step(cls, step: Step, why: str) -> Self:
         return cls(f"the step '{step}' {why}")
+
+    @classmethod
+    def lacking(cls, unit: Unit, subject: str = "it") -> Self:
+        return cls(f"{subject} needs the unit {unit}, which this build lacks")
 
 
 class _NoRule(Exception):
@@ -122,6 +139,7 @@ class Rescaling:
 
     ``sum_bounds`` hold for the sum with its bias. ``sum_wrap`` acts on that, and ``late_add`` is a step
     that was moved into the bias although it follows that wrap. ``bounds`` hold for what enters ``limit``.
+    With ``second_shifts``, the product is first rounded, ties up, to so many fraction bits for each filter.
     ``causes`` has the last step of each class, for messages.
     """
 
@@ -134,6 +152,8 @@ class Rescaling:
     sum_wrap: Wrap | None = None
     late_add: Step | None = None
     limit: Wrap | Clamp | None = None
+    second_shifts: Codes | None = None
+    in_float32: bool = False
     causes: Mapping[type[Step], Step] = field(default_factory=dict)
 
     @classmethod
@@ -160,11 +180,17 @@ class Rescaling:
     def is_linear(self) -> bool:
         """Whether adding to the sum always adds in proportion to the result."""
         is_one_line = np.array_equal(*self.multipliers) and len(self.roundings) <= 1
-        return is_one_line and self.roundings <= set(ADDITIVE_ROUNDINGS)
+        return is_one_line and self.roundings <= set(ADDITIVE_ROUNDINGS) and not self._is_scaled_for_good
+
+    @property
+    def _is_scaled_for_good(self) -> bool:
+        return self.in_float32 or self.second_shifts is not None
 
     @property
     def is_identity(self) -> bool:
-        return all((each == 1 << self.shift).all() for each in self.multipliers)
+        return not self._is_scaled_for_good and all(
+            (each == 1 << self.shift).all() for each in self.multipliers
+        )
 
     @property
     def result_bounds(self) -> Bounds:
@@ -198,7 +224,7 @@ class Rescaling:
         )
 
     def _merge(self, step: Step, is_last: bool) -> Self:
-        if not isinstance(step, Add | Multiply | Shift | IfNegative | Wrap | Clamp):
+        if not isinstance(step, Add | Multiply | MultiplyReal | Divide | Shift | IfNegative | Wrap | Clamp):
             raise _NoRule("has no unit in the hardware")
         if not all(map(is_by_filter, step.operands)):
             raise _NoRule("has a value for each pixel, and the hardware has one for each filter")
@@ -208,7 +234,13 @@ class Rescaling:
             return self._wrapped(step, is_last)
         if isinstance(step, Clamp):
             return self._clamped(step)
+        if self._is_scaled_for_good and not isinstance(step, Add):
+            raise _NoRule("scales a value that the hardware has already rounded twice")
         match step:
+            case MultiplyReal():
+                merged = self._times_real(step)
+            case Divide(divisor, rounding):
+                merged = self._divided(self._by_filter(divisor), rounding)
             case Add(value):
                 merged = replace(self, offset=self.offset + self._by_filter(value))
             case Multiply(factor):
@@ -247,6 +279,16 @@ class Rescaling:
     def _shifted(self, bits: Codes, rounding: Rounding) -> Self:
         """One shift serves all filters: those that shift less get a larger multiplier."""
         shift = max(bits.max(), 0)
+        if shift and self.roundings == {Rounding.HALF_UP} and bits.min() >= 0 and not self.offset.any():
+            total, (positive, negative) = (
+                self.shift + shift,
+                (each << shift - bits for each in self.multipliers),
+            )
+            slopes = {
+                "positive": Slope(positive, total, rounding),
+                "negative": Slope(negative, total, rounding),
+            }
+            return replace(self, second_shifts=bits, **slopes)  # type: ignore[arg-type]
         if shift and self.roundings and not _is_uniform(bits):
             raise _NoRule(_ROUNDS_TWICE)
         scaled = self._times(1 << shift - bits)
@@ -255,6 +297,34 @@ class Rescaling:
         ready, rounding = next(scaled._ways_to_shift(shift, rounding), None) or (scaled._folded(), rounding)
         negative, positive = (slope.shifted(shift, rounding) for slope in (ready.negative, ready.positive))
         return replace(ready, negative=negative, positive=positive, offset=ready.offset >> shift)
+
+    def _bare_sum(self) -> Self:
+        start = self._folded()
+        if not start.is_identity:
+            raise _NoRule("follows another scale, and the hardware can apply it only to the sum itself")
+        return start
+
+    def _times_real(self, step: MultiplyReal) -> Self:
+        if step.factors.values.dtype != np.float32 or step.rounding is not Rounding.HALF_EVEN or step.offset:
+            raise _NoRule("has no unit in the hardware")
+        fractions, exponents = np.frexp(step.factors.values.ravel().astype(np.float64))
+        digits = np.ldexp(fractions, FLOAT_DIGITS).astype(np.int64).astype(object)
+        shifts = FLOAT_DIGITS - exponents.astype(object)
+        shift = max(shifts.max(), 0)
+        slope = Slope(self.bias * 0 + (digits << shift - shifts), shift, Rounding.HALF_EVEN)
+        return replace(self._bare_sum(), positive=slope, negative=slope, in_float32=True)
+
+    def _divided(self, divisors: Codes, rounding: Rounding) -> Self:
+        """By a reciprocal whose error decides ties, and is too small to decide anything else."""
+        if rounding not in _RECIPROCALS:
+            raise _NoRule("has no unit in the hardware")
+        *too_large, rounding = _RECIPROCALS[rounding]
+        shift = (2 * divisors.max() * max(map(abs, self.bounds))).bit_length()
+        positive, negative = (
+            Slope((1 << shift) // divisors + 1 if above else ((1 << shift) - 1) // divisors, shift, rounding)
+            for above in too_large
+        )
+        return replace(self._bare_sum(), positive=positive, negative=negative)
 
     def _ways_to_shift(self, shift: int, rounding: Rounding) -> Iterator[tuple[Self, Rounding]]:
         """Forms whose offset can pass through the shift."""
@@ -283,6 +353,8 @@ class Rescaling:
                 end = end.then(inner)
             if end.offset.any() or end.limit or end.bias is not start.bias or end.sum_wrap != start.sum_wrap:
                 raise _NoRule("does more than multiply and shift on one side of zero")
+            if end._is_scaled_for_good:
+                raise _NoRule("rounds twice on one side of zero")
             ends.append(end)
         causes = {**ends[1].causes, **ends[0].causes}
         return replace(start, negative=ends[0].negative, positive=ends[1].positive, causes=causes)

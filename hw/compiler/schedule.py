@@ -8,7 +8,7 @@ from ...golden.network import Action, Layer, Network
 from ..spec import AcceleratorConfig, EngineConfig
 from .jobs import Job, plan
 from .lowering import Placement, place_exactly
-from .moves import MOVER_ACTIONS, Move, plan_moves, planes
+from .moves import Move, is_for_mover, plan_moves, planes
 from .packing import tensor_beats
 from .rescaling import Declined
 from .task import Task
@@ -73,7 +73,7 @@ def place_on_core(
 
 
 def _lower(network: Network, layer: Layer, config: AcceleratorConfig) -> LayerPlan:
-    if layer.operation.core.action in MOVER_ACTIONS:
+    if is_for_mover(layer):
         method, moves, within = plan_moves(network, layer, config)
         home = None if within is None else Home(layer.inputs[0], within)
         return LayerPlan(layer, Placement(True, method), moves=moves, home=home)

@@ -1,6 +1,9 @@
 """The engines and accelerators that the commands build."""
 
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from ...golden.errors import Macc9Error
@@ -17,13 +20,20 @@ from ...golden.formats import (
 from ...golden.formats.arithmetic import INTEGER_WIDTHS, MAX_AP_FIXED_OPERAND_BITS
 from ...golden.formats.steps import signed_bits
 from ...golden.integer import as_integer_convolution
+from ...golden.layers import as_float_convolution
 from ...golden.network import Action, Layer, Network, Shape
 from ..spec.accelerator import BEAT_BYTES, AcceleratorConfig, find_preset
-from ..spec.engine import MAX_BUFFER, EngineConfig
+from ..spec.descriptor import Kind
+from ..spec.engine import DEPTHWISE, KEEP_INPUT, MAX_BUFFER, OUTPUT_POOL, EngineConfig
+from ..spec.units import Unit
 from .builds import stated_formats, steps_left, suitable_formats
+from .equipping import fewest_units, most_ways, parse_units, with_units
 from .fusing import pooled_convolutions
-from .lowering import chain_of, place, pooled_format
+from .lowering import ALL_OF_IT, ENGINE_UNITS, chain_of, lower, place, steps_on_host
 from .matching import Chain
+from .moves import is_for_mover, plan_moves
+from .pools import pooled_format
+from .rescaling import Declined
 
 __all__ = ["choose_accelerator", "choose_config", "default_accelerator", "default_config"]
 
@@ -40,12 +50,33 @@ def default_config(arithmetic: Float32 | Arithmetic = FLOAT32, pes: int | None =
 
 
 def choose_config(network: Network, pes: int | None = None) -> EngineConfig:
-    """The default engine in formats that suit the network, with longer lines if a layer needs them."""
-    config = default_config(_choose_arithmetic(network), pes)
+    """The default engine in formats that suit the network, with the units and the lines that it needs."""
+
+    def equip(engine: EngineConfig) -> EngineConfig:
+        for layer in network.layers:
+            engine = fewest_units(engine, ENGINE_UNITS, partial(_left_by_engine, network, layer))
+        return engine
+
+    return _with_lines_for(network, default_config(_choose_arithmetic(network), pes), equip)
+
+
+def _with_lines_for(
+    network: Network, config: EngineConfig, equip: Callable[[EngineConfig], EngineConfig]
+) -> EngineConfig:
+    config = replace(equip(replace(config, line=MAX_BUFFER)), line=config.line)
     for layer in network.layers:
         while config.line < MAX_BUFFER and not _fits(layer, network.input_shapes(layer)[0], config):
             config = replace(config, line=2 * config.line)
     return config
+
+
+def _left_by_engine(network: Network, layer: Layer, engine: EngineConfig) -> int:
+    if not layer.inputs or not engine.possible_units:
+        return 0
+    with suppress(Macc9Error):
+        if task := lower(layer, network.input_shapes(layer)[0], engine):
+            return int(bool(task.host_part))
+    return ALL_OF_IT
 
 
 def _choose_arithmetic(network: Network) -> Float32 | Arithmetic:
@@ -56,6 +87,11 @@ def _choose_arithmetic(network: Network) -> Float32 | Arithmetic:
         each for layer in network.layers if (each := as_integer_convolution(layer.operation.core))
     ]
     chains = {layer: chain for layer in network.layers if (chain := chain_of(layer))}
+    int8 = parse_arithmetic("int8")
+    is_imported = any(chain.multiplier for chain in chains.values())
+    only_bytes = not convolutions and all(each.format == FixedFormat(8, signed=False) for each in encodings)
+    if only_bytes or (is_imported and _runs_every_convolution(chains.values(), default_config(int8))):
+        return int8
     stated = [each.arithmetic for each in convolutions if each.arithmetic]
     is_stated = (
         all(map(stated_formats, chains.values())) if chains else all(each.order_matters for each in stated)
@@ -118,50 +154,86 @@ def default_accelerator(arithmetic: Float32 | Arithmetic, pes: int | None = None
     return AcceleratorConfig(replace(engine, beat_bits=8 * BEAT_BYTES, line=4096, finishers=finishers))
 
 
-def _runs_every_convolution(network: Network, engine: EngineConfig) -> bool:
-    """Of those that any build could run, and with no more help from the host."""
-    chains = list(filter(None, map(chain_of, network.layers)))
-    arithmetic = cast(Arithmetic, engine.arithmetic)
-    is_known = network.has_weights and any(each.encoding for each in network.inputs) and bool(chains)
-    return is_known and all(steps_left(chain, arithmetic) == len(chain.host_steps) for chain in chains)
+def _runs_every_convolution(chains: Collection[Chain], engine: EngineConfig) -> bool:
+    """With its units, of those that any build could run, and with no more help from the host."""
+    equipped = with_units(engine, engine.possible_units)
+    return bool(chains) and all(steps_on_host(chain, equipped) <= len(chain.host_steps) for chain in chains)
 
 
 def choose_accelerator(
-    network: Network, preset: str | None = None, pes: int | None = None, *, fuse: bool = False
+    network: Network,
+    preset: str | None = None,
+    pes: int | None = None,
+    *,
+    fuse: bool = False,
+    units: str | None = None,
 ) -> AcceleratorConfig:
-    """The ``preset``, or the default in the network's format, with longer lines if a layer needs them.
+    """The ``preset``, or the default in the network's format, with the units that the network needs.
 
-    With ``fuse`` it can pool on the way out, if the network has such a pool.
+    Without a preset the lines are longer if a layer needs that. With ``fuse`` it also has the units that
+    only make the network faster. ``units``, such as ``"table,clamp"`` or ``"none"``, names them all instead.
     """
-    config = _sized_accelerator(network, preset, pes)
-    output_pool = fuse and config.engine.beat_values > 1 and any(pooled_convolutions(network))
-    return replace(config, engine=replace(config.engine, output_pool=output_pool))
+    arithmetic = default_config(_choose_arithmetic(network)).arithmetic
+    config = (
+        default_accelerator(arithmetic, pes) if preset is None else _preset_for(network, arithmetic, preset)
+    )
+
+    def equip(engine: EngineConfig) -> EngineConfig:
+        if units is not None:
+            return with_units(engine, parse_units(units))
+        for layer in network.layers:
+            engine = fewest_units(engine, frozenset(Unit), partial(_left_by_core, network, layer, fuse))
+        return with_units(engine, _options_for_speed(network, engine, fuse=fuse))
+
+    return replace(
+        config, engine=equip(config.engine) if preset else _with_lines_for(network, config.engine, equip)
+    )
 
 
-def _sized_accelerator(network: Network, preset: str | None, pes: int | None) -> AcceleratorConfig:
-    arithmetic = choose_config(network).arithmetic
-    if preset is not None:
-        config = find_preset(preset).config
-        if network.is_quantized and arithmetic is FLOAT32:
-            raise Macc9Error(
-                f"{network.source}: none of its layers computes in int8, so preset {preset} has nothing to "
-                "run. `macc9 info` shows where each layer runs, and why"
-            )
-        if arithmetic != config.engine.arithmetic and not _runs_every_convolution(network, config.engine):
-            advice = "Quantise the float model with" if network.is_quantized else "Add"
-            raise Macc9Error(
-                f"{network.source}: expected a model in int8 for preset {preset}, found {arithmetic}. "
-                f"{advice} --format int8, or leave out --preset"
-            )
+def _preset_for(network: Network, arithmetic: Float32 | Arithmetic, preset: str) -> AcceleratorConfig:
+    config = find_preset(preset).config
+    if network.is_quantized and arithmetic is FLOAT32:
+        raise Macc9Error(
+            f"{network.source}: none of its layers computes in int8, so preset {preset} has nothing to "
+            "run. `macc9 info` shows where each layer runs, and why"
+        )
+    if arithmetic == config.engine.arithmetic:
         return config
-    engine = default_accelerator(arithmetic, pes).engine
-    while True:
-        try:
-            for layer in network.layers:
-                place(layer, network.input_shapes(layer)[0], engine)
-        except Macc9Error:
-            if engine.line == MAX_BUFFER:
-                raise
-            engine = replace(engine, line=2 * engine.line)
-        else:
-            return AcceleratorConfig(engine)
+    chains = [chain for layer in network.layers if network.has_weights and (chain := chain_of(layer))]
+    if not _runs_every_convolution(chains, config.engine):
+        advice = "Quantise the float model with" if network.is_quantized else "Add"
+        raise Macc9Error(
+            f"{network.source}: expected a model in int8 for preset {preset}, found {arithmetic}. "
+            f"{advice} --format int8, or leave out --preset"
+        )
+    return config
+
+
+def _left_by_core(network: Network, layer: Layer, fuse: bool, engine: EngineConfig) -> int:
+    """With ``fuse``, a sum that takes a value a clock counts as not quite done."""
+    if not is_for_mover(layer):
+        return _left_by_engine(network, layer, engine)
+    try:
+        moves = plan_moves(network, layer, AcceleratorConfig(engine)).moves
+    except Declined:
+        return ALL_OF_IT
+    return int(fuse and any(move.kind is Kind.ADD_ACTIVATE for move in moves))
+
+
+def _options_for_speed(network: Network, engine: EngineConfig, *, fuse: bool) -> list[str]:
+    """A build that would do without any unit stays that of release 0.1.0, unless it is to ``fuse``."""
+    has_long_pools = engine.units & {Unit.LARGE_POOL, Unit.AVERAGE_POOL}
+    wanted = {
+        DEPTHWISE: most_ways(engine) > 1 and (has_long_pools or any(map(_is_depthwise, network.layers))),
+        OUTPUT_POOL: fuse and engine.beat_values > 1 and any(pooled_convolutions(network)),
+    }
+    names = [name for name, is_wanted in wanted.items() if is_wanted]
+    return [*names, KEEP_INPUT] if names or engine.units or (fuse and engine.lanes > 1) else []
+
+
+def _is_depthwise(layer: Layer) -> bool:
+    core = layer.operation.core
+    convolution = as_integer_convolution(core) or as_float_convolution(core)
+    return bool(
+        convolution and 1 < convolution.groups == convolution.filters and convolution.weights.shape[1] == 1
+    )

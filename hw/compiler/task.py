@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +16,7 @@ from ...golden.layers.activation import LEAKY_SLOPE
 from ...golden.network import Array, Operation, Shape
 from ..spec.command import LOWEST_FLOAT, FloatActivation
 from ..spec.engine import TAPS, EngineConfig
-from .matching import Finishing
+from .finishing import Finishing
 
 __all__ = ["FloatTask", "IntegerTask", "PoolTask", "Task"]
 
@@ -53,6 +54,15 @@ class Task(ABC):
         return -(-math.prod(self.window.size) // TAPS)
 
     @property
+    def tables(self) -> Array | None:
+        """The bytes of one table for all filters, or of one for each."""
+        return None
+
+    def table_count(self, filters: int) -> int:
+        """The tables of a job with so many filters."""
+        return 0 if self.tables is None else min(len(self.tables), filters)
+
+    @property
     @abstractmethod
     def host_part(self) -> str:
         """What the engine leaves undone, in words; empty if nothing."""
@@ -70,6 +80,10 @@ class Task(ABC):
         raise NotImplementedError
 
 
+def _as_codes(stored: Array, settings: Mapping[str, int]) -> Array:
+    return stored.astype(f"u{stored.itemsize}") if settings.get("unsigned_output") else stored
+
+
 def _listed(steps: Steps) -> str:
     return f"step{'s' * (len(steps) > 1)} " + ", ".join(f"'{step}'" for step in steps) if steps else ""
 
@@ -80,6 +94,7 @@ class PoolTask(Task):
 
     output: FixedFormat | None = None
     host_steps: Steps = ()
+    more_settings: Mapping[str, int] = field(default_factory=dict)
 
     is_pool = True
 
@@ -88,12 +103,13 @@ class PoolTask(Task):
         return _listed(self.host_steps)
 
     def finish_on_host(self, values: Array) -> Array:
-        return run_steps(self.host_steps, values).astype(self.output.dtype) if self.output else values
+        codes = _as_codes(values, self.more_settings)
+        return run_steps(self.host_steps, codes).astype(self.output.dtype) if self.output else values
 
     def settings(self, config: EngineConfig) -> dict[str, int]:
         formats = config.arithmetic
         lowest = formats.data.limits[0] if isinstance(formats, Arithmetic) else LOWEST_FLOAT
-        return {"pool": 1, "pad_value": lowest}
+        return {"pool": 1, "pad_value": lowest, **self.more_settings}
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,16 +126,18 @@ class IntegerTask(Task):
         return _listed(self.finishing.host_steps)
 
     def finish_on_host(self, values: Array) -> Array:
-        return run_steps(self.finishing.host_steps, values).astype(self.operation.output_format.dtype)
+        codes = _as_codes(values, self.finishing.more_settings)
+        return run_steps(self.finishing.host_steps, codes).astype(self.operation.output_format.dtype)
 
     def settings(self, config: EngineConfig) -> dict[str, int]:
-        shift, zero_point = self.finishing.shift, self.finishing.zero_point
-        return {"pad_value": self.operation.input_zero_point, "shift": shift, "zero_point": zero_point}
+        return self.finishing.settings
+
+    @property
+    def tables(self) -> Array | None:
+        return self.finishing.tables
 
     def parameters(self) -> tuple[Array, dict[str, Array]]:
-        return self.operation.weights, {
-            name: getattr(self.finishing, name) for name in ("bias", "positive", "negative")
-        }
+        return self.operation.weights, self.finishing.records
 
 
 def float_activation(activation: Activation) -> FloatActivation | None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ...golden.formats import Arithmetic, Encoding
 from ...golden.integer import as_integer_convolution
 from ...golden.network import Inputs
 from ...golden.network.running import encode_inputs
+from ..compiler.equipping import with_units
 from ..compiler.image import HEADER, MAGIC, RUN_ENTRY, Program
 from ..spec.accelerator import PRESETS
 from ..spec.registers import IDENTITY, VERSION, Control, ErrorCode, Register, Status
@@ -117,11 +119,15 @@ def _tensor(
 
 def _verilog_options(program: Program) -> str:
     """The options of ``macc9 verilog`` for the core that runs this image."""
-    for name, preset in PRESETS.items():
-        if preset.config == program.config:
-            return f"--preset {name}"
     engine, formats = program.config.engine, "--format float32"
+    units = f" --units {','.join(engine.unit_names)}" if engine.unit_names else ""
+    for name, preset in PRESETS.items():
+        if (
+            replace(preset.config, engine=with_units(preset.config.engine, engine.unit_names))
+            == program.config
+        ):
+            return f"--preset {name}{units}"
     if isinstance(arithmetic := engine.arithmetic, Arithmetic):
         formats = f"--format '{arithmetic.data}' --weight-format '{arithmetic.weights}'"
         formats += f" --acc-format '{arithmetic.accumulator}'"
-    return f"--top accelerator {formats} --pes {engine.pes} --line {engine.line}"
+    return f"--top accelerator {formats} --pes {engine.pes} --line {engine.line}{units}"

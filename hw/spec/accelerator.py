@@ -57,7 +57,8 @@ class AcceleratorConfig:
         engine = self.engine
         formats = (str(engine.arithmetic), str(engine.output))
         sizes = (engine.pes, engine.lanes, engine.tile, engine.line, *[engine.ways] * (engine.ways > 1))
-        return zlib.crc32(repr((VERSION, formats, sizes, command_fields(engine))).encode())
+        units = sorted(map(str, engine.units))
+        return zlib.crc32(repr((VERSION, formats, sizes, command_fields(engine), *units)).encode())
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ class Preset:
 
 _INT8 = parse_arithmetic("int8")
 _ECP5 = EngineConfig(_INT8, pes=16, line=4096, finishers=4, finisher_dsps=0)
-_ZYNQ = EngineConfig(_INT8, pes=48, lanes=3, line=4096, finishers=8, finisher_dsps=2, paired=True)
+_ZYNQ = EngineConfig(
+    _INT8, pes=48, lanes=3, line=4096, finishers=8, finisher_dsps=2, paired=True, tables_in_logic=True
+)
 
 PRESETS = {
     "ecp5-85f": Preset(AcceleratorConfig(_ECP5), megahertz=DEFAULT_CLOCK),

@@ -10,6 +10,7 @@ from amaranth.lib import data
 from ...golden.formats import Float32
 from ...golden.formats.steps import signed_bits
 from .engine import EngineConfig
+from .units import MULTIPLIERS, Unit, max_shift, multiplier_bits
 
 __all__ = [
     "FloatActivation",
@@ -81,6 +82,15 @@ def command_layout(config: EngineConfig) -> data.StructLayout:
         fields |= {"depthwise": 1}
     if config.keeps_input:
         fields |= {"keep_input": 1, "reuse_input": 1}
+    code = signed(config.value_bits)
+    by_unit: dict[Unit, dict[str, Shape | int]] = {
+        Unit.CLAMP: {"low": code, "high": code},
+        Unit.TABLE: {"tables": config.filters.bit_length()},
+        Unit.UNSIGNED: {"unsigned_input": 1, "unsigned_output": 1},
+        Unit.AVERAGE_POOL: {"average": 1, "ties_up": 1},
+    }
+    for unit, own in by_unit.items():
+        fields |= own if unit in config.units else {}
     return data.StructLayout(fields)
 
 
@@ -97,8 +107,16 @@ def record_layout(config: EngineConfig) -> data.StructLayout:
     """What the finishers need for one filter."""
     if isinstance(config.arithmetic, Float32):
         return data.StructLayout({"bias": 32, "slope": 32})
-    bias, multiplier = signed(config.arithmetic.accumulator.bits), signed(config.arithmetic.multiplier_bits)
-    return data.StructLayout({"bias": bias, "positive": multiplier, "negative": multiplier})
+    arithmetic, units = config.arithmetic, config.units
+    bias, multiplier = signed(arithmetic.accumulator.bits), signed(multiplier_bits(arithmetic, units))
+    fields = {"bias": bias, "positive": multiplier, "negative": multiplier}
+    if units & MULTIPLIERS:
+        fields |= {"shift": max_shift(arithmetic, units).bit_length(), "ties": 2}
+    if Unit.WIDE_MULTIPLIER in units:
+        fields |= {"twice": 1}
+    if Unit.FLOAT_MULTIPLIER in units:
+        fields |= {"in_float32": 1}
+    return data.StructLayout(fields)
 
 
 def record_beats(config: EngineConfig) -> int:

@@ -9,8 +9,9 @@ from amaranth.lib import data
 from ...golden.formats import Arithmetic
 from .accelerator import MAX_UPSAMPLE_STRIDE, MAX_UPSAMPLE_WIDTH, AcceleratorConfig
 from .command import Transfer, command_bits, pack
+from .units import TABLE_BITS, Unit
 
-__all__ = ["NOTHING", "Descriptor", "Kind", "descriptor_words", "mover_layout"]
+__all__ = ["NOTHING", "Descriptor", "Kind", "built_kinds", "descriptor_words", "mover_layout"]
 
 ADDRESS_BITS = 28
 """Of every field of a transfer. They count beats, so an image holds less than 2 GiB."""
@@ -35,6 +36,22 @@ class Kind(IntEnum):
     UPSAMPLE = 3
     ADD = 4
     ADD_ACTIVATE = 5
+    LOAD_TABLES = 6
+    TABLE_SUM = 7
+    PLANE_AVERAGE = 8
+
+
+KIND_BITS = max(Kind).bit_length()
+PLANE_BEAT_BITS = 20
+_UNIT_OF = {
+    Kind.LOAD_TABLES: Unit.TABLE_SUM,
+    Kind.TABLE_SUM: Unit.TABLE_SUM,
+    Kind.PLANE_AVERAGE: Unit.PLANE_AVERAGE,
+}
+
+
+def built_kinds(config: AcceleratorConfig) -> list[Kind]:
+    return [kind for kind in Kind if kind not in _UNIT_OF or _UNIT_OF[kind] in config.engine.units]
 
 
 def mover_layout(config: AcceleratorConfig) -> data.StructLayout:
@@ -48,7 +65,14 @@ def mover_layout(config: AcceleratorConfig) -> data.StructLayout:
     if not isinstance(arithmetic, Arithmetic):
         return data.StructLayout(fields | {"leaky": 1})
     multipliers = dict.fromkeys(("positive", "negative"), signed(arithmetic.multiplier_bits))
-    return data.StructLayout(fields | {"shift": 8, "zero_point": signed(arithmetic.data.bits)} | multipliers)
+    fields |= {"shift": 8, "zero_point": signed(arithmetic.data.bits)} | multipliers
+    units = config.engine.units
+    if Unit.TABLE_SUM in units:
+        fields |= {"alone": 1, "ties": 2} | dict.fromkeys(("offset", "low", "high"), signed(TABLE_BITS + 1))
+    if Unit.PLANE_AVERAGE in units:
+        fields |= {"last_beat": PLANE_BEAT_BITS, "last_values": config.engine.beat_values}
+        fields |= {"unsigned_input": 1, "unsigned_output": 1} if Unit.UNSIGNED in units else {}
+    return data.StructLayout(fields)
 
 
 def descriptor_words(config: AcceleratorConfig) -> int:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from ...golden.errors import Macc9Error
 from ...golden.formats import FLOAT32, Arithmetic, FixedFormat, Float32
 from ...golden.formats.steps import signed_bits
+from .units import COUNT_BITS, TABLE_BITS, TABLE_ENTRIES, Unit, Units
 
 __all__ = ["TAPS", "EngineConfig", "require_adder_tree"]
 
 TAPS = 9
 QUAD = 4
 """Pixels in a window of the pool on the way out."""
+DEPTHWISE, KEEP_INPUT, OUTPUT_POOL = "depthwise", "keep-input", "output-pool"
+"""The names of ``ways``, ``keeps_input`` and ``output_pool`` in a list of units."""
 MAX_PES = 256
 MAX_PAIRED_BITS = 8
 MAX_BUFFER = 1 << 16
@@ -73,6 +76,10 @@ class EngineConfig:
         Channels that each lane reads at once in a depthwise layer or a pool.
     keeps_input
         Whether a tile's input can stay in the line buffers for one block of filters after another.
+    units
+        The optional units for the steps of imported models. Those of the mover matter only in an accelerator.
+    tables_in_logic
+        Whether synthesis must keep their tables out of block RAM.
     """
 
     arithmetic: Float32 | Arithmetic = FLOAT32
@@ -89,6 +96,8 @@ class EngineConfig:
     output_pool: bool = False
     ways: int = 1
     keeps_input: bool = False
+    units: Units = frozenset()
+    tables_in_logic: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.pes <= MAX_PES:
@@ -115,6 +124,33 @@ class EngineConfig:
                 f"found {self.filters} filters of {self.arithmetic}"
             )
         self._check_ways()
+        for unit in sorted(self.units - self.possible_units):
+            raise Macc9Error(f"the unit {unit} cannot be built for {self.arithmetic}")
+
+    @property
+    def possible_units(self) -> Units:
+        if isinstance(self.arithmetic, Float32):
+            return frozenset()
+        bits, sum_bits = self.arithmetic.data.bits, self.arithmetic.accumulator.bits
+        is_allowed = {
+            Unit.FLOAT_MULTIPLIER: self.value_bits <= 16,
+            Unit.TABLE: self.value_bits == TABLE_BITS,
+            Unit.TABLE_SUM: self.value_bits == TABLE_BITS,
+            Unit.UNSIGNED: bits == self.value_bits and self.output is None,
+            Unit.LARGE_POOL: sum_bits >= bits,
+            Unit.AVERAGE_POOL: sum_bits >= bits + 2 * COUNT_BITS,
+        }
+        return frozenset(unit for unit in Unit if is_allowed.get(unit, True))
+
+    @property
+    def unit_names(self) -> list[str]:
+        """All that is optional in this build, as ``--units`` names it."""
+        options = {DEPTHWISE: self.ways > 1, KEEP_INPUT: self.keeps_input, OUTPUT_POOL: self.output_pool}
+        return [*(str(unit) for unit in Unit if unit in self.units), *filter(options.get, options)]
+
+    @property
+    def table_beats(self) -> int:
+        return self.beats(TABLE_ENTRIES)
 
     def _check_ways(self) -> None:
         self._check_power_of_two("ways", 1, min(self.beat_values, self.beats(self.line) // 2))
@@ -132,7 +168,8 @@ class EngineConfig:
             raise Macc9Error(f"expected {name} to be a power of two from {least} to {most}, found {value}")
 
     def describe(self) -> str:
-        return f"{self.pes} PEs ({self.multipliers} multipliers), {self.arithmetic}"
+        units = f", units {','.join(self.unit_names)}" if self.unit_names else ""
+        return f"{self.pes} PEs ({self.multipliers} multipliers), {self.arithmetic}{units}"
 
     @property
     def is_float(self) -> bool:

@@ -125,6 +125,7 @@ def _engine_settings(config: EngineConfig) -> list[tuple[str, str]]:
         ("line", f"{config.line} values in each half of a line buffer"),
         ("beats", f"{config.beat_bits} bits: {config.beat_values} values, the first in the lowest bits"),
         ("finishers", str(config.finishers)),
+        *([("units", ", ".join(config.unit_names))] if config.unit_names else []),
     ]
 
 

@@ -1,14 +1,16 @@
-"""The layers that need no multiplier array: route, upsample and shortcut."""
+"""The layers that need no multiplier array: route, upsample, sums and global averages."""
 
 from amaranth import Module, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...spec.accelerator import AcceleratorConfig
-from ...spec.descriptor import Kind, mover_layout
+from ...spec.descriptor import KIND_BITS, Kind, built_kinds, mover_layout
 from ..arithmetic import stage
 from .buffers import BEATS, Slice
+from .plane_average import PlaneAverage
 from .shortcut import ActivatedSum, PlainSum
+from .table_sum import TableSum
 from .upsampler import Upsampler
 
 __all__ = ["Mover"]
@@ -20,11 +22,11 @@ def _steer(m: Module, source: stream.Interface, sink: stream.Interface) -> None:
 
 
 class Mover(wiring.Component):
-    """Passes ``a``, and for a shortcut ``b``, through the unit that ``kind`` names.
+    """Passes ``a``, and for most kinds ``b``, through the unit that ``kind`` names.
 
     Members
     -------
-    kind : In(3)
+    kind : In(KIND_BITS)
     command : In(mover_layout(config))
         Both must hold still from a clock before the first beat until the last has left.
     a, b : In(BEATS)
@@ -34,7 +36,9 @@ class Mover(wiring.Component):
     def __init__(self, config: AcceleratorConfig) -> None:
         self._config = config
         command = In(mover_layout(config))
-        super().__init__({"kind": In(3), "command": command, "a": In(BEATS), "b": In(BEATS), "o": Out(BEATS)})
+        super().__init__(
+            {"kind": In(KIND_BITS), "command": command, "a": In(BEATS), "b": In(BEATS), "o": Out(BEATS)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -55,6 +59,8 @@ class Mover(wiring.Component):
         sums: dict[Kind, wiring.Component] = {Kind.ADD_ACTIVATE: ActivatedSum(self._config)}
         if not self._config.engine.is_float:
             sums[Kind.ADD] = PlainSum(self._config)
+        optional = {Kind.TABLE_SUM: TableSum, Kind.PLANE_AVERAGE: PlaneAverage}
+        sums |= {kind: optional[kind](self._config) for kind in built_kinds(self._config) if kind in optional}
         for kind, unit in sums.items():
             m.submodules[kind.name.lower()] = unit
             m.d.comb += [unit.a.payload.eq(first.o.payload), unit.b.payload.eq(second.o.payload)]
@@ -63,6 +69,10 @@ class Mover(wiring.Component):
         def chosen(kind: Kind) -> Value:
             return stage(m, f"is_{kind.name.lower()}", self.kind == kind, registered=True)
 
+        if tables := sums.get(Kind.TABLE_SUM):
+            m.d.comb += tables.tables.payload.eq(second.o.payload)
+            with m.If(chosen(Kind.LOAD_TABLES)):
+                _steer(m, second.o, tables.tables)
         m.d.comb += result.i.payload.eq(first.o.payload)
         with m.If(chosen(Kind.COPY)):
             _steer(m, first.o, result.i)

@@ -13,10 +13,12 @@ from ...spec.descriptor import (
     CHECKSUM_SEED,
     FIRST_COMMAND_WORD,
     HEADER,
+    KIND_BITS,
     MAX_SLACK,
     STORED_TRANSFER,
     TRANSFER_WORDS,
     Kind,
+    built_kinds,
     descriptor_words,
     mover_layout,
 )
@@ -44,7 +46,7 @@ class Sequencer(wiring.Component):
         The outputs of one more job are in memory.
     input, weights, output : Out(TRANSFERS)
     jobs : Out(stream.Signature(command_bits(config.engine)))
-    kind : Out(3)
+    kind : Out(KIND_BITS)
     mover_command : Out(mover_layout(config))
     layer : Out(16)
         These three are of the latest descriptor handed out.
@@ -63,7 +65,7 @@ class Sequencer(wiring.Component):
                 "stored": In(1),
                 **dict.fromkeys(("input", "weights", "output"), Out(TRANSFERS)),
                 "jobs": Out(stream.Signature(command_bits(config.engine))),
-                "kind": Out(3),
+                "kind": Out(KIND_BITS),
                 "mover_command": Out(mover_layout(config)),
                 "layer": Out(16),
                 "position": Out(ADDRESS_BITS),
@@ -122,7 +124,7 @@ class Sequencer(wiring.Component):
                 m.d.sync += [
                     self.damaged.eq(checksum.any()),
                     self.wrong_build.eq(header.signature != self._config.signature),
-                    self.unknown_kind.eq(~header.kind.matches(*map(int, Kind))),
+                    self.unknown_kind.eq(~header.kind.matches(*map(int, built_kinds(self._config)))),
                     checksum.eq(CHECKSUM_SEED),
                 ]
                 m.next = "WAIT"

@@ -9,7 +9,7 @@ from ....golden.formats.steps import signed_bits
 from .integer import WideMultiplier
 from .pipeline import delay, stage
 
-__all__ = ["Requantizer", "fit"]
+__all__ = ["Requantizer", "fit", "fits", "rounds_up"]
 
 
 def fit(value: Value, format: FixedFormat, *, huge: Value | int = 0, negative: Value | None = None) -> Value:
@@ -21,7 +21,7 @@ def fit(value: Value, format: FixedFormat, *, huge: Value | int = 0, negative: V
     low = value[: format.bits].as_signed() if format.signed else value[: format.bits]
     if format.overflow is Overflow.WRAP:
         return low
-    outside = huge | (~_fits(value, format.bits) if format.signed else value[format.bits :].any())
+    outside = huge | (~fits(value, format.bits) if format.signed else value[format.bits :].any())
     if format.overflow is Overflow.ZERO:
         return Mux(outside, 0, low)
     negative = value[-1] if negative is None else Mux(huge, negative, value[-1])
@@ -30,12 +30,12 @@ def fit(value: Value, format: FixedFormat, *, huge: Value | int = 0, negative: V
     return Mux(outside, Mux(negative, format.lowest, format.highest), low)
 
 
-def _fits(value: Value, bits: int) -> Value:
+def fits(value: Value, bits: int) -> Value:
     top = value[min(bits, len(value)) - 1 :]
     return top.all() | ~top.any()
 
 
-def _rounds_up(mode: Rounding, *, negative: Value, odd: Value, half: Value, rest: Value) -> Value:
+def rounds_up(mode: Rounding, *, negative: Value, odd: Value, half: Value, rest: Value) -> Value:
     """Whether to add one to the floor. ``half`` is the first bit dropped; ``rest``, any other."""
     return {
         Rounding.FLOOR: C(0),
@@ -114,18 +114,23 @@ class Requantizer(wiring.Component):
         bits = self._bits
         doubled = stage(m, "doubled", multiplier.o.shift_left(1))
         shifted = stage(m, "shifted", doubled >> shift, registered=True)
-        # A shift past the top drops copies of the sign, but a negative number has a one below them.
-        dropped = ~(C(-1, len(doubled)) << shift)[: len(doubled)]
-        rest = stage(m, "rest", (doubled & dropped).any(), registered=True)
+        rest: Value = C(0)
+        if self._format.rounding not in (Rounding.FLOOR, Rounding.HALF_UP):
+            # A shift past the top drops copies of the sign, but a negative number has a one below them.
+            dropped = ~(C(-1, len(doubled)) << shift)[: len(doubled)]
+            rest = stage(m, "rest", (doubled & dropped).any(), registered=True)
 
         floor = stage(m, "floor", shifted.shift_right(1))
-        up = _rounds_up(self._format.rounding, negative=floor[-1], odd=floor[0], half=shifted[0], rest=rest)
+        up = rounds_up(self._format.rounding, negative=floor[-1], odd=floor[0], half=shifted[0], rest=rest)
         # Beyond two more bits than the format's, no zero point can bring a value back into range.
         near = floor[: min(bits + 2, len(floor))].as_signed()
         total = stage(m, "total", near + zero_point + up, registered=True)
-        huge = stage(m, "huge", ~_fits(floor, bits + 2), registered=True)
-        negative = stage(m, "below_zero", floor[-1], registered=True)
+        far: dict[str, Value] = {}
+        if self._format.overflow is not Overflow.WRAP:
+            far["huge"] = stage(m, "huge", ~fits(floor, bits + 2), registered=True)
+        if self._format.overflow in (Overflow.SATURATE, Overflow.SYMMETRIC):
+            far["negative"] = stage(m, "below_zero", floor[-1], registered=True)
 
-        code = fit(total, self._format, huge=huge, negative=negative)
+        code = fit(total, self._format, **far)
         m.d.comb += self.o.eq(stage(m, "code", code, registered=True))
         return m

@@ -11,7 +11,7 @@ from ...spec.engine import TAPS, EngineConfig
 from ..arithmetic import FloatAdder, delay, stage
 from ..pe import FixedPE, FixedPEPair, FloatPE
 from .layouts import delay_tag, join, pixel_shape, result_shape, sum_shape, tag_layout, weight_shape
-from .pool import MaxOfNine
+from .pool import CARRYING_POOLS, CarryingPool, MaxOfNine
 from .ram import BlockRam
 from .window import WindowGenerator
 
@@ -78,6 +78,8 @@ class PEArray(wiring.Component):
         totals = []
         for index, addend in enumerate(sums):
             total = Signal(sum_shape(config), name=f"total_{index}", reset_less=True)
+            is_carried = index < config.windows and bool(config.units & CARRYING_POOLS)
+            result = Signal.like(total, name=f"result_{index}") if is_carried else total
             previous = self._recall(
                 m,
                 f"totals_{index}",
@@ -85,7 +87,7 @@ class PEArray(wiring.Component):
                 clear=tags[sum_latency + 1].role.first_chain,
                 write=done,
                 enable=keeps,
-                value=total,
+                value=result,
                 travel=travel,
             )
             if config.is_float:
@@ -93,9 +95,18 @@ class PEArray(wiring.Component):
                 m.d.comb += [adder.a.eq(previous), adder.b.eq(addend), total.eq(adder.o)]
             else:
                 m.d.sync += total.eq(previous + addend)
-            totals.append(total)
+            if is_carried:
+                m.submodules[f"pool_{index}"] = carried = CarryingPool(config, sum_latency)
+                m.d.comb += join(carried.i, self.pixels[index])
+                m.d.comb += [
+                    carried.skip.eq(self.skip),
+                    carried.role.eq(tags[RECALL_LATENCY + sum_latency].role),
+                    carried.previous.eq(previous),
+                    result.eq(Mux(done.role.pool, carried.o, total)),
+                ]
+            totals.append(result)
 
-        for lane, pixels in enumerate(self.pixels):
+        for lane, pixels in enumerate(() if config.units & CARRYING_POOLS else self.pixels):
             m.submodules[f"pool_{lane}"] = pool = MaxOfNine(config)
             m.d.comb += join(pool.i, pixels)
             largest = delay(m, f"largest_{lane}", pool.o, sum_latency + add_latency - pool.latency)

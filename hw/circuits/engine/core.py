@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...spec.command import command_bits
 from ...spec.engine import QUEUED_JOBS, EngineConfig
+from ...spec.units import Unit
 from ..arithmetic import stage
 from .array import PEArray
 from .drain import Drain
@@ -75,6 +76,8 @@ class Engine(wiring.Component):
         wiring.connect(m, passes.o, window.passes)
         wiring.connect(m, window.lines, lines.read)
         wiring.connect(m, weights.records, drain.records)
+        if Unit.TABLE in config.units:
+            wiring.connect(m, weights.tables, drain.tables)
         wiring.connect(m, drain.results, results.read)
         wiring.connect(m, outputs, wiring.flipped(self.o))
         m.d.comb += [

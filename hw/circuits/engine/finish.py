@@ -1,24 +1,61 @@
 """The finishers: bias, activation and, in fixed point, requantisation."""
 
-from amaranth import Const, Module, Mux, Value, signed, unsigned
-from amaranth.lib import wiring
+from amaranth import Cat, Const, Module, Mux, Value, signed, unsigned
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ....golden.formats import Float32
+from ....golden.formats import Arithmetic, Float32
 from ...spec.command import FloatActivation, record_layout
 from ...spec.engine import EngineConfig
-from ..arithmetic import FloatAdder, FloatLeaky, FloatMultiplier, Requantizer, delay, float_greater, stage
+from ...spec.units import COUNT_BITS, MULTIPLIERS, Unit, max_shift, multiplier_bits
+from ..arithmetic import (
+    FloatAdder,
+    FloatLeaky,
+    FloatMultiplier,
+    MeanDivider,
+    Requantizer,
+    WideRequantizer,
+    delay,
+    float_greater,
+    stage,
+)
 from .layouts import job_layout, pixel_shape, result_shape, sum_shape
 
-SETTINGS = ("pool", "activation", "shift", "zero_point")
+SETTINGS = ("pool", "activation", "shift", "zero_point", "low", "high", "average", "ties_up")
 ZERO = Const(0, 32)
 SIX = Const(0x40C0_0000, 32)
+
+
+def make_requantizer(config: EngineConfig, *, use_dsp: bool) -> Requantizer | WideRequantizer:
+    arithmetic, units = config.arithmetic, config.units
+    assert isinstance(arithmetic, Arithmetic)
+    if not units & MULTIPLIERS:
+        return Requantizer(arithmetic, use_dsp=use_dsp, output=config.output)
+    return WideRequantizer(
+        arithmetic.accumulator.bits,
+        multiplier_bits(arithmetic, units),
+        config.output or arithmetic.data,
+        max_shift=max_shift(arithmetic, units),
+        rounds_twice=Unit.WIDE_MULTIPLIER in units,
+        multiplies_floats=Unit.FLOAT_MULTIPLIER in units,
+        use_dsp=use_dsp,
+    )
+
+
+def feed_requantizer(
+    m: Module, unit: wiring.Component, total: Value, record: data.View, job: data.View
+) -> None:
+    """Its other inputs are the fields of the same name: the record's, or else the job's."""
+    m.d.comb += unit.acc.eq(total)
+    for name in unit.signature.members:
+        if name not in ("acc", "o"):
+            m.d.comb += getattr(unit, name).eq((record if name in record.shape().members else job)[name])
 
 
 class Finisher(wiring.Component):
     """Turns ``config.finishers`` sums of one filter into outputs, ``latency`` clocks later.
 
-    A pool's values pass through unchanged.
+    A max pool's values pass through unchanged, and an average's are divided. Any clamp comes last.
 
     Ports
     -----
@@ -30,16 +67,20 @@ class Finisher(wiring.Component):
 
     def __init__(self, config: EngineConfig) -> None:
         self.config = config
+        self._dividers: list[MeanDivider] = []
         if isinstance(config.arithmetic, Float32):
             self._leaky = [FloatLeaky() for _ in range(config.finishers)]
             self.latency = config.float_stages + self._leaky[0].latency + 2
         else:
             with_dsps = config.finishers if config.finisher_dsps is None else config.finisher_dsps
             self._requantizers = [
-                Requantizer(config.arithmetic, use_dsp=index < with_dsps, output=config.output)
-                for index in range(config.finishers)
+                make_requantizer(config, use_dsp=index < with_dsps) for index in range(config.finishers)
             ]
-            self.latency = max(each.latency for each in self._requantizers) + 2
+            averages = config.finishers if Unit.AVERAGE_POOL in config.units else 0
+            self._dividers = [MeanDivider(config.arithmetic.data.bits) for _ in range(averages)]
+            self.latency = max(each.latency for each in (*self._requantizers, *self._dividers)) + 2
+        self._clocks = self.latency
+        self.latency += Unit.CLAMP in config.units
         super().__init__(
             {
                 "settings": In(job_layout(config, *SETTINGS)),
@@ -54,29 +95,50 @@ class Finisher(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         finished = self._activate(m) if self.config.is_float else self._requantize(m)
-        pool = delay(m, "pool", self.settings.pool, self.latency - 1)
+        pool = delay(m, "pool", self.settings.pool, self._clocks - 1)
+        means = self._divide(m)
+        average = delay(m, "average", self.settings.average, self._clocks - 1) if means else None
+        names = ("low", "high") if Unit.CLAMP in self.config.units else ()
+        limits = [delay(m, name, self.settings[name], self._clocks) for name in names]
         for index, (value, output) in enumerate(zip(self.i, self.o, strict=True)):
             largest = value[: pixel_shape(self.config).width].as_signed()
-            chosen = Mux(pool, delay(m, f"largest_{index}", largest, self.latency - 1), finished[index])
-            m.d.comb += output.eq(stage(m, f"output_{index}", chosen, registered=True))
+            pooled = delay(m, f"largest_{index}", largest, self._clocks - 1)
+            pooled = Mux(average, means[index], pooled) if means else pooled
+            chosen = stage(m, f"output_{index}", Mux(pool, pooled, finished[index]), registered=True)
+            if limits:
+                low, high = limits
+                clamped = Mux(chosen < low, low, Mux(chosen > high, high, chosen))
+                chosen = stage(m, f"clamped_{index}", clamped, registered=True)
+            m.d.comb += output.eq(chosen)
         return m
+
+    def _divide(self, m: Module) -> list[Value]:
+        means: list[Value] = []
+        ties_up = delay(m, "ties_up", self.settings.ties_up, 1) if self._dividers else None
+        for index, (value, divider) in enumerate(zip(self.i, self._dividers, strict=False)):
+            m.submodules[f"divider_{index}"] = divider
+            # A negative sum has borrowed from the count above it.
+            total, count = value[: len(divider.total)], value[len(divider.total) :][:COUNT_BITS]
+            m.d.comb += [
+                divider.total.eq(stage(m, f"window_sum_{index}", total, registered=True)),
+                divider.count.eq(stage(m, f"window_taps_{index}", count + total[-1], registered=True)),
+                divider.ties_up.eq(ties_up),
+            ]
+            means.append(delay(m, f"mean_{index}", divider.o, self._clocks - 2 - divider.latency))
+        return means
 
     def _requantize(self, m: Module) -> list[Value]:
         record = delay(m, "record", self.record, 1)
-        shift = delay(m, "shift", self.settings.shift, 1)
-        zero_point = delay(m, "zero_point", self.settings.zero_point, 1)
+        shared = job_layout(self.config, "shift", "zero_point")
+        job = delay(m, "scaling", shared(Cat(self.settings[name] for name in shared.members)), 1)
         codes = []
         for index, (total, requantizer) in enumerate(zip(self.i, self._requantizers, strict=True)):
             m.submodules[f"requantizer_{index}"] = requantizer
             biased = (total + self.record.bias)[: sum_shape(self.config).width]
-            m.d.comb += [
-                requantizer.acc.eq(stage(m, f"biased_{index}", biased, registered=True)),
-                requantizer.positive.eq(record.positive),
-                requantizer.negative.eq(record.negative),
-                requantizer.shift.eq(shift),
-                requantizer.zero_point.eq(zero_point),
-            ]
-            codes.append(delay(m, f"code_{index}", requantizer.o, self.latency - 2 - requantizer.latency))
+            feed_requantizer(
+                m, requantizer, stage(m, f"biased_{index}", biased, registered=True), record, job
+            )
+            codes.append(delay(m, f"code_{index}", requantizer.o, self._clocks - 2 - requantizer.latency))
         return codes
 
     def _activate(self, m: Module) -> list[Value]:

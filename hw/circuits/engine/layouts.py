@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 from ....golden.formats import Float32
 from ...spec.command import COORDINATE_BITS, command_layout
 from ...spec.engine import TAPS, EngineConfig
+from ...spec.units import Unit
 
 
 def job_layout(config: EngineConfig, *names: str) -> data.StructLayout:
@@ -21,6 +22,13 @@ def job_flag(job: data.View, *names: str) -> Value:
     """Whether any of these bits of a command is set. A build without the option has no such bit."""
     bits = [job[name] for name in names if name in job.shape().members]
     return Cat(bits).any() if bits else Const(0)
+
+
+def flip_signs(values: Value, bits: int, job: data.View, flag: str) -> Value:
+    """With the job's ``flag``, unsigned codes of ``bits`` become signed ones in the same order, or back."""
+    if flag not in job.shape().members:
+        return values
+    return values.as_unsigned() ^ Cat(Const(0, bits - 1), job[flag]).replicate(len(values) // bits)
 
 
 def pixel_shape(config: EngineConfig) -> Shape:
@@ -49,15 +57,26 @@ def tap_layout(config: EngineConfig) -> data.StructLayout:
     )
 
 
-# What the accumulators do with the windows of a pass. A chain is a run of passes whose sums continue
-# one another; each finished chain is added to the total. In fixed point every pass is a chain.
-ROLE = data.StructLayout({"pool": 1, "starts_chain": 1, "ends_chain": 1, "first_chain": 1, "ends_job": 1})
+def role_layout(config: EngineConfig) -> data.StructLayout:
+    """What the accumulators do with the windows of a pass.
+
+    A chain is a run of passes whose sums continue one another; each finished chain is added to the total.
+    In fixed point every pass is a chain.
+    """
+    names = ["pool", "starts_chain", "ends_chain", "first_chain", "ends_job"]
+    return data.StructLayout(dict.fromkeys(names + ["average"] * (Unit.AVERAGE_POOL in config.units), 1))
 
 
 def tag_layout(config: EngineConfig) -> data.StructLayout:
     """What travels down the pipeline beside a window."""
     return data.StructLayout(
-        {"pixel": range(config.tile), "valid": 1, "first_pixel": 1, "last_pixel": 1, "role": ROLE}
+        {
+            "pixel": range(config.tile),
+            "valid": 1,
+            "first_pixel": 1,
+            "last_pixel": 1,
+            "role": role_layout(config),
+        }
     )
 
 
@@ -70,7 +89,7 @@ def pass_signature(config: EngineConfig) -> wiring.Signature:
             "job": Out(job_layout(config)),
             "taps": Out(tap_layout(config)).array(TAPS),
             "loaded": Out(config.lanes * TAPS),
-            "role": Out(ROLE),
+            "role": Out(role_layout(config)),
             "claims_lines": Out(1),
             "releases_lines": Out(1),
         }

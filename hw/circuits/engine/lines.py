@@ -6,10 +6,18 @@ from amaranth.lib.wiring import In, Out
 
 from ...spec.engine import TAPS, EngineConfig
 from ..arithmetic import delay, stage
-from .layouts import job_flag, job_layout, pixel_shape
+from .layouts import flip_signs, job_flag, job_layout, pixel_shape
 from .ram import BlockRam
 
-_LOAD_FIELDS = ("pointwise", "channels", "input_beats", "depthwise", "keep_input", "reuse_input")
+_LOAD_FIELDS = (
+    "pointwise",
+    "channels",
+    "input_beats",
+    "depthwise",
+    "keep_input",
+    "reuse_input",
+    "unsigned_input",
+)
 
 
 def line_port(config: EngineConfig) -> wiring.Signature:
@@ -132,15 +140,20 @@ class LineBuffers(wiring.Component):
             with m.Elif(taken & ends_channel & targets[-1]):
                 m.d.sync += set_start.eq(set_start + set_pitch)
             place = (set_start + beat)[: len(beat)]
-        self._store(m, Mux(taken, targets, 0), Cat(place, half))
+        signs = Signal(job_layout(config, "unsigned_input"), reset_less=True)
+        if signs.shape().size:
+            with m.If(~loading):
+                m.d.sync += signs.unsigned_input.eq(job.unsigned_input)
+        codes = flip_signs(self.i.payload, config.value_bits, signs, "unsigned_input")
+        self._store(m, codes, Mux(taken, targets, 0), Cat(place, half))
         return m
 
-    def _store(self, m: Module, enables: Value, address: Value) -> None:
-        """The RAMs. The beat on ``i`` goes to ``address`` in the buffers that ``enables`` picks."""
+    def _store(self, m: Module, codes: Value, enables: Value, address: Value) -> None:
+        """The RAMs. The beat ``codes`` goes to ``address`` in the buffers that ``enables`` picks."""
         config = self.config
         enables = stage(m, "write_enables", enables, registered=True)
         address = stage(m, "write_address", address, registered=True)
-        beat = stage(m, "write_data", self.i.payload, registered=True)
+        beat = stage(m, "write_data", codes, registered=True)
         bank_bits, way_bits = config.beat_bits // config.ways, (config.ways - 1).bit_length()
         pieces: list[Value] = [beat]
         if config.ways > 1:

@@ -5,6 +5,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...spec.engine import TAPS, EngineConfig
+from ...spec.units import Unit
 from .layouts import job_flag, job_layout, join, pass_signature, tap_layout
 
 
@@ -57,6 +58,8 @@ class PassSequencer(wiring.Component):
             o.role.pool.eq(job.pool),
             o.role.ends_job.eq(ends_kernel & last_channels),
         ]
+        if Unit.AVERAGE_POOL in config.units:
+            m.d.comb += o.role.average.eq(job.average)
         if config.is_float:
             m.d.comb += [
                 o.role.starts_chain.eq(starts_kernel & (first_channels | ~chained)),

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from ...spec.command import LOWEST_FLOAT
 from ...spec.engine import EngineConfig
 from ..arithmetic import float_greater
-from .layouts import job_layout
+from .layouts import flip_signs, job_layout
 
 
 class QuadPool(wiring.Component):
@@ -28,7 +28,7 @@ class QuadPool(wiring.Component):
 
     def __init__(self, config: EngineConfig) -> None:
         self.config = config
-        jobs = stream.Signature(job_layout(config, "filters", "output_beats", "quads"))
+        jobs = stream.Signature(job_layout(config, "filters", "output_beats", "quads", "unsigned_output"))
         beats = stream.Signature(config.beat_bits)
         super().__init__({"jobs": In(jobs), "i": In(beats), "o": Out(beats)})
 
@@ -61,17 +61,26 @@ class QuadPool(wiring.Component):
         beats = [
             Signal(self.config.beat_bits, name=f"beat_{n}", reset_less=True) for n in range(self.latency)
         ]
-        marks = data.StructLayout({"valid": 1, "quads": 1})
+        signs = job_layout(self.config, "unsigned_output").members
+        marks = data.StructLayout({"valid": 1, "quads": 1, **signs})
+        bits = self.config.value_bits
         tags = [Signal(marks, name=f"tag_{n}") for n in range(self.latency)]
         with m.If(advance):
             m.d.sync += [
-                beats[0].eq(self._as_candidates(self.i.payload, job.quads)),
+                beats[0].eq(
+                    self._as_candidates(flip_signs(self.i.payload, bits, job, "unsigned_output"), job.quads)
+                ),
                 tags[0].valid.eq(self.i.valid & working),
                 tags[0].quads.eq(job.quads),
             ]
+            for name in signs:
+                m.d.sync += [
+                    later[name].eq(tag[name]) for later, tag in zip(tags, [job, *tags], strict=False)
+                ]
             for level in (0, 1):
                 self._halve(m, level, beats, tags)
-        m.d.comb += [self.o.payload.eq(beats[-1]), self.o.valid.eq(tags[-1].valid)]
+        codes = flip_signs(beats[-1], bits, tags[-1], "unsigned_output")
+        m.d.comb += [self.o.payload.eq(codes), self.o.valid.eq(tags[-1].valid)]
         return m
 
     def _halve(self, m: Module, level: int, beats: list[Signal], tags: list[data.View]) -> None:

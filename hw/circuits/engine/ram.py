@@ -12,6 +12,7 @@ class BlockRam(Repeated):
 
     The engine uses a word only after writing it, and never in the clock of a write to it. So neither
     the initial contents nor the result of a collision matter, and any vendor's RAM can stand in.
+    ``in_logic`` asks synthesis for LUT memory, on a part that has no block to spare.
 
     Ports
     -----
@@ -21,9 +22,9 @@ class BlockRam(Repeated):
     read_data : Out(shape)
     """
 
-    def __init__(self, shape: Shape | int, depth: int) -> None:
-        self.shape, self.depth = self.parameters = Shape.cast(shape), depth
-        self.kind = f"ram_{depth}x{self.shape.width}"
+    def __init__(self, shape: Shape | int, depth: int, *, in_logic: bool = False) -> None:
+        self.shape, self.depth, self.in_logic = self.parameters = Shape.cast(shape), depth, in_logic
+        self.kind = f"{'lut_' * in_logic}ram_{depth}x{self.shape.width}"
         super().__init__(
             {
                 "write_enable": In(1),
@@ -36,8 +37,9 @@ class BlockRam(Repeated):
 
     def logic(self) -> Module:
         m = Module()
+        attributes = {"no_rw_check": 1} | ({"ram_style": "distributed"} if self.in_logic else {})
         m.submodules.words = words = memory.Memory(
-            shape=self.shape, depth=self.depth, init=[], attrs={"no_rw_check": 1}
+            shape=self.shape, depth=self.depth, init=[], attrs=attributes
         )
         writer, reader = words.write_port(), words.read_port()
         m.d.comb += [

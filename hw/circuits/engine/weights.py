@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...spec.command import record_beats, record_layout
 from ...spec.engine import TAPS, EngineConfig
+from ...spec.units import Unit
 from ..arithmetic import delay, stage
 from .layouts import job_layout, join, weight_shape
 
@@ -17,7 +18,7 @@ class WeightBuffers(wiring.Component):
     -----
     jobs : In(stream)
     i : In(stream)
-        For each job, ``passes`` sets of weights and then ``filters`` records.
+        For each job, ``passes`` sets of weights and then ``filters`` records, and last any ``tables``.
     ready : Out(1)
         A whole set is waiting, and no pass has claimed it.
     claim : In(1)
@@ -25,13 +26,15 @@ class WeightBuffers(wiring.Component):
         Puts the claimed set on ``weights`` from the next clock.
     weights : Out(weight).array(filters, lanes, 9)
     records : Out(stream)
+    tables : Out(stream)
+        Only with the unit ``table``.
     """
 
     def __init__(self, config: EngineConfig) -> None:
         self.config = config
         super().__init__(
             {
-                "jobs": In(stream.Signature(job_layout(config, "pool", "passes", "filters"))),
+                "jobs": In(stream.Signature(job_layout(config, "pool", "passes", "filters", "tables"))),
                 "i": In(stream.Signature(config.beat_bits)),
                 "ready": Out(1),
                 "claim": In(1),
@@ -39,6 +42,7 @@ class WeightBuffers(wiring.Component):
                 "weights": Out(weight_shape(config)).array(config.filters, config.lanes, TAPS),
                 "records": Out(stream.Signature(record_layout(config))),
             }
+            | ({"tables": Out(stream.Signature(config.beat_bits))} if Unit.TABLE in config.units else {})
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -61,6 +65,9 @@ class WeightBuffers(wiring.Component):
         record = Signal(record_beats(config) * config.beat_bits, reset_less=True)
         m.d.comb += records.w_data.eq(record)
 
+        has_tables = Unit.TABLE in config.units
+        table_beats_left = Signal(range(config.filters * config.table_beats + 1))
+
         with m.If(self.claim):
             m.d.sync += self.ready.eq(0)
         with m.If(self.swap):
@@ -70,6 +77,10 @@ class WeightBuffers(wiring.Component):
             with m.State("JOB"):
                 m.d.comb += self.jobs.ready.eq(1)
                 m.d.sync += [passes_left.eq(job.passes), records_left.eq(job.filters)]
+                if has_tables:
+                    m.d.sync += table_beats_left.eq(
+                        job.tables.shift_left((config.table_beats - 1).bit_length())
+                    )
                 with m.If(self.jobs.valid & ~job.pool):
                     m.next = "WEIGHTS"
 
@@ -105,7 +116,20 @@ class WeightBuffers(wiring.Component):
                     m.next = "RECORD"
                     with m.If(records_left == 1):
                         m.next = "JOB"
+                        if has_tables:
+                            with m.If(table_beats_left.any()):
+                                m.next = "TABLES"
 
+            if has_tables:
+                with m.State("TABLES"):
+                    m.d.comb += [self.i.ready.eq(self.tables.ready), self.tables.valid.eq(self.i.valid)]
+                    with m.If(self.i.valid & self.tables.ready):
+                        m.d.sync += table_beats_left.eq(table_beats_left - 1)
+                        with m.If(table_beats_left == 1):
+                            m.next = "JOB"
+
+        if has_tables:
+            m.d.comb += self.tables.payload.eq(self.i.payload)
         self._hold_weights(m, takes_weights)
         return m
 
