@@ -34,7 +34,7 @@ def table(rng, source, target, rows=1):
 
 
 def convolution(rng, scaling, channels, filters, *more, format=INT8, limits=None, window=PADDED, groups=1):
-    """Ratios of very different sizes: the first is a power of two, which makes ties, and the last over one."""
+    """The first ratio is a power of two, which makes ties, and the last is over one."""
     weights = rng.integers(-127, 128, (filters, channels // groups, *window.size))
     ratios = rng.uniform(0.3, 2, filters) / (90 * np.sqrt(weights[0].size))
     weights[0], ratios[0] = np.sign(weights[0]), 0.25
@@ -93,7 +93,7 @@ def with_zero_points(network, **zero_points):
 
 
 def every_unit():
-    """A network that needs each unit in each of its modes, and an input. Every layer can be seen to be wrong."""
+    """A network that needs each unit in each of its modes, and an input."""
     rng, shape = np.random.default_rng(0), (1, 3, 6, 7)
     rescaled = ((INT8, (table(rng, INT8, UINT8),)), (UINT8, ()))
     layers = [
