@@ -29,6 +29,11 @@ fuse_option = click.option(
     is_flag=True,
     help="Run layers in groups on the accelerator. That is faster, but some layers are not written.",
 )
+units_option = click.option(
+    "--units",
+    metavar="LIST",
+    help="The build's optional units, such as wide-multiplier,table, or none.  [default: what MODEL needs]",
+)
 memory_rate_option = click.option(
     "--memory-rate",
     type=float,
@@ -82,6 +87,12 @@ def _parse_shape(context: click.Context, option: click.Parameter, text: str | No
     return tuple(map(int, sizes))
 
 
+input_shape_option = click.option(
+    "--input-shape",
+    callback=_parse_shape,
+    metavar="N,C,H,W",
+    help="The input's sizes, if an ONNX or TFLite file leaves them open. Use the file's axis order.",
+)
 MODEL = [
     click.argument("path", metavar="MODEL", type=FILE),
     click.argument("weights", type=FILE, required=False),
@@ -101,12 +112,7 @@ MODEL = [
             help="The order of float additions: direct as in the PE, or gemm as in Darknet and Caffe.  "
             "[default: direct]",
         ),
-        click.option(
-            "--input-shape",
-            callback=_parse_shape,
-            metavar="N,C,H,W",
-            help="The input's sizes, if an ONNX or TFLite file leaves them open. Use the file's axis order.",
-        ),
+        input_shape_option,
         click.option(
             "--input-codes",
             is_flag=True,

@@ -68,7 +68,7 @@ def command(
     \b
     Examples:
       macc9 synth --top pe --format int8
-      macc9 synth --preset ecp5-85f --no-route
+      macc9 synth net.tflite --preset ecp5-85f --no-route
     """
     from ...hw.designs import choose_design
     from ...hw.synthesis import synthesize

@@ -20,9 +20,13 @@ from ..paths import OUTPUT
 def command(name: str | None, output: Path, as_json: bool, **choices: Any) -> None:
     """Write the Verilog of the PE, the engine or the accelerator.
 
+    With a MODEL it is the build that `sim`, `info` and `export` use for it: in its formats, and with the
+    optional units that it needs.
+
     \b
     Examples:
       macc9 verilog --preset ecp5-85f -o core.v
+      macc9 verilog net.tflite --preset zynq-7020 --fuse -o core.v
       macc9 verilog --top pe --format 'ap_fixed<16,6>' -o pe.v
     """
     from ...golden.files import atomic_path
