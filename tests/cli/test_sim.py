@@ -86,6 +86,11 @@ def test_verilator_writes_a_trace_for_each_layer(tmp_path):
         (CONV.format(1), ["--waves", "run.vcd"], "ending in .fst"),
         (CONV.format(1), ["--stall", "1"], "0 to 0.9"),
         (CONV.format(1), ["--preset", "virtex"], "ecp5-85f"),
+        (CONV.format(1), ["--fuse", "--top", "engine"], "cannot be used with --top engine"),
+        (CONV.format(1), ["--memory-rate", "0"], "at least 3.125 MB/s at 100 MHz"),
+        (CONV.format(1), ["--memory-rate", "nan"], "at least 3.125 MB/s at 100 MHz"),
+        (CONV.format(1), ["--clock", "-1"], "MHz above 0"),
+        (CONV.format(1) + "[maxpool] size=2 stride=2 padding=0", ["--fuse"], "does not write that layer"),
         (CONV.format(1), ["--fresh"], "Give a folder"),
     ],
 )

@@ -20,13 +20,17 @@ SELECTED = Signal(8, name="fault")
 
 
 class Fault(NamedTuple):
-    """In ``file``, the expression between the braces of ``right`` becomes ``wrong``."""
+    """In ``file``, the expression between the braces of ``right`` becomes ``wrong``.
+
+    The scenario ``caught_by`` shows it, if its layers are ``fused``.
+    """
 
     name: str
     file: str
     right: str
     wrong: str
     caught_by: str
+    fused: bool = False
 
 
 # fmt: off
@@ -47,6 +51,10 @@ FAULTS = [
     Fault("responses not awaited", "writing", "quiet = ~start & {(outstanding == 0)}", "1", "slow_writes"),
     Fault("a stall loses a beat", "buffers", "with m.If({overfull}):", "0", "stalls_on_every_channel"),
     Fault("barrier ignored", "sequencer", "{~header.barrier}", "1", "two_frames"),
+    Fault("slack for two more jobs", "sequencer", "unfinished <= {header.slack})", "header.slack + 2",
+          "slow_writes", fused=True),
+    Fault("each burst counted as a job", "writing", "answered & {endings.r_data}", "1", "slow_writes",
+          fused=True),
     Fault("half a checksum", "sequencer", "{checksum.any()}", "checksum[:32].any()", "damaged_descriptors"),
     Fault("build not checked", "sequencer", "{header.signature != self._config.signature}", "0",
           "foreign_descriptors"),

@@ -1,6 +1,7 @@
 """Small accelerators, a network that uses every unit, and the comparison that their tests make."""
 
 import pickle
+import random
 import tempfile
 from dataclasses import replace
 from functools import cache
@@ -75,9 +76,9 @@ def small_network(layers=EVERY_UNIT, shape=(2, 10, 14), format="int8"):
     return (network if format == "float32" else quantize(network, Settings(format=format), [x])), x
 
 
-def check(bench, network, x, *, fuse=False, **options):
+def check(bench, network, x, *, chosen=None, fuse=False, **options):
     """Run ``network`` from memory, and hold every layer of the core to the golden model's bits."""
-    program = compile_network(network, bench.config, fuse=fuse)
+    program = compile_network(network, bench.config, chosen, fuse=fuse)
     run = run_program(bench, program, x, timeout=300, **options)
     for layer, expected in run_layers(network, x):
         if run.placements[layer.name].in_rtl and layer not in program.fused_layers:
@@ -91,10 +92,10 @@ def bare_core(verilog):
     return build({"core.v": without_initial_values(verilog)}, top=MODULE, simulator=RANDOM_START)
 
 
-def run_scenarios(core, config, folder, module="support.axi_scenarios", *, only="", **env):
+def run_scenarios(core, config, folder, module="support.axi_scenarios", *, only="", fuse=False, **env):
     """Run cocotb tests that use `support.axi_system`, on two frames of the small network."""
     network, x = small_network()
-    program = compile_network(network, config)
+    program = compile_network(network, config, fuse=fuse)
     frames = []
     for image in (x, np.flip(x)):
         memory = program.image() + b"\xa5" * (program.size - program.writable)
@@ -103,3 +104,41 @@ def run_scenarios(core, config, folder, module="support.axi_scenarios", *, only=
     (folder / "case.pickle").write_bytes(pickle.dumps((program, frames)))
     env |= {"COCOTB_TEST_FILTER": only} if only else {}
     return core.run(module, folder=folder, env=env, timeout=900)
+
+
+def random_layers(seed, filters=(2, 3, 4, 6, 9)):
+    """The text of a small network with every kind of layer that fuses or overlaps, and its input's shape."""
+    choose = random.Random(seed).choice
+    channels, side = choose([1, 3, 8]), choose([8, 12, 15, 20, 32])
+    shape, layers = (channels, side, side), []
+    for index in range(choose(range(3, 7))):
+        kind = choose(
+            ["3x3", "3x3", "1x1", *["depthwise", "pool", "pool", "sum", "up", "join"] * bool(index)]
+        )
+        if kind in ("3x3", "1x1"):
+            channels, stride = choose(filters), choose([1, 1, 1, 2])
+            layers.append(f"[conv] filters={channels} size={kind[0]} pad=1 stride={stride} activation=leaky")
+            side = -(-side // stride)
+        elif kind == "depthwise":
+            layers.append(
+                f"[conv] filters={channels} groups={channels} size={choose([3, 5])} pad=1 activation=relu"
+            )
+        elif kind == "pool":
+            layers.append("[maxpool] size=2 stride=2")
+            side = -(-side // 2)
+        elif kind == "sum":
+            layers.append(
+                f"[conv] filters={channels} size=1 activation=linear [shortcut] from=-2 activation=linear"
+            )
+        elif kind == "up" and side <= 16:
+            layers.append("[upsample] stride=2")
+            side *= 2
+        else:
+            layers.append("[conv] filters=4 size=1 activation=leaky [route] layers=-1,-2")
+            channels += 4
+    return " ".join(layers), shape
+
+
+def beats(transfer):
+    starts = (transfer.start + run * transfer.pitch for run in range(transfer.count))
+    return [beat for start in starts for beat in range(start, start + transfer.beats)]

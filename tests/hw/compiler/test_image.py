@@ -9,7 +9,7 @@ from macc9.golden.quantization import Settings, outline
 from macc9.hw.compiler import choose_accelerator, compile_network
 from macc9.hw.driver import write_program
 from macc9.hw.spec import PRESETS
-from support.accelerators import ONE_BUS, TWO_BUSES, small_network
+from support.accelerators import ONE_BUS, TWO_BUSES, beats, small_network
 from support.cases import write_cfg
 
 ECP5 = PRESETS["ecp5-85f"].config
@@ -17,11 +17,6 @@ ECP5 = PRESETS["ecp5-85f"].config
 
 def in_int8(cfg):
     return outline(load(cfg), Settings(format="int8"))
-
-
-def beats(transfer):
-    starts = (transfer.start + run * transfer.pitch for run in range(transfer.count))
-    return [beat for start in starts for beat in range(start, start + transfer.beats)]
 
 
 @pytest.mark.parametrize("config", [ONE_BUS, TWO_BUSES])

@@ -11,10 +11,11 @@ from support.accelerators import ONE_BUS, bare_core, run_scenarios
 def test_every_fault_is_caught(tmp_path):
     core = bare_core(faulty_verilog(ONE_BUS, tmp_path))
     run_scenarios(core, ONE_BUS, tmp_path, only="|".join({fault.caught_by for fault in FAULTS}), FAULT="0")
+    run_scenarios(core, ONE_BUS, tmp_path, only="slow_writes", fuse=True, FAULT="0")
 
     def survives(number, fault):
         try:
-            run_scenarios(core, ONE_BUS, tmp_path, only=fault.caught_by, FAULT=str(number))
+            run_scenarios(core, ONE_BUS, tmp_path, only=fault.caught_by, fuse=fault.fused, FAULT=str(number))
         except SimulationError as error:
             print(f"{fault.name}: {error}")
             return "without running a test" in str(error)

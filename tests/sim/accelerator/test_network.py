@@ -34,10 +34,10 @@ def test_every_unit_gives_the_golden_bits(config, format, stall):
 
 
 @pytest.mark.parametrize(("config", "format"), BUILDS)
-def test_the_prediction_is_within_five_percent(config, format):
+def test_the_prediction_is_within_three_percent(config, format):
     network, x = small_network(shape=(5, 36, 30), format=format)
     run, prediction = check(small_bench(config), network, x), predict(network, config)
-    assert prediction.cycles == pytest.approx(run.cycles, rel=0.05)
+    assert prediction.cycles == pytest.approx(run.cycles, rel=0.03)
     assert run.utilization * run.cycles == pytest.approx(prediction.utilization() * prediction.cycles)
 
 

@@ -15,7 +15,7 @@ def simulate(preset, cfg, *arguments):
     outcome = macc9("sim", cfg, *arguments, "--preset", preset, "--json")
     assert (outcome.status, outcome.json["match"]) == (0, True)
     predicted = macc9("info", cfg, "--preset", preset, "--json").json
-    assert predicted["cycles"] == pytest.approx(outcome.json["cycles"], rel=0.05)
+    assert predicted["cycles"] == pytest.approx(outcome.json["cycles"], rel=0.03)
     return outcome.json
 
 

@@ -20,6 +20,7 @@ from macc9.hw.circuits.engine.finish import Finisher
 from macc9.hw.circuits.engine.lines import LineBuffers
 from macc9.hw.circuits.engine.passes import PassSequencer
 from macc9.hw.circuits.engine.pool import MaxOfNine
+from macc9.hw.circuits.engine.quads import QuadPool
 from macc9.hw.circuits.engine.results import ResultBuffer
 from macc9.hw.circuits.engine.weights import WeightBuffers
 from macc9.hw.circuits.engine.window import WindowGenerator
@@ -136,6 +137,10 @@ IN_THE_OPTIONS = {
     ),
     "a reused input waited for": Fault(BANKED, PassSequencer.elaborate, "kernel & ~reuses", "kernel", "hung"),
     "a quad that does not go back up": Fault(BANKED, WindowGenerator.elaborate, "y - job.stride_y", "y"),
+    "a pool that ignores the sign": Fault(
+        BANKED, QuadPool._larger, "second.as_signed() > first.as_signed()", "second > first"
+    ),
+    "a pool that gives half a beat": Fault(BANKED, QuadPool._halve, "(half_full | ~tag.quads)", "1"),
 }
 FAULTS = IN_THE_PE | IN_THE_DATAPATH | IN_THE_CONTROL | IN_THE_OPTIONS
 
