@@ -1,11 +1,12 @@
 """When each job of a run ends: the engine pass by pass, with the buses, the barriers and the memory."""
 
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..spec.accelerator import MAX_BURST, QUEUED_BEATS, AcceleratorConfig
 from ..spec.command import Transfer
-from ..spec.descriptor import Descriptor, descriptor_words
+from ..spec.descriptor import Descriptor, Kind, descriptor_words
 from ..spec.engine import QUEUED_JOBS, TAP_WALK, TAPS, WEIGHT_SWAP
 from .image import Run
 from .jobs import Job
@@ -99,7 +100,11 @@ class _Core:
         self._leaving.append(_Outputs(descriptor.output, ready, job.drain_clocks))
 
     def move(self, descriptor: Descriptor, move: Move, step: LayerPlan) -> None:
-        self._hand_out(descriptor, drains=True)
+        is_early = move.kind is Kind.LOAD_TABLES and not self._follows_a_move
+        self._hand_out(replace(descriptor, barrier=False), drains=not is_early)
+        if is_early:
+            fetched = max(self._inputs.used_at, self._weights.used_at) + CHECKING + HANDING_OUT
+            self._handed_out = max(self._handed_out, fetched)
         self._sequencer_free, self._follows_a_move = self._handed_out + HANDING_OUT, True
         sources = [(self._weights, descriptor.weights), (self._inputs, descriptor.input)]
         for stream, transfer in sources:
@@ -110,6 +115,8 @@ class _Core:
             for stream, each in sources
         )
         clocks = max(move.clocks, last - first)
+        if is_early:
+            first, clocks = last, 0
         self._leaving.append(_Outputs(descriptor.output, first + MOVER_PIPELINE - FINISHING, clocks))
 
     def settle(self, count: int) -> None:
@@ -130,7 +137,8 @@ class _Core:
             beat_clocks = (self._written - begins) / piece if self._memory and piece else pace
             self._written = max(self._written, start + FINISHING + clocks + burst)
             self._drained.append(max(start + clocks, self._written - FINISHING - QUEUED_BEATS * beat_clocks))
-            self.stored.append(self._written + WRITING + MEMORY_LATENCY * bool(transfer.total))
+            stored = self._written + WRITING + MEMORY_LATENCY * bool(transfer.total)
+            self.stored.append(max([stored, *self.stored[-1:]]))
 
     def _drained_at(self, number: int) -> float:
         self.settle(number + 1)

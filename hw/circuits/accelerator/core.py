@@ -101,6 +101,7 @@ class Accelerator(wiring.Component):
         m.d.comb += [control.faults[code].eq(fault) for code, fault in faults.items()]
         m.d.comb += [
             sequencer.drained.eq(drained),
+            sequencer.fetched.eq(inputs.idle & weights.idle),
             sequencer.stored.eq(writer.stored),
             writer.halt.eq(control.halt),
             control.quiet.eq(Cat(unit.quiet for unit in (*ports, writer)).all()),
@@ -124,7 +125,7 @@ def _share_streams(
     weights: stream.Interface,
     outputs: stream.Interface,
 ) -> None:
-    """The engine and the mover never work at once, and an engine with no job takes and gives nothing."""
+    """The engine and the mover never share a stream, and an engine with no job takes and gives nothing."""
     moving = stage(m, "moving", sequencer.kind != Kind.ENGINE, registered=True)
     for source, to_engine, to_mover in ((inputs, engine.i, mover.a), (weights, engine.weights, mover.b)):
         m.d.comb += [

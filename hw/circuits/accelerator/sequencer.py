@@ -42,6 +42,8 @@ class Sequencer(wiring.Component):
         Descriptors.
     drained : In(1)
         Every transfer handed out has finished.
+    fetched : In(1)
+        Every read has. The mover can then load tables, while the engine finishes its last jobs.
     stored : In(1)
         The outputs of one more job are in memory.
     input, weights, output : Out(TRANSFERS)
@@ -62,6 +64,7 @@ class Sequencer(wiring.Component):
             {
                 "i": In(BEATS),
                 "drained": In(1),
+                "fetched": In(1),
                 "stored": In(1),
                 **dict.fromkeys(("input", "weights", "output"), Out(TRANSFERS)),
                 "jobs": Out(stream.Signature(command_bits(config.engine))),
@@ -104,6 +107,11 @@ class Sequencer(wiring.Component):
 
         # The queues hold fewer jobs than this can count.
         finishes = self.stored & (self.kind == Kind.ENGINE)
+        may_start = self.drained | (is_clear & ~must_drain)
+        if Kind.LOAD_TABLES in built_kinds(self._config):
+            finishes |= self.stored & (self.kind == Kind.LOAD_TABLES)
+            is_early = (header.kind == Kind.LOAD_TABLES) & (self.kind == Kind.ENGINE)
+            may_start |= stage(m, "loads_tables_early", is_early & self.fetched, registered=True)
         m.d.sync += [
             unfinished.eq(unfinished + fires(self.jobs) - finishes),
             must_drain.eq((header.kind != Kind.ENGINE) | (self.kind != Kind.ENGINE)),
@@ -130,7 +138,7 @@ class Sequencer(wiring.Component):
                 m.next = "WAIT"
             with m.State("WAIT"):
                 sound = ~(self.damaged | self.wrong_build | self.unknown_kind)
-                with m.If(sound & (self.drained | (is_clear & ~must_drain))):
+                with m.If(sound & may_start):
                     m.next = "HAND_OUT"
             with m.State("HAND_OUT"):
                 m.d.sync += [port.valid.eq(1) for port in transfers]
