@@ -126,7 +126,9 @@ def _engine_config(network: Network, settings: Settings) -> EngineConfig:
 
 
 def _program(network: Network, settings: Settings) -> Program:
-    config = choose_accelerator(network, settings.preset, settings.pes, fuse=settings.fuse)
+    config = choose_accelerator(
+        network, settings.preset, settings.pes, fuse=settings.fuse, units=settings.units
+    )
     chosen = {layer.name for layer in _chosen(network, settings.layers)}
     return compile_network(network, config, chosen, fuse=settings.fuse)
 
@@ -226,6 +228,7 @@ def simulate(
     stall: float = 0.0,
     timeout: float = DEFAULT_TIMEOUT,
     fuse: bool = False,
+    units: str | None = None,
     memory_rate: float | None = None,
     clock: float = DEFAULT_CLOCK,
 ) -> Simulation:
@@ -237,11 +240,12 @@ def simulate(
     once. ``waves`` names an FST trace. Each stream pauses for the share ``stall`` of all clocks. A
     simulator that makes no progress for ``timeout`` seconds is stopped.
 
-    The last three are for the accelerator. With ``fuse`` it runs layers in groups, so some are checked only
-    through a later one. Its memory moves ``memory_rate`` MB/s, if the core runs at ``clock`` MHz.
+    The last four are for the accelerator. With ``fuse`` it runs layers in groups, so some are checked only
+    through a later one. ``units``, such as ``"table,clamp"``, names its optional units in place of those that
+    the network needs. Its memory moves ``memory_rate`` MB/s, if the core runs at ``clock`` MHz.
     """
     settings = Settings(
-        top=top or default_top(preset, fuse, memory_rate),
+        top=top or default_top(preset, fuse, units, memory_rate),
         preset=preset,
         pes=pes,
         layers=layers,
@@ -251,6 +255,7 @@ def simulate(
         stall=stall,
         timeout=timeout,
         fuse=fuse,
+        units=units,
         memory_rate=memory_rate,
         clock=clock,
     )

@@ -17,9 +17,9 @@ def usable_cores() -> int:
 
 
 def default_top(
-    preset: str | None, fuse: bool = False, memory_rate: float | None = None
+    preset: str | None, fuse: bool = False, units: str | None = None, memory_rate: float | None = None
 ) -> Literal["engine", "accelerator"]:
-    return "engine" if preset is None and memory_rate is None and not fuse else "accelerator"
+    return "accelerator" if fuse or (preset, units, memory_rate) != (None, None, None) else "engine"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +36,7 @@ class Settings:
     stall: float = 0.0
     timeout: float = DEFAULT_TIMEOUT
     fuse: bool = False
+    units: str | None = None
     memory_rate: float | None = None
     clock: float = DEFAULT_CLOCK
 
@@ -48,10 +49,10 @@ class Settings:
             raise Macc9Error(f"top: expected engine or accelerator, found {self.top!r}")
         if self.preset is not None and self.pes is not None:
             raise Macc9Error(f"expected a preset or a number of PEs, found both: {self.preset} has its own")
-        if (self.beats_per_clock or self.fuse) and self.top == "engine":
+        if (self.beats_per_clock or self.fuse or self.units is not None) and self.top == "engine":
             raise Macc9Error(
-                "the bare engine runs one layer at a time and has no memory, so --fuse and --memory-rate "
-                "cannot be used with --top engine"
+                "--fuse, --units and --memory-rate are for the accelerator, so they cannot be used with "
+                "--top engine"
             )
         if self.jobs < 1:
             raise Macc9Error(f"jobs: expected at least 1, found {self.jobs}")

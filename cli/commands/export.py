@@ -10,7 +10,15 @@ import click
 from ..dump_options import dump_options
 from ..help_groups import GroupedCommand, group
 from ..model_choice import ModelChoice
-from ..options import fuse_option, input_option, json_option, model_options, pes_option, preset_option
+from ..options import (
+    fuse_option,
+    input_option,
+    json_option,
+    model_options,
+    pes_option,
+    preset_option,
+    units_option,
+)
 from ..output import print_json, print_table, progress, say
 from ..paths import OUTPUT
 
@@ -55,6 +63,7 @@ if TYPE_CHECKING:
     preset_option,
     pes_option,
     fuse_option,
+    units_option,
 )
 @json_option
 def command(
@@ -68,6 +77,7 @@ def command(
     preset: str | None,
     pes: int | None,
     fuse: bool,
+    units: str | None,
     as_json: bool,
 ) -> None:
     """Write weights and test vectors for your own design.
@@ -97,7 +107,7 @@ def command(
     names = [name.strip().lower() for item in forms for name in item.split(",")]
     layout = Layout.parse(weight_layout) if weight_layout else None
     network, inputs = model.for_preset(preset).load(input_paths)
-    program = _compile(network, preset, pes, fuse)
+    program = _compile(network, preset, pes, fuse, units)
     with progress("Exporting") as update:
         done = export_vectors(
             network,
@@ -134,15 +144,19 @@ def _describe(model: ModelChoice, input_paths: tuple[Path, ...], output: Path, a
         click.echo(f"Wrote {', '.join(map(str, files))}. Give {output} as the MODEL of any command.")
 
 
-def _compile(network: Network, preset: str | None, pes: int | None, fuse: bool) -> Program | None:
+def _compile(
+    network: Network, preset: str | None, pes: int | None, fuse: bool, units: str | None
+) -> Program | None:
     """A network that the accelerator cannot run is an error only if a build was asked for."""
     from ...golden import Macc9Error
     from ...hw.compiler import choose_accelerator, compile_network
 
     try:
-        return compile_network(network, choose_accelerator(network, preset, pes, fuse=fuse), fuse=fuse)
+        return compile_network(
+            network, choose_accelerator(network, preset, pes, fuse=fuse, units=units), fuse=fuse
+        )
     except Macc9Error as error:
-        if preset or pes or fuse:
+        if preset or pes or fuse or units is not None:
             raise
         say(f"No accelerator image: {error}")
         return None

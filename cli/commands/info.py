@@ -19,6 +19,7 @@ from ..options import (
     pes_option,
     plot_option,
     preset_option,
+    units_option,
 )
 from ..output import print_json, print_table, say
 
@@ -152,6 +153,7 @@ def _facts(network: Network, layer: Layer, engine: EngineConfig | None) -> dict[
 @preset_option
 @pes_option
 @fuse_option
+@units_option
 @memory_rate_option
 @clock_option
 @plot_option
@@ -161,6 +163,7 @@ def command(
     preset: str | None,
     pes: int | None,
     fuse: bool,
+    units: str | None,
     memory_rate: float | None,
     clock: float,
     plot: Path | None,
@@ -168,7 +171,7 @@ def command(
 ) -> None:
     """Print the layer table, and where each layer will run. It needs no weights.
 
-    With --preset, --fuse or --memory-rate, it predicts the accelerator's cycles and traffic for each layer.
+    With --preset, --fuse, --units or --memory-rate, it predicts the accelerator's cycles and traffic.
 
     \b
     Examples:
@@ -178,10 +181,10 @@ def command(
     network = model.for_preset(preset).outline()
     if preset is not None and pes is not None:
         raise click.UsageError(f"The preset {preset} has a fixed number of PEs. Leave out --pes or --preset")
-    if preset is not None or fuse or memory_rate is not None:
+    if fuse or (preset, units, memory_rate) != (None, None, None):
         from ...hw.compiler import choose_accelerator, predict
 
-        config = choose_accelerator(network, preset, pes, fuse=fuse)
+        config = choose_accelerator(network, preset, pes, fuse=fuse, units=units)
         prediction = predict(network, config, fuse=fuse, memory_rate=memory_rate, clock=clock)
         _print_prediction(network, prediction, preset or "the accelerator", clock, memory_rate, plot, as_json)
         return

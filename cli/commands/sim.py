@@ -22,6 +22,7 @@ from ..options import (
     pes_option,
     plot_option,
     preset_option,
+    units_option,
 )
 from ..output import progress
 from ..paths import DUMP_OUTPUT, OUTPUT, RECORD
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     preset_option,
     pes_option,
     fuse_option,
+    units_option,
     memory_rate_option,
     clock_option,
 )
@@ -139,7 +141,9 @@ def command(
     from ...sim.settings import Settings, default_top, usable_cores
     from .. import regression, simulation
 
-    choices["top"] = top or default_top(choices["preset"], choices["fuse"], choices["memory_rate"])
+    choices["top"] = top or default_top(
+        *(choices[name] for name in ("preset", "fuse", "units", "memory_rate"))
+    )
     model = model.for_preset(choices["preset"])
     settings = Settings(jobs=jobs or usable_cores(), **choices)
     if input_paths[0].is_dir():

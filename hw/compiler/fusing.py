@@ -16,6 +16,7 @@ from .moves import Move, only_moves, planes
 from .packing import tensor_beats
 from .rescaling import Declined
 from .schedule import Home, LayerPlan
+from .timing import predict_cycles
 
 __all__ = ["fuse_layers", "pooled_convolutions"]
 
@@ -70,6 +71,9 @@ def _pool_on_the_way_out(
     except Macc9Error:
         # Two rows of windows at once need longer line buffers than one does.
         return {}
+    # A depthwise layer that pools takes one channel at a time, which can cost more than it saves.
+    if predict_cycles(jobs, engine) > sum(predict_cycles(each.jobs, engine) for each in (convolution, pool)):
+        return {}
     first, last = convolution.layer, pool.layer
     placement = Placement(True, f"{convolution.placement.reason}; not written, but pooled")
     return {
@@ -98,7 +102,8 @@ def _join_in_place(plans: dict[str, LayerPlan], layer: Layer, engine: EngineConf
         else:
             kept.append(move)
     if len(kept) < len(own.moves):
-        rest = f", but for {len(kept)} of its {len(own.moves)} inputs" * bool(kept)
+        moved = len({move.source for move in kept})
+        rest = f", but for {moved} of its {len(layer.inputs)} inputs" * bool(kept)
         plans[layer.name] = replace(
             own, placement=Placement(True, f"joined in place{rest}"), moves=tuple(kept)
         )
