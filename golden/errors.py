@@ -29,6 +29,10 @@ def errors_at(place: object) -> Iterator[None]:
         raise Macc9Error(f"{place}: {error}") from None
 
 
+def format_count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def brief_names(text: str) -> str:
     """``text`` with each long chain of names cut to its first: TFLite joins fused names with ``;``."""
     return re.sub(r"(?<=[^\s;]);[^\s,']{19,}[^\s,'.:]", ";...", text)

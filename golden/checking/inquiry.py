@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import Macc9Error, shorten
+from ..errors import Macc9Error, format_count, shorten
 from ..network import Array, Network, format_shape
 from .causes import CATALOG
 from .diagnosis.hypotheses import Hypotheses
@@ -19,7 +19,6 @@ from .other_arithmetic import REDO_COMMAND
 from .replay.fault import Fault
 from .replay.value_trace import trace_value
 from .result import Label, Result
-from .wording import format_count
 
 _MOST_WARNINGS = 2
 

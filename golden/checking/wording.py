@@ -8,6 +8,7 @@ import numpy as np
 
 from ..dumps import Dump
 from ..dumps.naming import some_of
+from ..errors import format_count
 from ..network import Array, Shape
 from .measuring.difference import Position, WrongValue
 
@@ -56,10 +57,6 @@ def format_value(value: float | None, code: float | None = None) -> str:
 def format_values(wrong: WrongValue) -> str:
     expected = format_value(wrong.expected, wrong.expected_code)
     return f"expected {expected}, found {format_value(wrong.actual, wrong.actual_code)}"
-
-
-def format_count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def json_number(value: float | None) -> float | str | None:

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..errors import Macc9Error, errors_at, warn
+from ..errors import Macc9Error, errors_at, format_count, warn
 from ..formats import Encoding, Requantizer
 from ..integer import as_integer_convolution
 from ..layers import Activation, as_float_convolution, in_float
@@ -127,7 +127,8 @@ def quantize(
     for _, sentence in found[:MAX_WARNINGS]:
         warn(f"{network.source}: {sentence}")
     if found[MAX_WARNINGS:]:
-        warn(f"{network.source}: {len(found) - MAX_WARNINGS} more tables hold values that do not fit")
+        more = format_count(len(found) - MAX_WARNINGS, "more table")
+        warn(f"{network.source}: there are values that do not fit in {more}")
     return replace(quantized, numerics=replace(quantized.numerics, misfits=tuple(found)))
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ...errors import format_count
 from ...layers import MaxPool
 from ...network import Array
 from ..diagnosis.cause import Cause
@@ -19,7 +20,7 @@ from ..result import Finding
 from ..solving.inputs import RunSearch, no_input_fits, reading_convolution, solved_input, suspect_pixels
 from ..solving.kernels import solved_filters
 from ..solving.sums import Inversion
-from ..wording import format_count, format_list, format_numbered
+from ..wording import format_list, format_numbered
 from . import shifted, stream
 
 cause = Cause("corrupt-input")

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ...errors import format_count
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
@@ -89,7 +90,8 @@ def single_kernels(evidence: Evidence) -> Iterator[Fault]:
     weights = inversion.sample.weights.copy()
     weights[tuple(zip(*lost, strict=True))] = 0
     clauses = [f"filter {number} leaves out input channel {channel}" for number, channel in lost]
-    more = [f"{len(clauses) - _MOST_NAMED:,} more kernels are left out"] * (len(clauses) > _MOST_NAMED)
+    unnamed = len(clauses) - _MOST_NAMED
+    more = [f"the same holds for {format_count(unnamed, 'more kernel')}"] * (unnamed > 0)
     size = choice_size(len(lost), weights[:, :, 0].size) + 2
     candidate = Candidate(
         sentence(format_list(clauses[:_MOST_NAMED] + more)), size, partial(np.take, weights, axis=0)

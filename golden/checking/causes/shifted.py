@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import format_count
 from ...network import Action, Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
@@ -15,7 +16,7 @@ from ..replay.site import Site
 from ..solving.alignment import alignments
 from ..solving.sums import inversion_of
 from ..solving.taps import tap_maps
-from ..wording import format_count, format_move
+from ..wording import format_move
 
 cause = Cause("shifted")
 

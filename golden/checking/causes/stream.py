@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...errors import format_count
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
 from ..replay.fault import Fault
 from ..result import Finding
 from ..solving.alignment import Alignment, Edit, alignments
-from ..wording import format_count, format_list
+from ..wording import format_list
 
 cause = Cause("stream")
 

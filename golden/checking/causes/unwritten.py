@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...errors import format_count
 from ...network import Action, Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
@@ -14,7 +15,7 @@ from ..diagnosis.symptom import border_of
 from ..replay.fault import Fault
 from ..replay.site import Site
 from ..result import Finding
-from ..wording import format_count, format_number
+from ..wording import format_number
 
 cause = Cause("unwritten")
 

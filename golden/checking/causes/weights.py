@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ...errors import format_count
 from ...network import Array
 from ..diagnosis.cause import Cause
 from ..diagnosis.evidence import Evidence
@@ -59,9 +60,8 @@ def _other_kernels(
         clauses.append(
             f"filter {number}, channel {channel} uses {_kernel_words(source, banks, taps, own.shape[1])}"
         )
-    more = [f"{len(clauses) - _MOST_NAMED:,} more kernels come from other places"] * (
-        len(clauses) > _MOST_NAMED
-    )
+    unnamed = len(clauses) - _MOST_NAMED
+    more = [f"other places give {format_count(unnamed, 'more kernel')}"] * (unnamed > 0)
     size = choice_size(len(sources), right[:, :, 0].size) + len(sources) * math.log2(len(kernels))
     yield Candidate(
         sentence("; ".join(clauses[:_MOST_NAMED] + more)), size, partial(np.take, weights, axis=0)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ...errors import format_count
 from ...layers import Window
 from ...network import Action, Array
 from ..diagnosis.cause import Cause
@@ -20,7 +21,7 @@ from ..result import Finding
 from ..solving.inputs import solved_input
 from ..solving.sums import inversion_of
 from ..solving.taps import TapMap, tap_maps
-from ..wording import format_count, format_list, format_move, format_numbered
+from ..wording import format_list, format_move, format_numbered
 
 cause = Cause("window")
 
@@ -162,7 +163,8 @@ def _taps_in_words(taps: TapMap, width: int) -> tuple[str, float]:
     clauses = [
         f"tap (ky, kx) = {taps.name(tap)} lies {moves[tap]} of its place" for tap in moved[:_MOST_NAMED]
     ]
-    clauses += [f"{len(moved) - _MOST_NAMED} more taps read other pixels"] * (len(moved) > _MOST_NAMED)
+    unnamed = len(moved) - _MOST_NAMED
+    clauses += [f"other pixels go to {format_count(unnamed, 'more tap')}"] * (unnamed > 0)
     kinds = len(set(moves.values()))
     return f"In every window, {format_list(clauses)}.", subset_size(taps.is_moved) + 5 * kinds
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ...errors import format_count
 from ...network import Array, format_shape
 from ..measuring.difference import shown_shape
 from ..measuring.reading import Reading
-from ..wording import format_count
 from .evidence import Evidence
 from .shape import ErrorShape, shape_of
 

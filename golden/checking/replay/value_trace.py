@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import brief_names
+from ...errors import brief_names, format_count
 from ...formats.steps import Add, IfNegative, Multiply, Shift, Step, Steps, Table, follow_steps
 from ...layers import Window
 from ...network import Action, Array, Layer, Shape
@@ -75,7 +75,7 @@ class ValueTrace:
         if len(shown) < count:
             rows.insert(
                 len(rows) - len(self.inside),
-                f"... {count - len(shown):,} more channels (--explain shows all)",
+                f"... {format_count(count - len(shown), 'more channel')} (--explain shows all)",
             )
         title = (
             f"How layer {brief_names(str(self.layer))} computes "

@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from ...errors import format_count
 from ...network import Array
 from ..diagnosis.evidence import Evidence
 from ..diagnosis.sizes import number_size
 from ..replay.datapath import Datapath
-from ..wording import format_count, format_numbered
+from ..wording import format_numbered
 from .copies import copied_channels
 from .maps import format_map, is_permutation, map_size, rule_of, sentence, usual_maps
 from .memory import (

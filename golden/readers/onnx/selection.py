@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from difflib import get_close_matches
 from heapq import heappop, heappush
 
-from ...errors import Macc9Error, shorten
+from ...errors import Macc9Error, format_count, shorten
 from .file import Model, Node
 
 SHAPE_READERS = ("Shape", "Size")
@@ -96,7 +96,7 @@ def _refusal(refused: dict[str, list[Node]], last_good: Sequence[str]) -> str:
         name = operator if operator.isprintable() and len(operator) < 100 else shorten(operator)
         lines.append(f"  {name}: {', '.join(node.label for node in nodes[:NODES_SHOWN])}{more}")
     if len(refused) > OPERATORS_SHOWN:
-        lines.append(f"  and {len(refused) - OPERATORS_SHOWN:,} more operators")
+        lines.append(f"  and {format_count(len(refused) - OPERATORS_SHOWN, 'more operator')}")
     if last_good:
         lines.append(f"To run the part before them, add --until {','.join(last_good[:NODES_SHOWN])!r}")
     return "\n".join(lines)

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise, permutations
 
 import numpy as np
 
-from ....errors import Macc9Error
+from ....errors import Macc9Error, format_count
 from ....network import Array
 from ...contents import Contents, Grid
 from ..form import DumpFile
@@ -152,7 +152,7 @@ class Addresses:
         first = skips.argmax() if is_far else gaps[0]
         run, holes = later[first], int(skips[gaps].sum())
         problem = f"there is a gap of {skips[first]:,} before {self._name(keys[run])}"
-        problem += f", and {len(gaps) - 1:,} more gaps" * (len(gaps) > 1)
+        problem += f", and {format_count(len(gaps) - 1, 'more gap')}" * (len(gaps) > 1)
         is_sparse = len(gaps) > _FEW_GAPS and 5 * holes > length and self.file.options.layout is None
         if is_far or is_sparse:
             raise self._error(lines[run], problem)

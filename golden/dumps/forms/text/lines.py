@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ....errors import Macc9Error, shorten
+from ....errors import Macc9Error, format_count, shorten
 from ..form import DumpFile
 from .chunks import C_COMMENTS, SPREADSHEET_ERROR, Chunk, Comments, read_chunks
 from .tokens import SEPARATORS
@@ -134,7 +134,7 @@ class Text:
         shown = (shorten(line.text.decode(errors="replace").strip()) for line in self.titles[:_SHOWN_TITLES])
         more = len(self.titles) - _SHOWN_TITLES
         notes = [f"Skipped the title {title}." for title in shown]
-        notes += [f"Skipped {more:,} more lines before the values."] * (more > 0)
+        notes += [f"Skipped {format_count(more, 'more line')} before the values."] * (more > 0)
         return notes + [f"Skipped {lines(self._skipped)} that a tool printed."] * bool(self._skipped)
 
     def sections(self) -> Iterator[tuple[str, Chunk]]:
@@ -188,7 +188,7 @@ class Text:
 
 
 def lines(count: int) -> str:
-    return f"{count:,} line{'s' * (count != 1)}"
+    return format_count(count, "line")
 
 
 def _first_lines(chunks: Iterator[Chunk]) -> list[Line]:
