@@ -17,6 +17,7 @@ from .tools import Tool
 __all__ = ["Flags", "compile_design", "flags"]
 
 COCOTB_MAIN = cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp"
+_SIGNED_ARITHMETIC = Path(__file__).with_name("signed.h")
 
 # All copies of a module share one compiled function if it is not inlined, its ports stay variables
 # and the data-flow optimiser is off. For the float units, that is most of the design's code.
@@ -91,7 +92,11 @@ def _make(tool: Tool, folder: Path, env: Mapping[str, str], *, label: str, optim
     generated = sorted(path.name for path in folder.glob("Vtop*.cpp"))
     slow = [name for name in generated if name.endswith("__Slow.cpp")]
     _join(folder / "slow.cpp", slow)
-    _join(folder / "fast.cpp", [*(name for name in generated if name not in slow), "main.cpp"])
+    shutil.copy(_SIGNED_ARITHMETIC, folder)
+    _join(
+        folder / "fast.cpp",
+        [_SIGNED_ARITHMETIC.name, *(name for name in generated if name not in slow), "main.cpp"],
+    )
     (folder / "Makefile").write_text(_MAKEFILE)
 
     def make(*targets: str) -> None:
