@@ -10,6 +10,8 @@ from ..errors import Macc9Error
 from ..formats import Arithmetic, Codes, Encoding, FixedFormat, Requantizer, round_real, widen
 from ..formats.fitting import misfit
 from ..integer import IntegerConvolution
+from ..kernels.pieces import MACS_PER_VALUE, PIECE_VALUES
+from ..kernels.threads import run_together, threads_for
 from ..layers import Activation, Convolution, as_float_convolution
 from ..layers.activation import activation_of
 from ..layers.xnor import stored_convolution
@@ -173,22 +175,36 @@ def _integer_parameters(
     requantizer = _requantizer(gains, layer.activation, target, arithmetic, settings.powers_of_two)
     gains = np.ldexp(requantizer.positive.astype(np.float64), -requantizer.shift)
 
-    weights /= gains[:, None, None]
-    limit = arithmetic.weights.highest
-    codes = np.clip(round_real(weights, arithmetic.weights.rounding), -limit, limit)
-    if settings.bias_correction:
-        _balance_kernels(codes, weights, limit)
+    codes, lost = _round_weights(weights, gains, arithmetic.weights, settings.bias_correction)
     bias /= gains
-    totals = codes.sum(axis=2)
     if input_mean is not None:
-        bias += ((weights.sum(axis=2) - totals) * _by_filter(input_mean / input_scales, layer)).sum(axis=1)
+        bias += (lost * _by_filter(input_mean / input_scales, layer)).sum(axis=1)
     reach = arithmetic.accumulator.highest
-    folded = np.clip(np.rint(bias), -reach, reach) - source.zero_point * totals.sum(axis=1)
+    totals = codes.sum(axis=(1, 2), dtype=np.float64)
+    folded = np.clip(np.rint(bias), -reach, reach) - source.zero_point * totals
     return (
-        codes.astype(arithmetic.weights.dtype).reshape(real_weights.shape),
+        codes.reshape(real_weights.shape),
         arithmetic.accumulator.fit(folded.astype(np.int64)),
         requantizer,
     )
+
+
+def _round_weights(weights: Array, gains: Array, format: FixedFormat, balances: bool) -> tuple[Codes, Array]:
+    """The codes of (filters, channels, taps) over their ``gains``, and what each kernel's sum has lost."""
+    codes, lost = np.empty(weights.shape, format.dtype), np.empty(weights.shape[:2])
+    step = max(1, PIECE_VALUES // weights[0].size)
+    pieces = iter([slice(first, first + step) for first in range(0, len(weights), step)])
+
+    def work() -> None:
+        for piece in pieces:
+            exact = weights[piece] / gains[piece, None, None]
+            whole = np.clip(round_real(exact, format.rounding), -format.highest, format.highest)
+            if balances:
+                _balance_kernels(whole, exact, format.highest)
+            codes[piece], lost[piece] = whole, exact.sum(axis=2) - whole.sum(axis=2)
+
+    run_together(work, threads_for(MACS_PER_VALUE * weights.size))
+    return codes, lost
 
 
 def _balance_kernels(codes: Array, exact: Array, limit: int) -> None:

@@ -128,11 +128,19 @@ def pack(layout: data.Layout, values: Mapping[str, int]) -> int:
 
     Raises ``ValueError`` for a name that is no field, or a value that does not fit its field.
     """
-    word = layout.const({name: int(value) for name, value in values.items()})
+    # ``layout.const`` does the same, and takes a millisecond for each command.
+    word = 0
     for name, value in values.items():
-        if word[name] != value:
-            raise ValueError(f"{name} = {value} does not fit in {layout[name].shape!r}")
-    return word.as_bits()
+        try:
+            field = layout[name]
+        except KeyError:
+            raise ValueError(f"{name} is not a field of {layout!r}") from None
+        shape = Shape.cast(field.shape)
+        lowest = -(1 << shape.width >> 1) if shape.signed else 0
+        if not lowest <= value < lowest + (1 << shape.width):
+            raise ValueError(f"{name} = {value} does not fit in {field.shape!r}")
+        word |= int(value) % (1 << shape.width) << field.offset
+    return word
 
 
 class Transfer(NamedTuple):

@@ -1,8 +1,9 @@
 """The engine in the stream bench, and running jobs on it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ...golden.files import StrPath
 from ...hw.spec import EngineConfig, command_bits
@@ -27,46 +28,56 @@ class Bench:
         """The most clocks that a working engine goes without a beat."""
         return 4 * self.config.tile + 8192
 
-    def run(
+    def run(self, stimulus: Stimulus, *, label: str = "engine", **options: Any) -> tuple[bytes, int]:
+        """As :meth:`run_in_turn`, for one stimulus."""
+        return self.run_in_turn([(label, stimulus)], **options)[0]
+
+    def run_in_turn(
         self,
-        stimulus: Stimulus,
+        stimuli: Sequence[tuple[str, Stimulus]],
         *,
-        label: str = "engine",
         timeout: float | None = None,
         on_progress: Callable[[int], None] | None = None,
         waves: StrPath | None = None,
         stall: float = 0.0,
         stalled: Container[str] | None = None,
         seed: int = 1,
-    ) -> tuple[bytes, int]:
-        """The output tensor's bytes, and the clocks from reset to its last beat.
+    ) -> list[tuple[bytes, int]]:
+        """For each labelled stimulus: the output tensor's bytes, and the clocks from its reset to its end.
 
-        Each stream pauses for about the share ``stall`` of all clocks, and at times for longer.
-        ``stalled`` limits that to some streams.
+        They share one start of the simulator. Each stream pauses for about the share ``stall`` of all
+        clocks, and at times for longer. ``stalled`` limits that to some streams.
         """
         if not 0 <= stall <= 0.9:
             raise ValueError(f"Expected a stall share of 0 to 0.9, found {stall}")
-        counts = {name: (len(beats), beats) for name, beats in stimulus.beats().items()}
-        traffic = {
-            name: Traffic(
-                count,
-                beats,
-                pauses=Pauses(stall * (stalled is None or name in stalled), seed=seed, rests=True),
-            )
-            for name, (count, beats) in (counts | {OUTPUT: (stimulus.output_beats, None)}).items()
-        }
-        (record,) = self.streams.run(
-            [Segment(traffic=traffic, reset_clocks=1, wait=1, patience=self.patience)],
-            label=label,
+
+        def segment(stimulus: Stimulus) -> Segment:
+            counts = {name: (len(beats), beats) for name, beats in stimulus.beats().items()}
+            traffic = {
+                name: Traffic(
+                    count,
+                    beats,
+                    pauses=Pauses(stall * (stalled is None or name in stalled), seed=seed, rests=True),
+                )
+                for name, (count, beats) in (counts | {OUTPUT: (stimulus.output_beats, None)}).items()
+            }
+            return Segment(traffic=traffic, reset_clocks=1, wait=1, patience=self.patience)
+
+        records = self.streams.run(
+            (segment(stimulus) for _, stimulus in stimuli),
+            label=", ".join(dict.fromkeys(label for label, _ in stimuli)),
             timeout=timeout,
             on_progress=on_progress,
             waves=None if waves is None else (Path(waves), 0, NEVER),
             seed=seed,
         )
-        if fault := _fault(record, stimulus.output_beats):
-            raise SimulationError(f"{label}: {fault}")
-        output = record.streams[OUTPUT]
-        return stimulus.store(output.beats.tobytes()), output.last - record.start
+        results = []
+        for (label, stimulus), record in zip(stimuli, records, strict=True):
+            if fault := _fault(record, stimulus.output_beats):
+                raise SimulationError(f"{label}: {fault}")
+            output = record.streams[OUTPUT]
+            results.append((stimulus.store(output.beats.tobytes()), output.last - record.start))
+        return results
 
 
 def _fault(record: Record, expected: int) -> str | None:

@@ -1,13 +1,13 @@
 """One layer, or some of its output channels, on the engine's Verilog."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...golden.errors import Macc9Error
-from ...golden.files import StrPath
 from ...golden.network import Array, Layer, Shape
 from ...hw.compiler import Task, config_for, lower, place, plan, predict_cycles, unpack_tensor
 from ...hw.compiler.jobs import filter_blocks
@@ -15,7 +15,15 @@ from ...hw.spec import EngineConfig
 from .bench import Bench, build_engine
 from .stimulus import Stimulus
 
-__all__ = ["LayerRun", "join_runs", "layer_cycles", "run_piece", "split_layer"]
+__all__ = ["LayerRun", "Piece", "join_runs", "layer_cycles", "run_piece", "run_pieces", "split_layer"]
+
+
+class Piece(NamedTuple):
+    """Some output ``channels`` of a layer, or with None all of them, for the input ``x``."""
+
+    layer: Layer
+    x: Array
+    channels: range | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,37 +51,31 @@ def layer_cycles(
 
 
 def run_piece(
-    bench: Bench,
-    layer: Layer,
-    x: Array,
-    channels: range | None = None,
-    *,
-    timeout: float | None = None,
-    on_progress: Callable[[int], None] | None = None,
-    waves: StrPath | None = None,
-    stall: float = 0.0,
-    seed: int = 1,
+    bench: Bench, layer: Layer, x: Array, channels: range | None = None, **options: Any
 ) -> LayerRun:
-    """What the engine gives for some output ``channels``, as (images, channels, rows, columns).
+    """As :func:`run_pieces`, for one piece."""
+    return run_pieces(bench, [Piece(layer, x, channels)], **options)[0]
 
-    ``on_progress`` is told the clocks so far, and ``timeout`` is the seconds that may pass without any.
-    A layer that needs other formats runs on a build of its own.
+
+def run_pieces(bench: Bench, pieces: Sequence[Piece], **options: Any) -> list[LayerRun]:
+    """What the engine gives for each, as (images, channels, rows, columns). See :meth:`Bench.run_in_turn`.
+
+    The layers need one build. If that has other formats than ``bench``, it is made here.
     """
-    task, config = _lower(layer, x.shape, bench.config)
+    tasks = [_lower(layer, x.shape, bench.config) for layer, x, _ in pieces]
+    (config,) = {config for _, config in tasks}
     if config != bench.config:
         bench = build_engine(config, bench.streams.simulator)
-    stored, cycles = bench.run(
-        Stimulus.of(task, config, x, channels),
-        label=f"layer {layer.label}",
-        timeout=timeout,
-        on_progress=on_progress,
-        waves=waves,
-        stall=stall,
-        seed=seed,
-    )
-    depth, *sides = task.output_shape
-    shape = (x.size // math.prod(task.input_shape), depth if channels is None else len(channels), *sides)
-    return LayerRun(unpack_tensor(stored, shape, config), cycles)
+    stimuli = [
+        (f"layer {layer.label}", Stimulus.of(task, config, x, channels))
+        for (layer, x, channels), (task, _) in zip(pieces, tasks, strict=True)
+    ]
+    results, runs = bench.run_in_turn(stimuli, **options), []
+    for (_, x, channels), (task, _), (stored, cycles) in zip(pieces, tasks, results, strict=True):
+        depth, *sides = task.output_shape
+        shape = (x.size // math.prod(task.input_shape), depth if channels is None else len(channels), *sides)
+        runs.append(LayerRun(unpack_tensor(stored, shape, config), cycles))
+    return runs
 
 
 def join_runs(layer: Layer, input_shape: Shape, config: EngineConfig, pieces: Sequence[LayerRun]) -> LayerRun:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -45,7 +45,7 @@ class StreamBench:
 
     def run(
         self,
-        segments: Sequence[Segment],
+        segments: Iterable[Segment],
         *,
         label: str | None = None,
         timeout: float | None = None,
@@ -116,7 +116,7 @@ class StreamBench:
                                 (ours / entry.name).symlink_to(entry)
         return folder
 
-    def _write_plan(self, folder: Path, segments: Sequence[Segment], header: Sequence[int]) -> None:
+    def _write_plan(self, folder: Path, segments: Iterable[Segment], header: Sequence[int]) -> None:
         streams, numbers = self.wiring.streams, list(header)
         places = {stream.name: number + 1 for number, stream in enumerate(streams)}
         with ExitStack() as stack:

@@ -64,6 +64,15 @@ def test_a_layer_cut_into_pieces_gives_the_same_bits_and_cycles_on_any_cores(tmp
     assert alone.cycles == together.cycles
 
 
+def test_pieces_that_share_a_simulator_take_the_cycles_that_they_take_alone(tmp_path, monkeypatch):
+    network, image = seeded_network(tmp_path, "[conv] filters=3 size=3 pad=1 [maxpool] size=2 stride=2")
+    shared = simulate(network, image, jobs=1, stall=0.3)
+    monkeypatch.setattr(layer_jobs, "_batches", lambda pieces, settings: [[piece] for piece in pieces])
+    apart = simulate(network, image, jobs=1, stall=0.3)
+    assert shared.match and len(shared.layer_cycles) == 2
+    assert shared.layer_cycles == apart.layer_cycles
+
+
 def test_binary_convolutions_run_in_rtl_between_steps_of_the_host():
     report = simulate(*load_case("xnor-mini"), jobs=1).to_json()
     assert report["match"]

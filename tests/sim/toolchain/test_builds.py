@@ -1,4 +1,5 @@
 import re
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -60,3 +61,42 @@ def test_verilator_works_from_a_folder_with_a_space(tmp_path):
         program=tmp_path / "program",
     )
     assert (tmp_path / "program").stat().st_size > 0
+
+
+def test_the_quick_signed_arithmetic_equals_verilators_own(tmp_path):
+    """At every width, on the values at the ends of the range and around zero."""
+    body = """
+    #include <cstdio>
+    #undef VL_EXTENDS_II
+    #undef VL_EXTENDS_QQ
+    #undef VL_MULS_III
+    #undef VL_MULS_QQQ
+    #undef VL_GTS_III
+    #undef VL_LTS_III
+    int main() {
+      int same = 0;
+      for (int bits = 1; bits <= 64; bits++) {
+        const QData all = VL_MASK_Q(bits), values[] = {0, 1, all >> 1, (all >> 1) + 1, all / 3, all - 1, all};
+        for (QData a : values) for (QData b : values)
+          same += macc9::extend_64(64, bits, a) == VL_EXTENDS_QQ(64, bits, a)
+            && macc9::multiply_64(bits, a, b) == VL_MULS_QQQ(bits, a, b)
+            && (bits > 32 || (macc9::extend_32(32, bits, a) == VL_EXTENDS_II(32, bits, a)
+              && macc9::multiply_32(bits, a, b) == VL_MULS_III(bits, a, b)
+              && macc9::is_greater(bits, a, b) == VL_GTS_III(bits, a, b)
+              && macc9::is_less(bits, a, b) == VL_LTS_III(bits, a, b)));
+      }
+      printf("%d", same);
+    }
+    double sc_time_stamp() { return 0; }
+    """
+    (tmp_path / "main.cpp").write_text(body)
+    verilator.compile_design(
+        require_verilator(),
+        {"top.v": "module top; endmodule\n"},
+        top="top",
+        public=(),
+        options=verilator.flags(waves=False, random_init=False, optimize=False),
+        program=tmp_path / "program",
+        main=tmp_path / "main.cpp",
+    )
+    assert subprocess.check_output(tmp_path / "program", env=library_path(), text=True) == str(64 * 7 * 7)
