@@ -78,6 +78,7 @@ class VerifyCommand(GroupedCommand):
     metavar="SECONDS",
     help="Stop a simulator whose clock stands still for this long.",
 )
+@click.option("--scheduler", metavar="ADDRESS", help="Run the tests on this Dask cluster.")
 @report_options
 @model_options()
 @json_option

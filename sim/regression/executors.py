@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 from ...golden.errors import Macc9Error, warn
 
 CONNECT_SECONDS = 10
+# A batch system grants workers one by one, long after the run has begun.
+RECOUNT_SECONDS = 5
 GO_ON = "Finished images are recorded: run again to go on"
 
 
@@ -73,7 +75,8 @@ def _local(jobs: int) -> Iterator[Workers]:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Workers]:
+def open_cluster(address: str, advice: str = GO_ON) -> Iterator[Workers]:
+    """``advice`` ends the message about a lost scheduler."""
     try:
         import distributed
     except ImportError:
@@ -104,8 +107,8 @@ def _cluster(address: str) -> Iterator[Workers]:
                 warn(f"{address}: the cluster has no workers yet; waiting for some")
             yield Workers(client.get_executor(pure=False), slots, share)
         except BrokenExecutor:
-            raise Macc9Error(f"{address}: the scheduler was lost. {GO_ON}") from None
+            raise Macc9Error(f"{address}: the scheduler was lost. {advice}") from None
 
 
 def open_executor(jobs: int, scheduler: str | None = None) -> AbstractContextManager[Workers]:
-    return _local(jobs) if scheduler is None else _cluster(scheduler)
+    return _local(jobs) if scheduler is None else open_cluster(scheduler)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
@@ -49,6 +50,14 @@ def code_key() -> str:
     package = Path(__file__).parents[2]
     patterns = (f"{part}/**/*.{suffix}" for part in ("golden", "hw", "sim") for suffix in ("py", "sv", "j2"))
     return content_key([path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern))])
+
+
+def require_same_code(code: str) -> None:
+    """On a worker, given the ``code_key`` of the sender."""
+    if code != code_key():
+        raise Macc9Error(
+            f"the worker {platform.node()} has another macc9. Install the same macc9 on every worker"
+        )
 
 
 def run_key(network: Network, settings: Settings) -> str:

@@ -1,6 +1,5 @@
 """Handing out one job for each image, and collecting the reports."""
 
-import platform
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, field, replace
@@ -12,11 +11,8 @@ from ...golden.images import read_input
 from ...golden.network import Array, Network
 from ..network import check_fits, simulate_with
 from ..settings import Settings
-from .executors import Packed, open_executor
-from .journal import Journal, code_key, content_key, default_journal_path, run_key
-
-# A batch system grants workers one by one, long after the run has begun.
-RECOUNT_SECONDS = 5
+from .executors import RECOUNT_SECONDS, Packed, open_executor
+from .journal import Journal, code_key, content_key, default_journal_path, require_same_code, run_key
 
 
 @dataclass(frozen=True)
@@ -34,10 +30,7 @@ class Outcome:
 
 
 def simulate_image(network: Packed, image: Array, settings: Settings, code: str) -> dict[str, Any]:
-    if code != code_key():
-        raise Macc9Error(
-            f"the worker {platform.node()} has another macc9. Install the same macc9 on every worker"
-        )
+    require_same_code(code)
     return simulate_with(network.unpack(), image, replace(settings, jobs=1)).to_json()
 
 

@@ -47,6 +47,7 @@ def verify(
     rtol: float = 0,
     ulp: int = 0,
     timeout: float = DEFAULT_TIMEOUT,
+    scheduler: str | None = None,
 ) -> Verification:
     """Build the module ``top`` from the files ``rtl``, drive it, and check it against ``model``.
 
@@ -54,6 +55,7 @@ def verify(
     file, or a dictionary with the same keys. ``layers`` is a list such as ``"0-1"``. ``inputs`` are those
     of the whole network, with a frame for each image; without them, the frames are made here. A failure
     leaves its waveform and its case in the folder ``output``, if there is one. ``replay`` runs such a case.
+    ``scheduler`` is the address of a Dask cluster, whose workers then run the tests.
     """
     part = Part.of(model if isinstance(model, Network) else load(model), layers)
     table = read_settings(Path(settings)) if isinstance(settings, str | os.PathLike) else settings or {}
@@ -70,6 +72,7 @@ def verify(
         output=None if output is None else Path(output),
         seed=seed,
         timeout=timeout,
+        scheduler=scheduler,
         tolerance=Tolerance(atol, rtol, ulp),
     )
     return run_job(job)

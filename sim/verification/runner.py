@@ -1,13 +1,16 @@
 """Simulating runs on a design, and judging them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from ...golden.checking.measuring.tolerance import EXACT, Tolerance
+from ..regression.executors import Workers
 from ..streams import Record
+from .cluster import simulate_batches
 from .design import Design, Run
 from .faults import Problem
 from .judging import judge
@@ -35,6 +38,7 @@ class Runner:
     on_progress: OnProgress = field(default=lambda done, total, note: None)
     timeout: float | None = None
     plain: Record | None = None
+    workers: Workers | None = None
 
     @property
     def batch_clocks(self) -> int:
@@ -89,6 +93,26 @@ class Runner:
             seed=self.seed,
             from_zero=from_zero,
         )
+        return self._judged(designs, runs, records)
+
+    def run_in_batches(
+        self, runs: Sequence[Run], note: Callable[[Run], str], *, keep_going: bool = False
+    ) -> Generator[tuple[Sequence[Run], list[Outcome]]]:
+        """Each batch in order, with its outcomes. A cluster's ``workers`` simulate several at once."""
+        if self.workers is None:
+            for batch in self.batches(runs):
+                yield batch, self.run(batch, note(batch[0]), keep_going=keep_going)
+            return
+        options = {"timeout": self.timeout, "keep_going": keep_going, "seed": self.seed}
+        done, total = 0, sum(map(self.clocks, runs))
+        self.on_progress(done, total, "on the cluster")
+        with closing(simulate_batches(self.workers, self.design, self.batches(runs), **options)) as results:
+            for sent, records in results:
+                done += sum(map(self.clocks, sent))
+                self.on_progress(done, total, note(sent[0]))
+                yield sent, self._judged([self.design] * len(sent), sent, records)
+
+    def _judged(self, designs: Sequence[Design], runs: Sequence[Run], records: list[Record]) -> list[Outcome]:
         return [
             Outcome(
                 run,

@@ -10,6 +10,7 @@ import numpy as np
 from ...golden.checking.measuring.reading import Observed
 from ...golden.checking.measuring.tolerance import EXACT, Tolerance
 from ...golden.errors import Macc9Error
+from ..regression.executors import Workers, open_cluster
 from .corners.coverage import Meter, input_goals, stall_goals
 from .corners.stimulus import Stimulus
 from .design import Design, Frame, Reading, Run
@@ -39,19 +40,25 @@ class Job:
     seed: int = 1
     tolerance: Tolerance = EXACT
     timeout: float | None = None
+    scheduler: str | None = None
     on_progress: OnProgress = field(default=lambda done, total, note: None)
     on_interface: Callable[[Sequence[tuple[str, str]]], None] = field(default=lambda lines: None)
 
 
 def run_job(job: Job) -> Verification:
-    return _Verifier(job).run()
+    if job.scheduler is None or job.replay:
+        return _Verifier(job, None).run()
+    with open_cluster(job.scheduler, "Run the command again") as workers:
+        return _Verifier(job, workers).run()
 
 
 class _Verifier:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, workers: Workers | None) -> None:
         self.job, self.part = job, job.part
         self.reading = 0
-        self.runner = Runner(job.readings[0].design, job.tolerance, job.seed, job.on_progress, job.timeout)
+        self.runner = Runner(
+            job.readings[0].design, job.tolerance, job.seed, job.on_progress, job.timeout, workers=workers
+        )
         self.outcomes: dict[Run, Outcome] = {}
         self.hints: list[str] = []
 
@@ -137,16 +144,15 @@ class _Verifier:
         runs = [Run((frame,)) for frame in frames]
         tests += [Test(run.frames[0].name, [run]) for run in runs]
         cases = []
-        for batch in self.runner.batches(runs):
-            for number, outcome in enumerate(self.runner.run(batch, "inputs", keep_going=True)):
+        for batch, outcomes in self.runner.run_in_batches(runs, lambda run: "inputs", keep_going=True):
+            for number, outcome in enumerate(outcomes):
                 self.outcomes[outcome.run] = outcome
                 cases += [Case(batch[: number + 1], outcome)] * bool(outcome.problem)
         return cases
 
     def _first_failure(self, tests: Sequence[Test]) -> list[Case]:
         names = {run: test.name for test in tests for run in test.runs}
-        for batch in self.runner.batches(list(names)):
-            outcomes = self.runner.run(batch, names[batch[0]])
+        for batch, outcomes in self.runner.run_in_batches(list(names), names.__getitem__):
             for number, outcome in enumerate(outcomes):
                 self.outcomes[outcome.run] = outcome
                 if outcome.problem:

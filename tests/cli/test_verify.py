@@ -1,9 +1,11 @@
 import shlex
 from xml.etree import ElementTree
 
+import distributed
 import numpy as np
 import pytest
 
+from macc9.sim.verification import cluster, runner
 from support.command import macc9
 from support.rtl_designs import REGISTER_SLICE, add_three
 
@@ -123,3 +125,35 @@ def test_flags_win_over_a_settings_file_whose_paths_are_its_own(folder):
 def test_bad_flags_are_explained(flags, words):
     outcome = macc9("verify", "model.toml", *flags)
     assert outcome.status == 2 and words in outcome.stderr, outcome
+
+
+@pytest.fixture
+def scheduler(folder):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder / "workers"}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", **options
+    ) as started:
+        yield started
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_report(folder, scheduler, monkeypatch):
+    monkeypatch.setitem(runner._BATCH_CLOCKS, "icarus", 1500)
+    (folder / "top.v").write_text(DROPS_BEATS)
+    command = "verify", "model.toml", "--rtl", "top.v", *FLAGS, "--json", "-D", "READY=1"
+    alone, shared = macc9(*command), macc9(*command, "--scheduler", scheduler.scheduler_address)
+    assert (shared.status, shared.json["failure"]["test"]) == (1, "back-pressure")
+    assert shared.json | {"repeat": ""} == alone.json | {"repeat": ""}
+    assert scheduler.workers[0].state.executed_count > 2
+
+
+def test_a_worker_that_sees_other_files_gives_no_verdict(folder, scheduler, monkeypatch):
+    def edit_and_send(*arguments, **options):
+        (folder / "top.v").write_text(REGISTER_SLICE + "// Edited.")
+        return cluster.simulate_batches(*arguments, **options)
+
+    monkeypatch.setattr(runner, "simulate_batches", edit_and_send)
+    outcome = macc9(
+        "verify", "model.toml", "--rtl", "top.v", *FLAGS, "--scheduler", scheduler.scheduler_address
+    )
+    assert outcome.status == 2 and "does not see the same files" in outcome.stderr

@@ -2,6 +2,7 @@ import re
 import subprocess
 from dataclasses import replace
 
+import cocotb_tools.config
 import pytest
 
 from macc9.sim.engine import engine_verilog
@@ -63,6 +64,7 @@ def test_verilator_works_from_a_folder_with_a_space(tmp_path):
     assert (tmp_path / "program").stat().st_size > 0
 
 
+@pytest.mark.slow
 def test_the_quick_signed_arithmetic_equals_verilators_own(tmp_path):
     """At every width, on the values at the ends of the range and around zero."""
     body = """
@@ -87,7 +89,6 @@ def test_the_quick_signed_arithmetic_equals_verilators_own(tmp_path):
       }
       printf("%d", same);
     }
-    double sc_time_stamp() { return 0; }
     """
     (tmp_path / "main.cpp").write_text(body)
     verilator.compile_design(
@@ -99,4 +100,5 @@ def test_the_quick_signed_arithmetic_equals_verilators_own(tmp_path):
         program=tmp_path / "program",
         main=tmp_path / "main.cpp",
     )
-    assert subprocess.check_output(tmp_path / "program", env=library_path(), text=True) == str(64 * 7 * 7)
+    libraries = dict.fromkeys(("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"), str(cocotb_tools.config.libs_dir))
+    assert int(subprocess.check_output(tmp_path / "program", env=libraries)) == 64 * 7 * 7
