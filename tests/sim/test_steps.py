@@ -72,7 +72,7 @@ def test_a_design_with_a_type_for_each_tensor(top, rtl_layers):
     x = np.random.default_rng(0).integers(0, 256, SHAPE).astype(np.float32)
     result = simulate(own_design(), x, top=top, pes=2, simulator="icarus", jobs=1).to_json()
     assert (result["match"], result["rtl_layers"]) == (True, rtl_layers)
-    assert result["host_steps"] == {"layer_01": "step 'relu'"}
+    assert result["host_steps"] == {}
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ FAULTS = [
     Fault("not cleared after a stop", "control", "self.clear.eq({1})", "~error.any()", "aborts"),
     Fault("no timeout", "control", "expired.eq({(clocks_left == 0)} & ~rewind)", "0", "a_dead_bus"),
     Fault("stops with bursts outstanding", "control", "m.If({self.quiet} & (settling", "1", "aborts"),
-    Fault("upsample keeps a plane's padding", "upsampler", "unpacker.last.eq({full & final_row})", "0",
+    Fault("upsample keeps a plane's padding", "upsampler", "row_start.eq({next_plane})", "row_end + 1",
           "two_frames"),
     Fault("shortcut keeps the zero point", "shortcut", "{both - zero_point}, registered", "both",
           "two_frames"),
@@ -75,7 +75,7 @@ def choose(number, wrong, right):
     return Mux(number == SELECTED, wrong, right)
 
 
-def _edit(source, number, fault):
+def edit(source, number, fault):
     before, right, after = fault.right.replace("}", "{").split("{")
     assert source.count(before + right + after) == 1, f"the source has changed under {fault.name!r}"
     return source.replace(before + right + after, f"{before}choose({number}, {fault.wrong}, {right}){after}")
@@ -86,7 +86,7 @@ def faulty_verilog(config, folder):
     package = shutil.copytree(Path(macc9.hw.circuits.accelerator.__file__).parent, folder / "faulty")
     for number, fault in enumerate(FAULTS, 1):
         path = package / f"{fault.file}.py"
-        path.write_text(f"{_edit(path.read_text(), number, fault)}from {__name__} import choose\n")
+        path.write_text(f"{edit(path.read_text(), number, fault)}from {__name__} import choose\n")
     spec = importlib.util.spec_from_file_location("macc9.hw.circuits.faulty", package / "__init__.py")
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     core = importlib.import_module(f"{spec.name}.core").Accelerator(config)

@@ -1,5 +1,7 @@
 """What the compiler accepts must give the steps' bits on the arithmetic that the RTL is tested to have."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,9 @@ from macc9.golden.formats import Requantizer, Rounding, parse_arithmetic, parse_
 from macc9.golden.formats import steps as s
 from macc9.golden.quantization import recipe
 from macc9.hw.compiler import choose_config, config_for, default_config, lower, place
+from macc9.hw.compiler.equipping import with_units
 from macc9.hw.compiler.lowering import place_exactly
+from macc9.hw.spec.units import Ties, Unit
 from support.chains import (
     BIAS,
     FILTERS,
@@ -31,19 +35,44 @@ def alone(operation):
 
 
 def as_built(task, config, x):
-    finishing, operation = task.finishing, task.operation
-    bias, positive, negative = (
-        np.array(list(each), np.int64) for each in (finishing.bias, finishing.positive, finishing.negative)
+    """What the engine does with the task's settings, said as steps."""
+    operation, settings, output = (
+        task.operation,
+        task.settings(config),
+        config.output or config.arithmetic.data,
     )
-    output = config.output or config.arithmetic.data
-    built = recipe.convolution(
+    records = {name: np.array(list(each), np.int64) for name, each in task.finishing.records.items()}
+    middle = 1 << config.value_bits - 1
+    sums = recipe.convolution(
         weights=operation.weights,
-        bias=bias,
+        bias=records["bias"],
         arithmetic=config.arithmetic,
-        requantizer=Requantizer(positive, negative, finishing.shift, finishing.zero_point, output),
+        requantizer=Requantizer(records["positive"], records["negative"], 0, 0, output),
+        input_zero_point=settings["pad_value"],
         window=operation.window,
-    )
-    return task.finish_on_host(built.reference(x))
+    ).reference_sums(x.astype(np.int64) - middle if settings.get("unsigned_input") else x)
+    planes = []
+    for index in range(FILTERS):
+        record = settings | {name: int(values[index]) for name, values in records.items()}
+        steps = [*scaling(record, output.rounding), s.Add(settings["zero_point"]), *s.fit_steps(output)]
+        steps += [s.Clamp(settings["low"], settings["high"])] if "low" in settings else []
+        codes = s.run_steps(tuple(steps), sums[:, index]).astype(np.int64)
+        planes.append(codes if task.tables is None else task.tables[index % len(task.tables)][codes % 256])
+    stored = np.stack(planes, axis=1).astype(f"i{config.value_bits // 8}")
+    return task.finish_on_host(stored ^ -middle if settings.get("unsigned_output") else stored)
+
+
+def scaling(record, built):
+    def by_sign(step):
+        return s.IfNegative((step(record["negative"]),), (step(record["positive"]),))
+
+    if record.get("in_float32"):
+        return [
+            by_sign(lambda digits: s.MultiplyReal(s.Table("", np.float32([digits / 2 ** record["shift"]]))))
+        ]
+    first = [s.Shift(31, Rounding.HALF_UP)] * record.get("twice", 0)
+    rounding = Ties(record.get("ties", 0)).rounding(built)
+    return [by_sign(s.Multiply), *first, s.Shift(record["shift"] - 31 * len(first), rounding)]
 
 
 def placed_and_checked(operation, rng, config=None):
@@ -64,9 +93,11 @@ def test_steps_that_mean_the_same_run_whole(name):
 
 
 @pytest.mark.parametrize("host_part", LEAVES_TO_HOST)
-def test_an_activation_that_the_rtl_lacks_is_named_as_the_hosts(host_part):
-    placement = placed_and_checked(LEAVES_TO_HOST[host_part], np.random.default_rng(0))
-    assert (placement.in_rtl, placement.host_part) == (True, host_part)
+def test_an_activation_is_the_hosts_only_on_a_build_without_its_unit(host_part):
+    operation, rng = LEAVES_TO_HOST[host_part], np.random.default_rng(0)
+    for config, left in ((None, ""), (replace(alone(operation)[2], units=frozenset()), host_part)):
+        placement = placed_and_checked(operation, rng, config)
+        assert (placement.in_rtl, placement.host_part) == (True, left)
 
 
 UP, AWAY, EVEN = Rounding.HALF_UP, Rounding.HALF_AWAY, Rounding.HALF_EVEN
@@ -77,15 +108,17 @@ BY_PIXEL = s.Add(s.Table("offsets", np.arange(48).reshape(3, 4, 4)))
 @pytest.mark.parametrize(
     ("steps", "inside", "reason"),
     [
-        ([SCALE, s.Shift(9, UP), s.Shift(6, AWAY), INT8], {}, "'shift 6 half-away' rounds a second time"),
+        ([SCALE, s.Shift(9, EVEN), s.Shift(6, AWAY), INT8], {}, "'shift 6 half-away' rounds a second time"),
+        ([s.Shift(4, UP), s.Shift(3, UP), s.Shift(2, UP), INT8], {}, "has already rounded twice"),
         (
             [s.Shift(9, UP), s.Shift(BIAS.value, AWAY), INT8],
             {},
             "'shift bias half-away' rounds a second time",
         ),
         ([s.Shift(4), SCALE, s.Shift(9), INT8], {}, "'multiply scale' multiplies a rounded value"),
-        ([REAL, INT8], {}, "'multiply scales float32 half-even' has no unit"),
-        ([s.Divide(9), INT8], {}, "'divide 9' has no unit"),
+        ([replace(REAL, offset=3), INT8], {}, "'multiply scales float32 plus 3 half-even' has no unit"),
+        ([SCALE, REAL, INT8], {}, "'multiply scales float32 half-even' follows another scale"),
+        ([s.Divide(9, EVEN), INT8], {}, "'divide 9 half-even' has no unit"),
         ([BY_PIXEL, INT8], {}, "'add offsets' has a value for each pixel"),
         ([INT8], {"start": (BY_PIXEL,)}, "'add offsets' has a value for each pixel"),
         ([SCALE, BIAS, s.Shift(16), INT8], {}, "follows 'add bias', which cannot be moved into the bias"),
@@ -120,6 +153,13 @@ def test_one_build_names_what_it_lacks():
         assert reason in place_exactly(layer, shape, config)[0].reason
 
 
+@pytest.mark.parametrize("rounding", [each for each in Rounding if each is not EVEN])
+@pytest.mark.parametrize("divisor", [2, 6, 7, 64])
+def test_a_division_becomes_a_multiplier(divisor, rounding):
+    operation = convolution([s.Divide(divisor, rounding), INT8], "int4 int4 int8")
+    assert placed_and_checked(operation, np.random.default_rng(0)).in_rtl
+
+
 def test_layers_of_different_types_share_one_build():
     first = convolution([s.Shift(8), BIAS, s.Wrap(12)], "uint8 int8 int12", running=(s.Wrap(20),))
     second = convolution([s.Shift(7), BIAS, s.Wrap(12)], "int12 int8 int12", FILTERS, running=(s.Wrap(20),))
@@ -147,6 +187,9 @@ def likely_step(rng):
         lambda: s.Wrap(int(rng.integers(4, 16)), bool(rng.random() < 0.8)),
         lambda: s.Clamp(pick(rng, [None, 0, 4, -128]), pick(rng, [None, 6, 127]), rng.random() < 0.1),
         lambda: RELU,
+        lambda: s.Shift(bits, Rounding.HALF_UP),
+        lambda: s.Divide(operand(1, 40), mode),
+        lambda: s.MultiplyReal(s.Table("reals", rng.uniform(-0.01, 0.1, FILTERS).astype(np.float32))),
         lambda: leaky(operand(-2, 5), bits, mode),
         lambda: s.IfNegative((likely_step(rng),), (likely_step(rng),) * int(rng.integers(2))),
     ]
@@ -180,6 +223,7 @@ def test_whatever_is_accepted_gives_the_same_bits(seed):
     fixed = [
         default_config(parse_arithmetic(name)) for name in ("int12<AP_TRN,AP_SAT>", "int16<AP_TRN,AP_WRAP>")
     ]
+    fixed.append(with_units(default_config(parse_arithmetic("int8")), list(Unit)))
     accepted = 0
     for _ in range(100):
         operation = likely_convolution(rng)

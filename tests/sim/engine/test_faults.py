@@ -91,7 +91,7 @@ IN_THE_DATAPATH = {
     ),
     "no bias": Fault(INT8, Finisher._requantize, "self.record.bias", "0"),
     "leaky with a float32 0.1": Fault(FLOAT, Finisher._activate, "LEAKY, leaky.o", "LEAKY, rectified"),
-    "negative ties rounded up": Fault(INT8, requantizer._rounds_up, "half & (rest | ~negative)", "half"),
+    "negative ties rounded up": Fault(INT8, requantizer.rounds_up, "half & (rest | ~negative)", "half"),
     "no saturation from below": Fault(INT8, requantizer.fit, "negative, format.lowest,", "negative, low,"),
 }
 IN_THE_CONTROL = {
@@ -109,7 +109,7 @@ IN_THE_CONTROL = {
     "results overwritten before they leave": Fault(
         DEEP, ResultBuffer.elaborate, "(3), init=2", "(4), init=3"
     ),
-    "back-pressure ignored": Fault(DEEP, Drain.elaborate, "OUTPUT_DEPTH - latency - 4", "99", "hung"),
+    "back-pressure ignored": Fault(DEEP, Drain.elaborate, "depth - latency - 4", "99", "hung"),
     "results never released": Fault(INT8, Drain.elaborate, "release.eq(1)", "release.eq(0)", "hung"),
     "extra beats": Fault(INT8, Drain.elaborate, " & (step == steps_per_beat - 1)", "", "more than"),
     "output that changes under a stall": Fault(
