@@ -14,7 +14,7 @@ from ..spec.descriptor import ADDRESS_BITS, Descriptor, Kind, descriptor_words
 from ..spec.registers import VERSION, Register
 from .fusing import fuse_layers
 from .moves import planes
-from .overlap import overlapped
+from .overlap import interleaved, overlapped
 from .packing import pack_tensor, pack_weights, tensor_beats, unpack_tensor
 from .schedule import LayerPlan, place_on_core
 
@@ -152,6 +152,8 @@ def lay_out(
         steps = fuse_layers(network, steps, config.engine)
     on_core = sorted((step for step in steps if step.placement.in_rtl), key=lambda step: step.run)
     groups = [tuple(group) for _, group in groupby(on_core, lambda step: step.run)]
+    if fuse:
+        groups = list(map(interleaved, groups))
     memory = _Allocator()
     memory.take(HEADER.size + len(groups) * RUN_ENTRY.size)
     descriptor_bytes = descriptor_words(config) * BEAT_BYTES

@@ -9,8 +9,30 @@ from numpy.lib.stride_tricks import as_strided
 from ...golden.network import Array
 from ..spec import Transfer
 from ..spec.descriptor import MAX_SLACK, Descriptor, Kind
+from .schedule import LayerPlan
 
-__all__ = ["overlapped"]
+__all__ = ["interleaved", "overlapped"]
+
+
+def interleaved(steps: Sequence[LayerPlan]) -> tuple[LayerPlan, ...]:
+    """The same layers. Where one would wait for the layer before it, another branch goes first."""
+    left, order = {step.layer.name: step for step in steps}, []
+    latest: set[str] = set()
+
+    def would_wait(step: LayerPlan) -> bool:
+        return not latest.isdisjoint(step.layer.inputs)
+
+    while left:
+        ready = [each for each in left.values() if left.keys().isdisjoint(each.layer.inputs)]
+        step = next((each for each in ready if not each.work), ready[0])
+        if step.jobs and would_wait(step):
+            step = next((each for each in ready if each.jobs and not would_wait(each)), step)
+        if step.work:
+            latest = {step.layer.name} if step.jobs else set()
+        elif would_wait(step):
+            latest.add(step.layer.name)
+        order.append(left.pop(step.layer.name))
+    return tuple(order)
 
 
 def overlapped(descriptors: Sequence[Descriptor], image_beats: int) -> tuple[Descriptor, ...]:

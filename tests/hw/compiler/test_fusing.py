@@ -10,6 +10,7 @@ from support.accelerators import FUSING, GROUPS, ONE_BUS, beats, random_layers, 
 
 CONV = "[conv] filters=4 size=3 pad=1 activation=leaky "
 POOL = "[maxpool] size=2 stride=2 "
+BRANCHES = f"{CONV * 3} [route] layers=0 {CONV} [shortcut] from=2 activation=linear"
 
 
 def fused(network, config=FUSING, **options):
@@ -59,9 +60,17 @@ def test_only_a_tensor_that_is_joined_twice_is_copied(tmp_path):
     assert set(program.network.tensors) - names == {"layer_00", "layer_08"}
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_job_starts_only_when_all_that_it_reads_is_in_memory(seed):
-    program = compile_network(small_network(*random_layers(seed))[0], FUSING, fuse=True)
+@pytest.mark.parametrize(("fuse", "order"), [(False, [0, 1, 2, 4, 5]), (True, [0, 1, 4, 2, 5])])
+def test_another_branch_runs_while_a_layer_would_wait(fuse, order):
+    (run,) = compile_network(small_network(BRANCHES)[0], FUSING, fuse=fuse).runs
+    assert list(dict.fromkeys(job.layer for job in run.descriptors)) == order
+
+
+@pytest.mark.parametrize(
+    "case", [*map(random_layers, range(12)), (BRANCHES, (2, 10, 14)), (GROUPS, (3, 22, 28))], ids=range(14)
+)
+def test_a_job_starts_only_when_all_that_it_reads_is_in_memory(case):
+    program = compile_network(small_network(*case)[0], FUSING, fuse=True)
     (run,), writers, finished = program.runs, {}, 0
     for number, job in enumerate(run.descriptors):
         if job.kind != Kind.ENGINE or run.descriptors[max(number - 1, 0)].kind != Kind.ENGINE:
