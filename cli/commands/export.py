@@ -95,7 +95,7 @@ def command(
     """
     from ...golden.dumps import Layout
     from ...golden.export import EXPORT_FORMS, export_vectors
-    from ...hw.driver import write_program
+    from ...hw.driver import verilog_options, write_program
 
     if output.suffix.lower() == ".toml":
         _describe(model.for_preset(preset), input_paths, output, as_json)
@@ -130,6 +130,7 @@ def command(
     click.echo(f"\nWrote {len(done.files)} files to {output}. manifest.json describes them.")
     if program:
         click.echo(f"{output / 'accelerator'} has the image and driver for {program.config.describe()}.")
+        click.echo(f"It runs only on the core of: macc9 verilog {verilog_options(program)}")
 
 
 def _describe(model: ModelChoice, input_paths: tuple[Path, ...], output: Path, as_json: bool) -> None:

@@ -221,7 +221,7 @@ def _left_by_core(network: Network, layer: Layer, fuse: bool, engine: EngineConf
 
 
 def _options_for_speed(network: Network, engine: EngineConfig, *, fuse: bool) -> list[str]:
-    """A build that would do without any unit stays that of release 0.1.0, unless it is to ``fuse``."""
+    """Keeping the input comes with any other unit. Alone, it needs ``fuse`` to change the released core."""
     has_long_pools = engine.units & {Unit.LARGE_POOL, Unit.AVERAGE_POOL}
     wanted = {
         DEPTHWISE: most_ways(engine) > 1 and (has_long_pools or any(map(_is_depthwise, network.layers))),

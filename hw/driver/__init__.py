@@ -14,11 +14,13 @@ from ...golden.integer import as_integer_convolution
 from ...golden.network import Inputs
 from ...golden.network.running import encode_inputs
 from ..compiler.equipping import with_units
+from ..compiler.finishing import lift
 from ..compiler.image import HEADER, MAGIC, RUN_ENTRY, Program
 from ..spec.accelerator import PRESETS
+from ..spec.engine import EngineConfig
 from ..spec.registers import IDENTITY, VERSION, Control, ErrorCode, Register, Status
 
-__all__ = ["write_program"]
+__all__ = ["verilog_options", "write_program"]
 
 IMAGE = "macc9_image.bin"
 _SOURCES = ("macc9.c", "macc9.h", "macc9_network.h")
@@ -84,12 +86,13 @@ def _layout(program: Program) -> dict[str, Any]:
         tensors.append(_tensor(program, name, role, run, written, host_part))
         if host_part and name in first_read:
             put_back.append(_tensor(program, name, "input", first_read[name], encoding, host_part))
+    types = {tensor["value_type"] for tensor in tensors}
     return {
         "version": VERSION,
         "hardware": program.config.describe(),
         "build": program.config.signature,
-        "verilog_options": _verilog_options(program),
-        "value_type": "float" if engine.is_float else f"int{engine.value_bits}_t",
+        "verilog_options": verilog_options(program),
+        "value_type": types.pop() if len(types) == 1 else _value_type(engine, None),
         "size": program.size,
         "writable": program.writable,
         "runs": [{"offset": run.offset, "descriptors": len(run.descriptors)} for run in program.runs],
@@ -114,10 +117,18 @@ def _tensor(
         "zero_point": int(encoding.zero_point) if isinstance(encoding, Encoding) else 0,
         "scales": [float(s) for s in encoding.scales] if isinstance(encoding, Encoding) else [1.0],
         "host_part": host_part,
+        "value_type": _value_type(program.config.engine, encoding),
     }
 
 
-def _verilog_options(program: Program) -> str:
+def _value_type(engine: EngineConfig, encoding: object) -> str:
+    if not isinstance(engine.arithmetic, Arithmetic):
+        return "float"
+    unsigned = isinstance(encoding, Encoding) and lift(encoding.format, engine.arithmetic.data, engine.units)
+    return f"{'uint' if unsigned else 'int'}{engine.value_bits}_t"
+
+
+def verilog_options(program: Program) -> str:
     """The options of ``macc9 verilog`` for the core that runs this image."""
     engine, formats = program.config.engine, "--format float32"
     units = f" --units {','.join(engine.unit_names)}" if engine.unit_names else ""
