@@ -99,9 +99,9 @@ imports: $(DEV_READY) | build/typed/macc9/cli
 proto: $(DEV_READY) ## Compile Caffe's schema again, after a change to caffe.proto
 	cd golden/readers/caffe && $(abspath $(BIN))/python -m grpc_tools.protoc -I. -ocaffe.desc caffe.proto
 
-bench: $(RUN_READY) ## Measure speed and memory, and rewrite the table in docs/performance.md
+bench: $(RUN_READY) ## Measure speed and memory, and rewrite the tables in docs/performance.md
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	$(BIN)/python benchmarks/run_all.py
+	$(BIN)/python benchmarks/run_all.py $(FLAGS)
 
 demo-weights: $(RUN_READY) ## Train the built-in detector again, from generated scenes
 	$(MACC9) demo --files-only --scenes 4000 --seed 1 -o build/shapes

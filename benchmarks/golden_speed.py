@@ -1,4 +1,4 @@
-"""The golden model's speed and memory, each beside something measured in the same run.
+"""The golden model's passes, each beside something measured in the same run.
 
 Needs the ``bench`` extra. One thread is timed in CPU time, and several by the clock. Contenders take
 turns, and each keeps its best time, so a busy machine slows them alike.
@@ -15,11 +15,10 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-from measuring import ROOT, TINY_YOLO, Row, command_cost, resized, seeded_files
+from measuring import ROOT, TINY_YOLO, Row, resized, seeded_files
 from threadpoolctl import threadpool_limits
 
 from macc9.golden import Network, load
-from macc9.golden.kernels.threads import thread_count
 from macc9.golden.layers import Convolution, as_float_convolution
 from macc9.golden.network import run_layers
 from macc9.golden.quantization import Settings, quantize
@@ -28,7 +27,6 @@ from macc9.golden.seeding import seeded_inputs
 Work = Callable[[], object]
 
 SHARED = ROOT.parent / "shared/darknet"
-YOLOV3 = SHARED / "cfgs/yolov3.cfg"
 YOLO_FASTEST = SHARED / "models/yolo-fastest-1.1/net.cfg"
 SLOWER_FORMATS = ("int16", "ap_fixed<16,6>", "ap_fixed<16,6,AP_RND,AP_SAT>")
 DESCRIPTION = """
@@ -88,11 +86,11 @@ def opencv_pass(cfg: Path, weights: Path, network: Network) -> Work:
 
 
 def ratio_row(work: str, best: dict[str, float], ours: str, other: str, target: str = "") -> Row:
-    measured = f"{best[ours] * 1e3:.0f} ms, {best[ours] / best[other]:.2f} x"
-    return work, f"{other}, {best[other] * 1e3:.0f} ms", measured, target
+    mine, theirs = (f"{best[one] * 1e3:.{int(best[one] < 0.02)}f} ms" for one in (ours, other))
+    return work, f"{other}, {theirs}", f"{mine}, {best[ours] / best[other]:.2f} x", target
 
 
-def main_rows(network: Network, weights: Path) -> Iterator[Row]:
+def main_rows(network: Network, weights: Path, threads: int) -> Iterator[Row]:
     sgemm, opencv = "sgemm on the same shapes", "OpenCV 4 DNN, which is not exact"
     contenders = {
         "float32": golden_pass(network),
@@ -100,12 +98,11 @@ def main_rows(network: Network, weights: Path) -> Iterator[Row]:
         opencv: opencv_pass(TINY_YOLO, weights, network),
         "int8": golden_pass(network, "int8"),
     }
-    for threads in sorted({1, thread_count()}):
-        best = best_seconds(contenders, threads=threads)
-        on = "one thread" if threads == 1 else f"{threads} threads"
-        yield ratio_row(f"Float32 golden pass, {on}", best, "float32", sgemm, "at most 1.25 x")
-        yield ratio_row(f"Float32 golden pass, {on}", best, "float32", opencv)
-        yield ratio_row(f"Int8 golden pass, {on}", best, "int8", "float32", "at most 0.7 x")
+    best = best_seconds(contenders, threads=threads)
+    on = f", {threads} threads" * (threads > 1)
+    yield ratio_row(f"Float32{on}", best, "float32", sgemm, "at most 1.25 x")
+    yield ratio_row(f"Float32{on}", best, "float32", opencv)
+    yield ratio_row(f"Int8{on}", best, "int8", "float32", "at most 0.7 x")
 
 
 def variant_rows(network: Network, weights: Path) -> Iterator[Row]:
@@ -124,7 +121,7 @@ def variant_rows(network: Network, weights: Path) -> Iterator[Row]:
             "`int16`": "at most 2 x",
             f"`{SLOWER_FORMATS[-1]}`": "at most 8 x",
         }.get(name, "")
-        yield ratio_row(f"Golden pass, one thread, {name}", best, name, "float32", target)
+        yield ratio_row(name, best, name, "float32", target)
 
 
 def described_rows(network: Network, folder: Path) -> Iterator[Row]:
@@ -141,37 +138,26 @@ def described_rows(network: Network, folder: Path) -> Iterator[Row]:
         variants[place] = golden_pass(load(folder / "design.toml"))
     best = best_seconds({"float32": golden_pass(network), **variants}, rounds=7)
     for place in variants:
-        work = f"Golden pass of a Q8.8 description that rounds each {place} to even, one thread"
+        work = f"A Q8.8 description that rounds each {place} to even"
         yield ratio_row(work, best, place, "float32", "at most 4 x")
 
 
 def depthwise_rows() -> Iterator[Row]:
     weights = YOLO_FASTEST.with_suffix(".weights")
     network, opencv = load(YOLO_FASTEST, weights), "OpenCV 4 DNN"
-    contenders = {"float32": golden_pass(network), opencv: opencv_pass(YOLO_FASTEST, weights, network)}
-    work = "Float32 golden pass of yolo-fastest-1.1 (depthwise and 1x1), one thread"
-    yield ratio_row(work, best_seconds(contenders), "float32", opencv)
-
-
-def process_rows(weights: Path, image: Path) -> Iterator[Row]:
-    yield "`macc9 --help`", "", f"{command_cost('--help', runs=5).seconds:.2f} s", "under 0.3 s"
-    command = ("golden", TINY_YOLO, weights, "-i", image, "-o", image.with_name("check.txt"))
-    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(image.with_name("kernels"))):
-        cold, warm = command_cost(*command), command_cost(*command, runs=3)
-    first = f"the first run, which compiles: {cold}"
-    yield "`macc9 golden`, whole process", first, str(warm), "under 3 s and 600 MB"
-
-
-def yolov3_rows(folder: Path) -> Iterator[Row]:
-    cfg = resized(YOLOV3, 608, folder)
-    weights, image = seeded_files(cfg, folder)[1:]
-    cost = command_cost("golden", cfg, weights, "-i", image, "-o", folder / "layers.npz")
-    yield "`macc9 golden` of yolov3 at 608x608, every layer to .npz", "", str(cost), "under 1,500 MB"
+    contenders = {
+        "float32": golden_pass(network),
+        opencv: opencv_pass(YOLO_FASTEST, weights, network),
+        "int8": golden_pass(network, "int8"),
+    }
+    best, work = best_seconds(contenders, rounds=40), "yolo-fastest-1.1 (depthwise and 1x1)"
+    yield ratio_row(f"{work}, float32", best, "float32", opencv, "at most 1.1 x")
+    yield ratio_row(f"{work}, int8", best, "int8", "float32", "at most 0.9 x")
 
 
 def rows() -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
-        network, weights, image = seeded_files(TINY_YOLO, Path(name))
-        table = [*main_rows(network, weights), *variant_rows(network, weights), *process_rows(weights, image)]
+        network, weights, _ = seeded_files(TINY_YOLO, Path(name))
+        table = [*main_rows(network, weights, 1), *variant_rows(network, weights)]
         table += described_rows(network, Path(name))
-        return [*table, *depthwise_rows(), *yolov3_rows(Path(name))] if SHARED.is_dir() else table
+        return [*table, *depthwise_rows()] if SHARED.is_dir() else table

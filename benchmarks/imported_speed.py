@@ -23,7 +23,7 @@ ONNX_MODELS = {
     "QOperator": "onnx-yolox-nano-qoperator",
     "QDQ": "onnx-yolox-nano-qdq",
 }
-ROUNDS = 20
+ROUNDS = 30
 
 
 def our_pass(model: Path) -> Work:
@@ -47,7 +47,7 @@ def tflite_rows(title: str, model: Path) -> Iterator[Row]:
         "xnnpack": litert_pass(model, OpResolverType.AUTO),
     }
     ours, reference, xnnpack = (1e3 * seconds for seconds in best_seconds(contenders, rounds=ROUNDS).values())
-    work = f"Int8 TFLite pass of {title}, one thread"
+    work = f"Int8 TFLite pass of {title}"
     yield (
         work,
         f"LiteRT's reference kernels, {reference:.0f} ms",
@@ -65,7 +65,7 @@ def onnx_row(title: str, model: Path) -> Row:
     contenders = {"ours": our_pass(model), "runtime": lambda: session.run(None, feeds)}
     ours, runtime = (1e3 * seconds for seconds in best_seconds(contenders, rounds=ROUNDS).values())
     return (
-        f"{title} ONNX pass of YOLOX-Nano, one thread",
+        f"{title} ONNX pass of YOLOX-Nano",
         f"ONNX Runtime, {runtime:.1f} ms",
         f"{ours:.1f} ms, {ours / runtime:.1f} x",
         "at most 3 x",

@@ -24,16 +24,18 @@ LAUNCHER = """
 import json, resource, subprocess, sys, time
 start = time.perf_counter()
 done = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(json.dumps([done.returncode, time.perf_counter() - start, peak / 1e6, done.stdout]))
+seconds, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(json.dumps([done.returncode, seconds, peak / 1e6, used.ru_utime + used.ru_stime, done.stdout]))
 """
 
 
 class Cost(NamedTuple):
-    """Seconds by the clock, and the peak megabytes of the largest process."""
+    """Seconds by the clock, the peak megabytes of the largest process, and the CPU time of all of them."""
 
     seconds: float
     megabytes: float
+    cpu_seconds: float
     stdout: str
 
     def __str__(self) -> str:
