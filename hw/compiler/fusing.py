@@ -12,11 +12,12 @@ from ..spec import EngineConfig, Transfer
 from ..spec.descriptor import Kind
 from .jobs import plan
 from .lowering import Placement
-from .moves import Move, only_moves, planes
+from .moves import Move, only_moves
 from .packing import tensor_beats
 from .rescaling import Declined
 from .schedule import Home, LayerPlan
 from .timing import predict_cycles
+from .views import planes
 
 __all__ = ["fuse_layers", "pooled_convolutions"]
 

@@ -13,10 +13,10 @@ from ..spec.accelerator import BEAT_BYTES, MAX_BURST, AcceleratorConfig
 from ..spec.descriptor import ADDRESS_BITS, Descriptor, Kind, descriptor_words
 from ..spec.registers import VERSION, Register
 from .fusing import fuse_layers
-from .moves import planes
 from .overlap import interleaved, overlapped
 from .packing import pack_tensor, pack_weights, tensor_beats, unpack_tensor
 from .schedule import LayerPlan, place_on_core
+from .views import planes
 
 __all__ = ["Buffer", "Program", "Run", "compile_network", "lay_out"]
 

@@ -1,6 +1,5 @@
 """The mover's jobs: concatenations, upsampling, sums, maps and global averages."""
 
-import math
 from contextlib import suppress
 from typing import NamedTuple, cast
 
@@ -24,19 +23,15 @@ from .rescaling import Declined, effective_steps
 from .sums import mapped_by_tables, plain_sum, plane_average, summed_by_tables
 from .tabulating import SumTables
 from .task import float_activation
+from .views import planes, without_reshaping
 
-__all__ = ["Move", "Moves", "is_for_mover", "only_moves", "plan_moves", "planes"]
+__all__ = ["Move", "Moves", "is_for_mover", "only_moves", "plan_moves"]
 
 _MOVED = (Action.CONCATENATE, Action.COPY, Action.UPSAMPLE, Action.ADD)
 # Clocks that the upsampler takes between two rows, and by which the averaging unit is deeper than the others.
 UPSAMPLED_ROW = 2
 AVERAGE_PIPELINE = 16
 _OTHER_SUM = "its gains, activation or format are not this core's"
-
-
-def planes(shape: Shape) -> Shape:
-    """One image of a tensor as (channels, rows, columns)."""
-    return math.prod(shape[1:2]), math.prod(shape[2:3]), math.prod(shape[3:])
 
 
 class Move(NamedTuple):
@@ -74,6 +69,7 @@ def is_for_mover(layer: Layer) -> bool:
 
 def plan_moves(network: Network, layer: Layer, config: AcceleratorConfig) -> Moves:
     """For a layer that :func:`is_for_mover`. Raises :class:`Declined`."""
+    layer = without_reshaping(layer, network.input_shapes(layer))
     engine, operation = config.engine, layer.operation
     if operation.around:
         raise Declined(wrapped_reason(layer))

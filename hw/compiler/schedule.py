@@ -8,11 +8,11 @@ from ...golden.network import Action, Layer, Network
 from ..spec import AcceleratorConfig, EngineConfig
 from .jobs import Job, plan
 from .lowering import Placement, place_exactly
-from .moves import Move, is_for_mover, plan_moves, planes
+from .moves import Move, is_for_mover, plan_moves
 from .packing import tensor_beats
 from .rescaling import Declined
 from .task import Task
-from .views import as_pool, first_plane
+from .views import as_pool, first_plane, planes
 
 __all__ = ["Home", "LayerPlan", "place_on_core"]
 

@@ -1,6 +1,7 @@
 """Reshapes and slices: layers that only look at their input in another way."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +10,15 @@ from ...golden.geometry import Window
 from ...golden.layers import MaxPool
 from ...golden.layers.reshaping import Reshape
 from ...golden.layers.selecting import Take
+from ...golden.layers.transposing import Rearranged
 from ...golden.network import Array, Layer, Shape
-from .moves import planes
 
-__all__ = ["as_pool", "first_plane"]
+__all__ = ["as_pool", "first_plane", "planes", "without_reshaping"]
+
+
+def planes(shape: Shape) -> Shape:
+    """One image of a tensor as (channels, rows, columns)."""
+    return math.prod(shape[1:2]), math.prod(shape[2:3]), math.prod(shape[3:])
 
 
 class _Crop(Window):
@@ -56,6 +62,19 @@ def first_plane(layer: Layer, input_shape: Shape) -> int | None:
         return 0 if is_same else None
     spans = _spans(layer, input_shape)
     return spans[0].start if spans and spans[0].step == 1 and layer.shape[2:] == input_shape[2:] else None
+
+
+def without_reshaping(layer: Layer, input_shapes: Sequence[Shape]) -> Layer:
+    """A reshape at the end that keeps the planes, as after a mean that drops its axes, moves nothing."""
+    outer = layer.operation
+    if (
+        isinstance(outer, Rearranged)
+        and not any(outer.before)
+        and all(isinstance(each, Reshape) for each in outer.after)
+        and planes(shape := outer.inner.output_shape(*input_shapes)) == planes(layer.shape)
+    ):
+        return replace(layer, operation=outer.inner, shape=shape)
+    return layer
 
 
 def as_pool(layer: Layer, input_shape: Shape) -> Layer | None:

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
+from macc9.golden import load
 from macc9.golden.geometry import Window
 from macc9.golden.layers import MaxPool, Upsample
 from macc9.golden.readers.tflite.scaling import twice
 from macc9.hw.compiler import predict
 from support.accelerators import FLOAT, check, small_bench, small_network
 from support.chains import network_of
+from support.tflite_graphs import RandomGraph, single
 from support.units import EQUIPPED, INT8, average, codes, convolution, every_unit, mean, table
 
 
@@ -56,6 +58,35 @@ def test_the_average_of_planes_of_any_size(sides):
 def test_upsampling(sides, stall):
     strides = (1, 2, 3, 8, 11, 16) if sides[1] < 100 else (2, 1)
     side_by_side((1, 3, *sides), *map(Upsample, strides), stall=stall)
+
+
+def run_tflite(graph, path, dialect="tflite-micro"):
+    network, rng = load(graph.save(path), dialect=dialect), np.random.default_rng(0)
+    inputs = {each.name: codes(rng, INT8, each.file_shape) for each in network.inputs}
+    run_whole(network, inputs, stall=0.2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dialect", ["tflite-micro", "litert-optimized", "xnnpack", "single-rounding"])
+def test_tflite_operators(dialect, tmp_path):
+    """The optimised depthwise kernel rounds ties in two ways within one layer, so it stays on the host."""
+    for kind in ["conv", "plus", "minus", "pool", "silu", *["depthwise"] * (dialect != "litert-optimized")]:
+        run_tflite(single(kind, 7), tmp_path / f"{kind}.tflite", dialect)
+
+
+def test_a_mean_that_drops_its_axes(tmp_path):
+    graph = RandomGraph(0)
+    operands = [graph.start((1, 5, 7, 6)), graph.constant([1, 2])]
+    graph.add("MEAN", operands, graph.fresh((1, 6), 0.02), "Reducer", keepDims=False)
+    run_tflite(graph, tmp_path / "mean.tflite")
+
+
+def test_a_model_of_onnx_runtime(shared):
+    folder = shared / "imported/onnx-mnist-qoperator"
+    network = load(folder / "model.onnx")
+    run = check(small_bench(EQUIPPED), network, np.load(folder / "input0.npy"))
+    on_host = [layer.kind for layer in network.layers if layer.name not in run.outputs]
+    assert on_host == ["quantize", "reshape", "decode"]
 
 
 def test_upsampling_of_wide_values():
