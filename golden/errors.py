@@ -1,4 +1,4 @@
-"""What macc9 raises and warns about when a user can mend the cause."""
+"""What macc9 raises and warns about when a user can fix the cause."""
 
 import re
 import warnings

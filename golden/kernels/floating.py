@@ -9,7 +9,7 @@ import numpy as np
 
 from ..geometry import Array, Window
 from .plan import fits
-from .policy import repays
+from .policy import is_worth_compiling
 
 _NO_BIAS = np.full(1, -0.0, np.float32)
 
@@ -46,14 +46,14 @@ def convolve_floats(
     bias = _NO_BIAS if bias is None else bias
     if ready := kept and kept.get(key):
         work, pairs, convolver = ready
-        if not repays(*work):
+        if not is_worth_compiling(*work):
             return None
     else:
         if not x.dtype == weights.dtype == bias.dtype == np.float32 or not fits(x, weights, window, groups):
             return None
         steps = weights[0].size
         work = len(x) * filters * math.prod(window.output_size(x.shape)) * steps, 2 * steps
-        if not repays(*work):
+        if not is_worth_compiling(*work):
             return None
 
         from .native.convolution import Convolver, Finishing, Summing

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..geometry import Array
-from .policy import repays
+from .policy import is_worth_compiling
 
 NUMPY_PASSES = 12
 
@@ -29,7 +29,7 @@ def reference_product(left: Array, right: Array) -> Array:
 
 def fused_product(left: Array, right: Array) -> Array:
     """The bits of :func:`reference_product`."""
-    if not repays(NUMPY_PASSES * len(left) * right.size, calls=NUMPY_PASSES * len(right)):
+    if not is_worth_compiling(NUMPY_PASSES * len(left) * right.size, calls=NUMPY_PASSES * len(right)):
         return reference_product(left, right)
 
     from .native.compiling import call, read_only

@@ -14,7 +14,7 @@ from ..formats.accumulation import Accumulation
 from ..formats.steps import Bounds, Shift, Steps, Wrap, bounds_after, bounds_of, run_steps, signed_bits
 from ..geometry import Array, Window
 from .plan import fits
-from .policy import repays
+from .policy import is_worth_compiling
 from .products import EXACT_IN_FLOAT64, exact_sums
 from .program import Assembler, Unsupported, lane_bits
 from .steps import Term, link_steps
@@ -84,12 +84,12 @@ class IntegerKernel:
     def _convolve(self, x: Array, raw: bool) -> Array | None:
         if ready := self._ready.get((x.shape, x.dtype, raw)):
             work, convolver = ready
-            return convolver(x.view(np.int8)) if repays(*work) else None
+            return convolver(x.view(np.int8)) if is_worth_compiling(*work) else None
         if x.dtype.kind not in "iu" or not fits(x, self.weights, self.window, self.groups):
             return None
         steps = NUMPY_PASSES * self.weights[0].size
         work = len(x) * len(self.weights) * math.prod(self.window.output_size(x.shape)) * steps, 2 * steps
-        if not repays(*work):
+        if not is_worth_compiling(*work):
             return None
         # The codes that are really there may allow narrower lanes than their format would.
         low, high = (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if x.itemsize == 1 else bounds_of(x)
@@ -168,10 +168,9 @@ class IntegerKernel:
         is_real = bits == 64 and not inner and max(map(abs, bounds["running"])) < EXACT_IN_FLOAT64
         factors = "short" if is_short else "real" if is_real else "long"
         term = places.term if inner else "product"
-        address = tile_function(
-            Inner(bits, factors, **programs, term=term, tile_channels=places.tile_channels)
-        )
-        starts, unit = _in_lanes(self._starts, bits), max(places.tile_channels, 1)
+        tile_channels = min(places.tile_channels, self.weights.shape[1])
+        address = tile_function(Inner(bits, factors, **programs, term=term, tile_channels=tile_channels))
+        starts, unit = _in_lanes(self._starts, bits), max(tile_channels, 1)
         return Summing(
             LinkedSum(mask, address), self._packed(factors, gain), starts, fill, depth_unit=unit
         ), totals

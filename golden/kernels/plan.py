@@ -118,10 +118,10 @@ class Planes(NamedTuple):
     reach: int
 
 
-def plan_planes(shape: Shape, weights: Shape, window: Window) -> Planes | None:
+def plan_planes(shape: Shape, weights: Shape, window: Window, groups: int) -> Planes | None:
     """None unless each channel has one filter of its own, 3x3 or 5x5, with a stride of 1 or 2."""
     if (
-        weights[:2] != (shape[1], 1)
+        not groups == shape[1] == weights[0]  # Packed weights hide their depth: two channels share a lane.
         or window.size not in ((3, 3), (5, 5))
         or window.stride not in ((1, 1), (2, 2))
         or window.dilation != (1, 1)

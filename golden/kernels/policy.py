@@ -20,7 +20,7 @@ def expect_much_work() -> None:
     _work_so_far = STARTING_NUMBA
 
 
-def repays(elements: int, calls: int) -> bool:
+def is_worth_compiling(elements: int, calls: int) -> bool:
     """Whether to use a kernel for work that takes NumPy so many element operations and calls."""
     global _work_so_far
     choice = os.environ.get("MACC9_KERNELS", "").strip().lower() or "auto"

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ..geometry import Array, Window
-from .policy import repays
+from .policy import is_worth_compiling
 
 TYPES = (np.float32, np.int8, np.int16, np.int32)
 # The plain statement compares, chooses and stores for each tap.
@@ -21,7 +21,7 @@ def max_pool(x: Array, window: Window) -> Array | None:
     outputs, taps = math.prod((*x.shape[:2], *window.output_size(x.shape))), math.prod(window.size)
     if x.dtype not in (*TYPES, np.uint8) or x.size == 0 or taps > 4 * x[0, 0].size + MAX_IDLE_TAPS:
         return None
-    if not repays(NUMPY_PASSES * taps * outputs, calls=NUMPY_PASSES * taps):
+    if not is_worth_compiling(NUMPY_PASSES * taps * outputs, calls=NUMPY_PASSES * taps):
         return None
 
     from .native.pooling import pool

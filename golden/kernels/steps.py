@@ -10,7 +10,7 @@ import numpy as np
 from ..formats import Encoding
 from ..formats.steps import Add, Bounds, Shift, Steps, bounds_after, fit_steps, run_steps, signed_bits
 from ..geometry import Array
-from .policy import repays
+from .policy import is_worth_compiling
 from .program import Assembler, Unsupported, lane_bits
 
 # The interpreter makes about this many passes over the values for each step.
@@ -81,7 +81,7 @@ class StepKernel:
     def try_to_run(self, *tensors: Array) -> Array | None:
         """None leaves it to NumPy. The tensors have one shape."""
         x, passes = tensors[0], NUMPY_PASSES * (len(self.steps) + len(self.terms))
-        if x.ndim < 2 or x.size == 0 or not repays(passes * x.size, passes):
+        if x.ndim < 2 or x.size == 0 or not is_worth_compiling(passes * x.size, passes):
             return None
         if (key := (x.shape[1], *[one.dtype for one in tensors])) not in self._linked:
             self._linked[key] = self._link(*key)

@@ -1,4 +1,4 @@
-"""The INT8 mode of yolo2_light (``-quantized``), with its truncations and its habits."""
+"""The INT8 mode of yolo2_light (``-quantized``), with its truncations and its special cases."""
 
 from dataclasses import dataclass, replace
 from typing import cast

@@ -94,7 +94,7 @@ class Convolver:
     def _choose_method(self, threads: int) -> _Method | None:
         rule, weights, starts, *_, depth_unit = self._summing
         is_plain = not isinstance(rule, LinkedSum)
-        if is_plain and (planes := plan_planes(*self._geometry[:3])):
+        if is_plain and (planes := plan_planes(*self._geometry[:4])):
             spare, sums = PADDING_ROW + planes.reach, planes.task_channels * planes.sums_pitch
             return _Method(run_planes, planes, [(spare, self._dtype), (sums, starts.dtype)])
         layout = lay_out(*self._geometry, threads, is_plain and VECTOR_BITS >= 256, depth_unit)

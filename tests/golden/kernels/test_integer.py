@@ -1,3 +1,4 @@
+import itertools
 import pickle
 from dataclasses import replace
 
@@ -171,3 +172,19 @@ def test_depthwise_layers(rng):
         layer, input_format=FixedFormat(8, signed=False), input_zero_point=int(rng.integers(256))
     )
     assert_same_bits(unsigned.kernel.accumulate(x.view(np.uint8)), unsigned.reference_sums(x.view(np.uint8)))
+
+
+@pytest.mark.parametrize("size", [1, 3, 5])
+def test_every_small_count_of_groups_channels_and_filters(size):
+    rng = np.random.default_rng(size)
+    for groups, depth, filters in itertools.product((1, 2, 3), repeat=3):
+        shapes = (1, groups * depth, 6, 7), (groups * filters, depth, size, size)
+        geometry = Geometry(*shapes, Window.square(size, 1, size // 2), groups)
+        layer, x = random_layer(rng, parse_arithmetic("int8"), geometry)
+        assert_same_bits(layer.kernel.accumulate(x), layer.reference_sums(x))
+
+
+def test_a_tile_may_be_far_deeper_than_the_layer():
+    layer, x = random_layer(np.random.default_rng(0), parse_arithmetic("int8"))
+    deep = replace(layer, accumulation=Accumulation(tile=ROUND, tile_channels=2**63))
+    assert_same_bits(deep.kernel.accumulate(x), deep.reference_sums(x))

@@ -27,26 +27,30 @@ def test_a_small_network_does_not_import_numba():
 
 
 def test_small_layers_add_up():
-    choices = [policy.repays(policy.STARTING_NUMBA // 50, calls=0) for _ in range(52)]
+    choices = [policy.is_worth_compiling(policy.STARTING_NUMBA // 50, calls=0) for _ in range(52)]
     assert choices == [False] * 49 + [True] * 3
 
 
 def test_a_big_layer_starts_the_kernels_for_good():
-    assert [policy.repays(work, calls=0) for work in (1, policy.BIG_LAYER, 1)] == [False, True, True]
+    assert [policy.is_worth_compiling(work, calls=0) for work in (1, policy.BIG_LAYER, 1)] == [
+        False,
+        True,
+        True,
+    ]
 
 
 def test_expecting_much_work_starts_the_kernels():
     policy.expect_much_work()
-    assert policy.repays(1, calls=1)
+    assert policy.is_worth_compiling(1, calls=1)
 
 
 @pytest.mark.parametrize(("choice", "work", "expected"), [("Always ", 1, True), ("never", 10**12, False)])
 def test_the_environment_decides(monkeypatch, choice, work, expected):
     monkeypatch.setenv("MACC9_KERNELS", choice)
-    assert policy.repays(work, calls=1) is expected
+    assert policy.is_worth_compiling(work, calls=1) is expected
 
 
 def test_an_unknown_choice_is_refused(monkeypatch):
     monkeypatch.setenv("MACC9_KERNELS", "yes")
     with pytest.raises(Macc9Error, match="expected auto, always or never, found 'yes'"):
-        policy.repays(1, calls=1)
+        policy.is_worth_compiling(1, calls=1)
