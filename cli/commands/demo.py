@@ -64,6 +64,7 @@ def _run(folder: Path, as_json: bool) -> None:
     from ...golden.detection.drawing import draw_objects, save_picture
     from ...golden.detection.outputs import final_outputs
     from ...golden.dumps import DumpOptions
+    from ...golden.evaluation.classes import with_class_names
     from ...golden.images import read_picture
     from ...sim.settings import Settings, usable_cores
     from ..objects import class_names, object_json, print_objects
@@ -76,7 +77,7 @@ def _run(folder: Path, as_json: bool) -> None:
     network, inputs = ModelChoice(cfg, weights).load([scene])
     simulation = simulate_into(dump, network, inputs, Settings(jobs=usable_cores()), DumpOptions())
 
-    pixels, names = read_picture(scene), class_names(network)
+    pixels, names = read_picture(scene), class_names(with_class_names(network))
     found = find_objects(network, final_outputs(network, inputs, simulation.compute))
     save_picture(draw_objects(pixels, found, names), boxes)
     objects = [object_json(one, names, pixels.shape[1:]) for one in found]

@@ -19,8 +19,9 @@ def test_the_examples_parse(name, monkeypatch):
     monkeypatch.setattr(click.Path, "convert", lambda self, value, *_: Path(value))  # They name no real file.
     examples = re.findall(rf"^ {{4}}macc9 {name}\b(.*)$", macc9(name, "--help").stdout, re.MULTILINE)
     assert examples
+    parent = click.Context(app, **app.context_settings)
     for example in examples:
-        app.get_command(None, name).make_context(name, shlex.split(example))
+        app.get_command(parent, name).make_context(name, shlex.split(example), parent)
 
 
 @each_command

@@ -80,7 +80,7 @@ def test_a_numbered_constant_in_a_dump_is_not_taken_for_a_layer(tmp_path):
     graph.nodes[0].output[0] = graph.nodes[3].input[1] = "conv1"
     outcome = check(files(graph, tmp_path), tmp_path, signed_codes(graph) | {"conv1": np.zeros(3)})
     assert outcome.status == 0
-    assert "Not read: conv1" in outcome.stdout
+    assert "Not read: 1 tensor that no layer computes" in outcome.stdout
 
 
 def test_a_batch_is_dumped_and_checked_with_its_inner_tensors(tmp_path):
