@@ -18,6 +18,8 @@ from .tasks import run_tasks
 MAX_KEPT_BYTES = 4 << 20
 LINE_BYTES = 64
 
+Needs = tuple[tuple[int, np.dtype[Any]], ...]
+
 _per_thread = threading.local()
 
 
@@ -49,7 +51,7 @@ class _Method(NamedTuple):
 
     function: Kernel
     plan: Layout | Planes
-    scratch: list[tuple[int, np.dtype[Any]]]
+    scratch: Needs
 
 
 class Convolver:
@@ -96,19 +98,22 @@ class Convolver:
         is_plain = not isinstance(rule, LinkedSum)
         if is_plain and (planes := plan_planes(*self._geometry[:4])):
             spare, sums = PADDING_ROW + planes.reach, planes.task_channels * planes.sums_pitch
-            return _Method(run_planes, planes, [(spare, self._dtype), (sums, starts.dtype)])
+            return _Method(run_planes, planes, ((spare, self._dtype), (sums, starts.dtype)))
         layout = lay_out(*self._geometry, threads, is_plain and VECTOR_BITS >= 256, depth_unit)
         if layout is None:
             return None
         sums_and_turned = [(layout.sum_lanes, starts.dtype), (layout.turned_lanes, starts.dtype)]
-        return _Method(run_tasks, layout, [(layout.lowered_lanes, weights.dtype), *sums_and_turned])
+        return _Method(run_tasks, layout, ((layout.lowered_lanes, weights.dtype), *sums_and_turned))
 
 
-def _scratch(needs: list[tuple[int, np.dtype[Any]]]) -> tuple[Array, ...]:
+def _scratch(needs: Needs) -> tuple[Array, ...]:
     """This thread's memories, kept because fresh pages cost more than a small layer.
 
     Each starts on a cache line, and has room for a vector that reads past the end.
     """
+    met = vars(_per_thread).setdefault("met", {})
+    if found := met.get(needs):
+        return found
     kept, memories = vars(_per_thread).setdefault("kept", {}), []
     for number, (size, dtype) in enumerate(needs):
         memory = kept.get((number, dtype), ())
@@ -117,5 +122,8 @@ def _scratch(needs: list[tuple[int, np.dtype[Any]]]) -> tuple[Array, ...]:
             memory = memory[-memory.ctypes.data % LINE_BYTES // memory.itemsize :]
             if memory.nbytes <= MAX_KEPT_BYTES:
                 kept[number, dtype] = memory
+                met.clear()
         memories.append(memory)
+    if all(memory.nbytes <= MAX_KEPT_BYTES for memory in memories):
+        met[needs] = tuple(memories)
     return tuple(memories)
