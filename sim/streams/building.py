@@ -52,7 +52,7 @@ def build_bench(module: Module, wiring: Wiring, simulator: Simulator) -> Build:
         simulator = Simulator("icarus")
     options = verilator_flags(simulator)
     key = digest(
-        Path(__file__).read_bytes(),
+        [path.read_bytes() for path in (Path(__file__), *verilator.RECIPE)],
         bench,
         module.sources,
         module.text,

@@ -14,10 +14,12 @@ from .cache import cached, digest
 from .processes import run_process
 from .tools import Tool
 
-__all__ = ["Flags", "compile_design", "flags"]
+__all__ = ["RECIPE", "Flags", "compile_design", "flags"]
 
 COCOTB_MAIN = cocotb_tools.config.share_dir / "lib/verilator/verilator.cpp"
 _SIGNED_ARITHMETIC = Path(__file__).with_name("signed.h")
+# The files that say how a design is compiled, for the key of a cached build.
+RECIPE = Path(__file__), _SIGNED_ARITHMETIC
 
 # All copies of a module share one compiled function if it is not inlined, its ports stay variables
 # and the data-flow optimiser is off. For the float units, that is most of the design's code.
@@ -84,8 +86,18 @@ def compile_design(
             command += ["-CFLAGS", "-idirafter conda/include"]
             command += ["-LDFLAGS", "-Lconda/lib -Wl,-rpath-link,conda/lib"]
         run_process([*command, "fast.cpp", *files], label=top, folder=folder, env=env)
+        _spread_memories(folder / "Vtop___024root.h")
         _make(tool, folder, env, label=f"compiling {top}", optimization=options.optimization)
         shutil.copy(folder / "simulation", program)
+
+
+def _spread_memories(header: Path) -> None:
+    """Put a cache line after each large memory.
+
+    Without it, memories of 4 kB that share an address all compete for one set of the processor's cache.
+    """
+    memory = rb"(?m)^ +VlUnpacked<.*, \d{3,}> (\w+__DOT__\w+);$"
+    header.write_bytes(re.sub(memory, rb"\g<0> char __Vgap_\1[64];", header.read_bytes()))
 
 
 def _make(tool: Tool, folder: Path, env: Mapping[str, str], *, label: str, optimization: str) -> None:
