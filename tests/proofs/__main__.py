@@ -7,12 +7,12 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
-from . import floats, integers
+from . import axi, engine, floats, integers
 from .designs import FOLDER
 from .verdicts import NotProved
 from .yosys import programs
 
-PROOFS = {proof.name: proof for part in (floats, integers) for proof in part.PROOFS}
+PROOFS = {proof.name: proof for part in (floats, axi, engine, integers) for proof in part.PROOFS}
 """The longest are first."""
 
 

@@ -7,6 +7,8 @@ from .verdicts import NotProved
 
 _MODULE = re.compile(r"^module (\w+)\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 _INSTANCE = re.compile(r"^  (?:\(\*.*\*\) )?(\w+) (\w+) \($", re.MULTILINE)
+_DOTTED = re.compile(r"\b[a-z]\w*(?:\.\w+)+")
+_DECLARATION = r"^  (?P<kind>\w+) (?P<type>(?:signed )?(?:\[.*\] )?){}(?: = (?P<value>.*))?;"
 _PORT = re.compile(r"^  (?:input|output) .*\n", re.MULTILINE)
 
 
@@ -56,8 +58,22 @@ class Source:
         return replace(self, modules=self.modules | {module: text})
 
     def with_properties(self, path, properties):
-        """As SystemVerilog's ``bind``: the properties see the module's own names."""
-        return self.edited(path, "endmodule", f"{properties}\nendmodule")
+        """As SystemVerilog's ``bind``: the properties see the module's names, and ``instance.name``."""
+        wires = {}
+
+        def reached(found):
+            instance, _, name = found[0].rpartition(".")
+            module = self.module_at(f"{path}.{instance}")
+            declared = re.search(_DECLARATION.format(name), self.modules[module], re.MULTILINE)
+            if not declared:
+                raise NotProved(f"the properties read {found[0]}, but {module} has no {name}")
+            if declared["kind"] == "localparam":
+                return declared["value"]
+            wires[found[0]] = f"(* hierconn *) wire {declared['type']}\\{found[0]} ;\n"
+            return f"\\{found[0]} "
+
+        properties = _DOTTED.sub(reached, re.sub(r"//.*", "", properties))
+        return self.edited(path, "endmodule", f"{''.join(wires.values())}\n{properties}\nendmodule")
 
     def cut(self, path):
         """The module's outputs take any value at every clock."""

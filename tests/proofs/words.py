@@ -174,19 +174,24 @@ def solve(*conditions, show=(), cases=(), seconds=SECONDS):
 
     ``cases`` only guide the search: it takes each in turn, and then whatever they leave out.
     """
+    return solve_cases(conditions, [*cases, TRUE], show, seconds)
+
+
+def solve_cases(conditions, cases, show, seconds=SECONDS):
+    """As `solve`, where one of the ``cases`` must hold too."""
     options = bitwuzla.Options()
     options.set(Option.PRODUCE_MODELS, True)
     options.set(Option.ABSTRACTION, False)
     options.set(Option.TIME_LIMIT_PER, round(1000 * seconds))
     solver = bitwuzla.Bitwuzla(TERMS, options)
     solver.assert_formula(*(condition.is_true for condition in conditions))
-    for count in range(len(cases) + 1):
-        case = [cases[count]] if count < len(cases) else [~each for each in cases]
-        result = solver.check_sat(*(each.is_true for each in case))
+    for case in cases:
+        result = solver.check_sat(case.is_true)
         if result == Result.SAT:
             return [_value(solver, word) for word in show]
         if result != Result.UNSAT:
             raise NotProved(f"Bitwuzla gave no answer in {seconds} s")
+        solver.assert_formula((~case).is_true)
     return None
 
 
