@@ -13,7 +13,7 @@ TOP ?= engine
 NETWORK = "$(MODEL)" $(if $(WEIGHTS),"$(WEIGHTS)") -i "$(INPUT)" $(FLAGS)
 
 .DEFAULT_GOAL := help
-.PHONY: help demo golden sim check verilog soc ecpix5 riscv-gcc test test-slow lint types imports proto bench demo-weights clean
+.PHONY: help demo golden sim check verilog soc ecpix5 riscv-gcc prove test test-slow lint types imports proto bench demo-weights clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -49,7 +49,7 @@ build/check.txt:
 verilog: $(RUN_READY) ## Write the Verilog of TOP (pe, engine or accelerator) into build/
 	$(MACC9) verilog --top $(TOP) $(FLAGS) -o build/macc9_$(TOP).v
 
-.venv/.litex-ready .venv/.ecpix5-ready: .venv/.%-ready: $(RUN_READY)
+.venv/.litex-ready .venv/.ecpix5-ready .venv/.prove-ready: .venv/.%-ready: $(RUN_READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
 	touch $@
 
@@ -74,6 +74,9 @@ soc: riscv-gcc .venv/.litex-ready $(SOC_MODEL) ## Simulate a RISC-V SoC with the
 
 ecpix5: riscv-gcc .venv/.ecpix5-ready $(SOC_MODEL) ## Build that SoC for the ECPIX-5, to a bitstream (no board has run it)
 	$(BIN)/python examples/litex_soc/ecpix5.py $(SOC_MODEL) $(SOC_FRAMES) -o build/ecpix5 $(FLAGS)
+
+prove: .venv/.prove-ready ## Install the solvers, and prove the arithmetic, the AXI rules and the handshakes
+	PYTHONPATH=tests $(BIN)/python -m proofs $(FLAGS)
 
 test: $(DEV_READY) ## Run the tests
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not slow'

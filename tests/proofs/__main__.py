@@ -7,12 +7,14 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
-from . import axi, engine, floats, integers
-from .designs import FOLDER
+from . import axi, engine, floats, integers, requantizers
+from .designs import FOLDER, slug
 from .verdicts import NotProved
 from .yosys import programs
 
-PROOFS = {proof.name: proof for part in (floats, axi, engine, integers) for proof in part.PROOFS}
+PROOFS = {
+    proof.name: proof for part in (floats, requantizers, engine, axi, integers) for proof in part.PROOFS
+}
 """The longest are first."""
 
 
@@ -23,7 +25,7 @@ def _processor_seconds():
 def _run(name):
     start = _processor_seconds()
     try:
-        proved, remark = True, PROOFS[name].run(FOLDER / name.replace(",", "").replace(" ", "-"))
+        proved, remark = True, PROOFS[name].run(FOLDER / slug(name))
     except NotProved as error:
         proved, remark = False, str(error)
     return name, proved, remark, _processor_seconds() - start

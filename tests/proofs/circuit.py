@@ -21,6 +21,7 @@ _SPELLED_OTHERWISE = {
     "slte": Kind.BV_SLE,
 }
 _INDEXED = ("slice", "sext", "uext")
+_LONGEST_PIPELINE = 64
 
 
 def read_circuit(source, folder):
@@ -67,6 +68,18 @@ class Circuit:
         if name not in self._names:
             raise NotProved(f"the design has no signal {name}")
         return self.node(self._names[name], clock)
+
+    def latency(self, source, target):
+        """The fewest clocks in which the input ``source`` reaches ``target``."""
+        wanted = self[source, 0].term
+        for clock in range(_LONGEST_PIPELINE):
+            terms, seen = [self[target, clock].term], set()
+            while terms:
+                if (term := terms.pop()) == wanted:
+                    return clock
+                terms += set(term.children()) - seen
+                seen.update(term.children())
+        raise NotProved(f"{source} does not reach {target}")
 
     def node(self, node, clock):
         if (node, clock) not in self._known:

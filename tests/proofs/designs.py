@@ -1,10 +1,12 @@
 """The Verilog that is proved: what `macc9 verilog` writes, by the same printer."""
 
+import re
 from functools import cache
 
 from filelock import FileLock
 
-from macc9.hw import generate_verilog
+from macc9.hw.compiler.equipping import UNIT_NAMES
+from macc9.hw.designs import choose_design
 from macc9.hw.spec import PRESETS
 from macc9.hw.verilog import to_verilog
 from support.paths import ROOT
@@ -13,6 +15,10 @@ from .source import Source
 
 FOLDER = ROOT / "build/proofs"
 _WRITERS = {}
+
+
+def slug(name):
+    return re.sub(r"\W+", "-", name).strip("-")
 
 
 def design(name, write):
@@ -29,12 +35,16 @@ def unit(name, build):
 @cache
 def emitted(name):
     """Written once in a run, by whichever process needs it first."""
-    path = FOLDER / f"{name}.v"
-    with FileLock(FOLDER / f"{name}.lock"):
+    path = FOLDER / f"{slug(name)}.v"
+    with FileLock(FOLDER / f"{slug(name)}.lock"):
         if not path.exists():
             path.write_text(_WRITERS[name](), encoding="utf-8")
     return Source.parse(path.read_text(encoding="utf-8"))
 
 
-for _name in PRESETS:
-    design(_name, lambda name=_name: generate_verilog(preset=name))
+ALL_UNITS = "all-units"
+BUILDS = {name: choose_design(preset=name) for name in PRESETS}
+BUILDS[ALL_UNITS] = choose_design("engine", format="int8", pes=4, units=",".join(UNIT_NAMES))
+BUILDS["float32"] = choose_design("engine", pes=2)
+for _name, _build in BUILDS.items():
+    design(_name, _build.verilog)

@@ -113,7 +113,9 @@ def multiplier_claims(circuit):
 
     ordinary = a_is_number & b_is_number & ~tiny
     x, y, product = circuit["x", 0], circuit["y", 0], circuit["product", 1]
-    in_order, swapped = (join(x, y) == join(*pair) for pair in [(a_significand, b_significand), (b_significand, a_significand)])
+    in_order, swapped = (
+        join(x, y) == join(*pair) for pair in [(a_significand, b_significand), (b_significand, a_significand)]
+    )
     yield Claim("the factors are the significands", in_order | swapped, ordinary, (a[:31] < b[:31],))
     free_x, free_y = variable("x", x.width), variable("y", y.width)
     yield Identity("the product is theirs", product.replacing((x, free_x), (y, free_y)), free_x * free_y)
@@ -138,7 +140,10 @@ def pe_claims(stages, circuit, multiplier, adder):
         wanted = _applied(multiplier, circuit[f"x_{tap}", 0], circuit[f"w_{tap}", 0])
         yield Claim(f"product {tap}", product == wanted)
         clock = (tap + 1) * stages
-        a, b, o = (circuit[f"adder_{tap}.{port}", at] for port, at in zip("abo", (clock, clock, clock + stages), strict=True))
+        a, b, o = (
+            circuit[f"adder_{tap}.{port}", at]
+            for port, at in zip("abo", (clock, clock, clock + stages), strict=True)
+        )
         addend = choose(circuit["skip", 0][tap], NEGATIVE_ZERO, product)
         free = [(word, variable("free", 32)) for word in (total, product)]
         yield Claim(f"operands {tap}", ((a == total) & (b == addend)).replacing(*free))
@@ -164,7 +169,7 @@ PROOFS = [
         path="adder_0",
         claims=adder_claims,
         cover=_normal_operands_give_a_subnormal,
-        bugs=(Bug("fp.add: exponents apart", "|wide[23:0]", "|wide[23:1]"),),
+        bugs=(Bug("fp.add: exponents apart", "|wide[23:0]", "|wide[22:0]"),),
     ),
     ForAllInputs(
         name="float32 multiplier",

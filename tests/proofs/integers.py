@@ -22,7 +22,9 @@ def claims(kind, arithmetic, circuit):
         total = 0
         for tap in range(TAPS):
             product = circuit[f"x_{tap}", 0].as_signed() * circuit[f"{weights}_{tap}", 0].as_signed()
-            total += after_steps([Shift(arithmetic.product_shift, arithmetic.accumulator.rounding)], product, {})
+            total += after_steps(
+                [Shift(arithmetic.product_shift, arithmetic.accumulator.rounding)], product, {}
+            )
         o = circuit[output, kind.latency].as_signed()
         bits = arithmetic.accumulator.bits
         yield Identity(f"{output} is the sum", o.resized(bits), total.resized(bits))
@@ -33,7 +35,7 @@ def _proof(name, kind, formats, bug, *, design=None, path=""):
     last = list(_outputs(kind))[-1]
     return ForAllInputs(
         name=name,
-        design=design or unit(name.replace(" ", "-"), partial(kind, arithmetic)),
+        design=design or unit(name, partial(kind, arithmetic)),
         path=path,
         claims=partial(claims, kind, arithmetic),
         cover=lambda circuit: circuit[last, kind.latency].as_signed() == -1,
@@ -42,7 +44,7 @@ def _proof(name, kind, formats, bug, *, design=None, path=""):
 
 
 _UNSIGNED_PIXEL = Bug("o is the sum", "pixel_4 * weight_4", "$unsigned(pixel_4) * weight_4")
-_NO_BORROW = Bug("o_1 is the sum", "product + 16'sh8000", "product", path="multiplier_4")
+_NO_BORROW = Bug("o_1 is the sum", "product[31:0] + 32'h8000", "product[31:0]", path="multiplier_4")
 _AP_FIXED = "ap_fixed<16,6>"
 _PE = "engine.array.pe_0_0"
 

@@ -18,11 +18,15 @@ class Bug(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Proof:
-    """About the instance ``path`` of the Verilog that `designs` has under the name ``design``."""
+    """About the instance ``path`` of the Verilog that `designs` has under the name ``design``.
+
+    The designs ``also`` must have the same text there, so that it holds for them too.
+    """
 
     name: str
     design: str
     path: str = ""
+    also: tuple[str, ...] = ()
     bugs: tuple[Bug, ...]
 
     @staticmethod
@@ -36,6 +40,9 @@ class Proof:
     def run(self, folder):
         """Gives a summary, or raises `NotProved`."""
         source = self.source_of(self.design, self.path)
+        for other in self.also:
+            if self.source_of(other, self.path).text() != source.text():
+                raise NotProved(f"{self.path} of {other} differs from that of {self.design}")
         claims, covers = self.check(source, folder)
         if not (claims and covers and self.bugs):
             raise NotProved("it lacks a claim, a cover or an injected bug")

@@ -38,6 +38,9 @@ class Source:
             module = self.instances(module)[name]
         return module
 
+    def module(self, path):
+        return self.modules[self.module_at(path)]
+
     def under(self, path):
         return replace(self, top=self.module_at(path))
 
@@ -81,4 +84,6 @@ class Source:
         header, ports = self.modules[module].split(");\n")[0], _PORT.findall(self.modules[module])
         outputs = [port.split()[-1].rstrip(";") for port in ports if port.split()[0] == "output"]
         free = "".join(f"  assign {name} = $anyseq;\n" for name in outputs)
-        return replace(self, modules=self.modules | {module: f"{header});\n{''.join(ports)}{free}endmodule\n"})
+        return replace(
+            self, modules=self.modules | {module: f"{header});\n{''.join(ports)}{free}endmodule\n"}
+        )

@@ -1,6 +1,8 @@
 """What counts as a proof. Only a solver's definite answer does."""
 
-SECONDS = 300
+import os
+
+SECONDS = int(os.environ.get("PROOF_SECONDS") or 300)
 """For one question to a solver. The longest takes a small part of this."""
 
 

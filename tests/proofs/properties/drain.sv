@@ -1,18 +1,16 @@
-// In the drain, whose finishers cannot stall: its queue always has room for what they bring.
+// The finishers cannot stall, so the output queue must have room for all that they bring.
 
-always @* if ($initstate) assume (rst);
+reg output_waited;
+reg [$bits(o_payload)-1:0] output_before;
+always @(posedge clk) {output_waited, output_before} <= {o_valid && !o_ready && !rst, o_payload};
 
-reg waited;
-reg [$bits(o_payload)-1:0] beat_before;
-always @(posedge clk) begin
-  waited <= o_valid && !o_ready && !rst;
-  beat_before <= o_payload;
-end
+wire [6:0] beats_coming = $countones({drain.on_the_way, drain.queue.w_en});
 
-always @* if (!$initstate) begin
-  if (queue.w_en) no_beat_is_lost: assert (queue.w_rdy);
-  if (waited) output_holds: assert (o_valid && o_payload == beat_before);
-  lemma_level: assert (queue.inner_level < 32);
+always @* if (running) begin
+  if (drain.queue.w_en) no_beat_is_lost: assert (drain.queue.w_rdy);
+  if (output_waited) output_holds: assert (o_valid && o_payload == output_before);
 
-  `COVER(reading_pauses, fsm_state == READ && !has_room && waited)
+  lemma_room: assert (drain.queue.inner_level + drain.queue.r_rdy + beats_coming < `OUTPUT_DEPTH);
+
+  reading_pauses: cover (drain.fsm_state == drain.READ && !drain.has_room && output_waited);
 end

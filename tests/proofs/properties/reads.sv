@@ -20,5 +20,5 @@ always @* if (!$initstate) begin
     lemma_m_axi_ar_in_run: assert (!control.clear);
   end
 
-  `COVER(m_axi_ar_waits_at_4_kb, m_axi_ar_waited && m_axi_ar_end[11:0] == 0 && m_axi_ar_end == image_end)
+  m_axi_ar_waits_at_4_kb: cover (m_axi_ar_waited && m_axi_ar_end[11:0] == 0 && m_axi_ar_end == image_end);
 end

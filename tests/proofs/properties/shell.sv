@@ -36,6 +36,6 @@ always @* if (!$initstate) begin
     lemma_end: assert (control.image_end == control.base_register[31:3] + control.size_register[31:3]);
   lemma_halt: assert (!is_stopping || control.halt);
 
-  `COVER(s_axi_r_waits, read_waited)
-  `COVER(s_axi_b_waits, response_waited)
+  s_axi_r_waits: cover (read_waited);
+  s_axi_b_waits: cover (response_waited);
 end

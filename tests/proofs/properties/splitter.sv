@@ -3,8 +3,6 @@
 
 wire [28:0] burst_address = o_payload[28:0];
 wire [4:0] burst_beats = o_payload[33:29];
-wire [29:0] lowest = window_base + window_start, limit = window_base + window_end;
-wire fits = limit <= 1 << 29;
 
 reg was_reset, waited;
 reg [84:0] window_before;
@@ -15,6 +13,11 @@ always @(posedge clk) begin
   window_before <= {window_base, window_start, window_end};
   burst_before <= o_payload;
 end
+
+// By the window of the clock before, so that the two proofs do not rest on each other in one clock.
+wire [29:0] lowest = window_before[84:56] + window_before[55:28];
+wire [29:0] limit = window_before[84:56] + window_before[27:0];
+wire fits = limit <= 1 << 29;
 
 always @* if (!$initstate && !rst) begin
   if (!was_reset) window_stands: assume ({window_base, window_start, window_end} == window_before);

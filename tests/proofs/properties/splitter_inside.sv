@@ -16,6 +16,6 @@ always @* if (!$initstate && !rst) begin
     lemma_end: assert (31'(address) + left == end_address);
   end
 
-  `COVER(second_burst_at_limit, o_valid && fits && burst_address > start && 30'(burst_address) + burst_beats == limit)
-  `COVER(run_is_refused, outside)
+  second_burst_at_limit: cover (o_valid && fits && burst_address > start && 30'(burst_address) + burst_beats == limit);
+  run_is_refused: cover (outside);
 end

@@ -42,5 +42,5 @@ always @* if (!$initstate) begin
     if (last.overfull && ahead == bus_wlast) lemma_spare: assert (spare_is_last == (spare_beat == length));
   end
 
-  `COVER(a_burst_ends, following && ahead == 0 && ends && length == 2 && open_bursts == 2)
+  a_burst_ends: cover (following && ahead == 0 && ends && length == 2 && open_bursts == 2);
 end

@@ -45,8 +45,8 @@ always @* if (!$initstate) begin
   lemma_usable: assert (!writer.start || is_usable);
   lemma_quiet: assert (!control.clear || writer.outstanding == 0 && !writer.start);
 
-  `COVER(aw_waits_at_4_kb, aw_waited && aw_end[11:0] == 0 && aw_end == image_end)
-  `COVER(aw_at_writable, m_axi_awvalid && m_axi_awaddr == writable_start && writable_start != image_start)
-  `COVER(w_waits_during_stop, w_waited && is_stopping)
-  `COVER(write_is_answered, m_axi_bvalid)
+  aw_waits_at_4_kb: cover (aw_waited && aw_end[11:0] == 0 && aw_end == image_end);
+  aw_at_writable: cover (m_axi_awvalid && m_axi_awaddr == writable_start && writable_start != image_start);
+  w_waits_during_stop: cover (w_waited && is_stopping);
+  write_is_answered: cover (m_axi_bvalid);
 end
