@@ -43,7 +43,7 @@ def pool_task(layer: Layer, shape: Shape, config: EngineConfig) -> PoolTask:
     if operation.around:
         raise Declined(wrapped_reason(layer))
     stepped = as_stepped(operation)
-    window = cast(MaxPool | WindowTotal, without_input_steps(operation)).window or Window(
+    window = cast(MaxPool | WindowTotal, without_input_steps(operation.core)).window or Window(
         (shape[2], shape[3])
     )
     if operation.action is Action.MAX_POOL and math.prod(window.size) > TAPS:
