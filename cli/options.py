@@ -32,7 +32,8 @@ fuse_option = click.option(
 units_option = click.option(
     "--units",
     metavar="LIST",
-    help="The build's optional units, such as wide-multiplier,table, or none.  [default: what MODEL needs]",
+    help="The core's optional units: a list such as clamp,table; none; or auto for those that MODEL needs.  "
+    "[default: auto; for Darknet and Caffe without --fuse, none]",
 )
 memory_rate_option = click.option(
     "--memory-rate",

@@ -12,6 +12,7 @@ from ..golden.network import Inputs, Network
 from ..sim.network import Simulation, simulate_with, unwritten_layers
 from ..sim.settings import Settings
 from .output import progress, say
+from .units import mention_units
 from .verdict import ReportChoice, conclude
 
 
@@ -25,6 +26,8 @@ def simulate_into(
     codes: bool = False,
 ) -> Simulation:
     """Simulate, and write the RTL's results into the dump ``output``, if there is one."""
+    if settings.top == "accelerator":
+        mention_units(network, settings.preset, settings.pes, settings.fuse, settings.units)
     fused = unwritten_layers(network, settings) if output else []
     # Opened first, so that a bad name is refused before the long wait.
     with write_dump(output, network, options, codes=codes, fused=fused) if output else nullcontext() as dump:

@@ -7,7 +7,7 @@ from ..golden.errors import Macc9Error
 from ..golden.formats import Arithmetic, parse_arithmetic
 from ..golden.network import Network
 from .compiler import choose_accelerator, choose_config, default_accelerator, default_config
-from .compiler.equipping import parse_units, with_units
+from .compiler.equipping import AUTO, parse_units, with_units
 from .spec import AcceleratorConfig, EngineConfig, find_preset
 from .spec.units import Unit
 
@@ -101,8 +101,9 @@ def choose_design(
         raise Macc9Error(f"expected no other size or format beside preset {preset}: {config.describe()}")
     if top == "pe" and (sized or names):
         raise Macc9Error("expected no number of PEs, line length or units for a single PE")
-    if network is None and fuse:
-        raise Macc9Error("--fuse chooses the units for a model. Give the MODEL, or name them with --units")
+    if network is None and (fuse or AUTO in names):
+        option = "--fuse" if fuse else "--units auto"
+        raise Macc9Error(f"{option} chooses the units for a model. Give the MODEL, or name them with --units")
     if network is not None and (format or weight_format or acc_format):
         raise Macc9Error("expected no format beside a network, which has its own")
 
@@ -125,6 +126,6 @@ def generate_verilog(top: Top | None = None, *, module: str | None = None, **cho
     defaults to float32, or for the accelerator to int8.
 
     With a ``network`` it is the build that simulates and runs that network, with or without ``fuse``.
-    ``units``, such as ``"table,clamp"``, names the optional units.
+    ``units``, such as ``"table,clamp"``, names the optional units, and ``"auto"`` those that it needs.
     """
     return choose_design(top, **choices).verilog(module)

@@ -241,8 +241,8 @@ def simulate(
     simulator that makes no progress for ``timeout`` seconds is stopped.
 
     The last four are for the accelerator. With ``fuse`` it runs layers in groups, so some are checked only
-    through a later one. ``units``, such as ``"table,clamp"``, names its optional units in place of those that
-    the network needs. Its memory moves ``memory_rate`` MB/s, if the core runs at ``clock`` MHz.
+    through a later one. ``units`` names its optional units, such as ``"table,clamp"``, or is ``"auto"`` for
+    those that the network needs. Its memory moves ``memory_rate`` MB/s, if the core runs at ``clock`` MHz.
     """
     settings = Settings(
         top=top or default_top(preset, fuse, units, memory_rate),

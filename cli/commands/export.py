@@ -151,8 +151,10 @@ def _compile(
     """A network that the accelerator cannot run is an error only if a build was asked for."""
     from ...golden import Macc9Error
     from ...hw.compiler import choose_accelerator, compile_network
+    from ..units import mention_units
 
     try:
+        mention_units(network, preset, pes, fuse, units)
         return compile_network(
             network, choose_accelerator(network, preset, pes, fuse=fuse, units=units), fuse=fuse
         )

@@ -183,8 +183,10 @@ def command(
         raise click.UsageError(f"The preset {preset} has a fixed number of PEs. Leave out --pes or --preset")
     if fuse or (preset, units, memory_rate) != (None, None, None):
         from ...hw.compiler import choose_accelerator, predict
+        from ..units import mention_units
 
         config = choose_accelerator(network, preset, pes, fuse=fuse, units=units)
+        mention_units(network, preset, pes, fuse, units)
         prediction = predict(network, config, fuse=fuse, memory_rate=memory_rate, clock=clock)
         _print_prediction(network, prediction, preset or "the accelerator", clock, memory_rate, plot, as_json)
         return

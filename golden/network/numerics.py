@@ -23,6 +23,11 @@ class Numerics:
     order: str | None = None
     misfits: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def is_imported(self) -> bool:
+        """Whether it comes from a description or another program's graph, and not from Darknet or Caffe."""
+        return self.format == "integers" or self.framework not in (None, "Caffe")
+
     def __str__(self) -> str:
         reason = f" (for {self.dialect_reason})" if self.dialect_reason else ""
         words = (

@@ -12,7 +12,7 @@ __all__ = ["describe"]
 MAX_LISTED_OVERRIDES = 4
 
 
-def describe(settings: Settings, layers: Iterable[Layer], dialect: str | None) -> Numerics:
+def describe(settings: Settings, layers: Iterable[Layer], source: Numerics) -> Numerics:
     """The dialect still decides how batch norm is fused, and reorg, resizing and the head's layout."""
     formats, words = settings.arithmetic, []
     if settings.bias_format:
@@ -34,5 +34,6 @@ def describe(settings: Settings, layers: Iterable[Layer], dialect: str | None) -
         weight_format=str(formats.weights),
         acc_format=str(formats.accumulator).removesuffix("<AP_TRN,AP_WRAP>"),
         notes=tuple(words),
-        dialect=dialect,
+        framework=source.framework if source.is_imported else None,
+        dialect=source.dialect,
     )

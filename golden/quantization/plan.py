@@ -57,7 +57,7 @@ class Plan:
                 replace(tensor, encoding=self.encodings.get(tensor.name)) for tensor in network.inputs
             ),
             layers=tuple(layers),
-            numerics=describe(self.settings, layers, network.numerics.dialect),
+            numerics=describe(self.settings, layers, network.numerics),
             arithmetic="",
         )
 

@@ -7,9 +7,11 @@ from ...golden.errors import Macc9Error, shorten
 from ..spec.engine import DEPTHWISE, KEEP_INPUT, OUTPUT_POOL, EngineConfig
 from ..spec.units import MULTIPLIERS, Unit, Units
 
-__all__ = ["UNIT_NAMES", "fewest_units", "parse_units", "with_units"]
+__all__ = ["AUTO", "UNIT_NAMES", "fewest_units", "parse_units", "with_units"]
 
 UNIT_NAMES = (*map(str, Unit), DEPTHWISE, KEEP_INPUT, OUTPUT_POOL)
+AUTO = "auto"
+"""In a list of units, it stands for those that the network needs."""
 MOST_WAYS = 4
 
 
@@ -17,9 +19,9 @@ def parse_units(text: str) -> list[str]:
     """The names in a list such as ``table,clamp``, or in ``none``."""
     names = [name for each in text.split(",") if (name := each.strip().lower()) not in ("", "none")]
     for name in names:
-        if name not in UNIT_NAMES:
+        if name not in (*UNIT_NAMES, AUTO):
             raise Macc9Error(
-                f"units: expected none, or some of {', '.join(UNIT_NAMES)}; found {shorten(name)}"
+                f"units: expected none, auto, or some of {', '.join(UNIT_NAMES)}; found {shorten(name)}"
             )
     return names
 

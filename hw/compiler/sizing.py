@@ -27,7 +27,7 @@ from ..spec.descriptor import Kind
 from ..spec.engine import DEPTHWISE, KEEP_INPUT, MAX_BUFFER, OUTPUT_POOL, EngineConfig
 from ..spec.units import Unit
 from .builds import stated_formats, steps_left, suitable_formats
-from .equipping import fewest_units, most_ways, parse_units, with_units
+from .equipping import AUTO, fewest_units, most_ways, parse_units, with_units
 from .fusing import pooled_convolutions
 from .lowering import ALL_OF_IT, ENGINE_UNITS, chain_of, lower, place, steps_on_host
 from .matching import Chain
@@ -172,15 +172,20 @@ def choose_accelerator(
 
     Without a preset the lines are longer if a layer needs that. With ``fuse`` it also has the units that
     only make the network faster. ``units``, such as ``"table,clamp"`` or ``"none"``, names them all instead.
+    A Darknet or Caffe network gets none without ``fuse`` or ``"auto"``, so that its image still runs on the
+    core of release 0.1.0.
     """
+    usual = AUTO if fuse or network.numerics.is_imported else "none"
+    names = parse_units(usual if units is None else units)
     arithmetic = default_config(_choose_arithmetic(network)).arithmetic
     config = (
         default_accelerator(arithmetic, pes) if preset is None else _preset_for(network, arithmetic, preset)
     )
 
     def equip(engine: EngineConfig) -> EngineConfig:
-        if units is not None:
-            return with_units(engine, parse_units(units))
+        engine = with_units(engine, names)
+        if AUTO not in names:
+            return engine
         for layer in network.layers:
             engine = fewest_units(engine, frozenset(Unit), partial(_left_by_core, network, layer, fuse))
         return with_units(engine, _options_for_speed(network, engine, fuse=fuse))
@@ -221,7 +226,7 @@ def _left_by_core(network: Network, layer: Layer, fuse: bool, engine: EngineConf
 
 
 def _options_for_speed(network: Network, engine: EngineConfig, *, fuse: bool) -> list[str]:
-    """Keeping the input comes with any other unit. Alone, it needs ``fuse`` to change the released core."""
+    """Keeping the input comes with any other unit. Alone, it comes only with ``fuse``."""
     has_long_pools = engine.units & {Unit.LARGE_POOL, Unit.AVERAGE_POOL}
     wanted = {
         DEPTHWISE: most_ways(engine) > 1 and (has_long_pools or any(map(_is_depthwise, network.layers))),

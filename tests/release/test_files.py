@@ -52,7 +52,6 @@ def test_a_regression_record_keeps_its_reports():
 
 def test_the_accelerators_image_is_the_same():
     """The header holds the build's signature, so an equal image also means that stored ones still run."""
-    core = "--preset", "ecp5-85f", "--units", "none"
-    assert macc9("export", "small.m9", "-i", "input.npy", *core, "-o", "new").status == 0
+    assert macc9("export", "small.m9", "-i", "input.npy", "--preset", "ecp5-85f", "-o", "new").status == 0
     (image,) = Path("board/accelerator").glob("*.bin")
     assert ("new" / image.relative_to("board")).read_bytes() == image.read_bytes()
