@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from .help_groups import Command
+from .help_groups import MODEL, Command, group
 from .model_choice import ModelChoice
 from .options import fuse_option, input_shape_option, pes_option, units_option
 from .paths import FILE
@@ -32,12 +32,15 @@ _OPTIONS = [
     click.option("--line", type=int, metavar="VALUES", help="Length of the line buffers, a power of two."),
     units_option,
     fuse_option,
-    click.option(
-        "--dialect", type=str.lower, metavar="NAME", help="The program or runtime that MODEL must match."
-    ),
-    input_shape_option,
-    click.option(
-        "--until", metavar="TENSOR", help="End an ONNX or TFLite model at this tensor, or at several."
+    group(
+        MODEL,
+        click.option(
+            "--dialect", type=str.lower, metavar="NAME", help="The program or runtime that MODEL must match."
+        ),
+        input_shape_option,
+        click.option(
+            "--until", metavar="TENSOR", help="End an ONNX or TFLite model at this tensor, or at several."
+        ),
     ),
 ]
 
