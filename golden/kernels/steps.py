@@ -83,7 +83,8 @@ class StepKernel:
         x, passes = tensors[0], NUMPY_PASSES * (len(self.steps) + len(self.terms))
         if x.ndim < 2 or x.size == 0 or not is_worth_compiling(passes * x.size, passes):
             return None
-        if (key := (x.shape[1], *[one.dtype for one in tensors])) not in self._linked:
+        key: tuple[Any, ...] = (x.shape[1], *[one.dtype for one in tensors])
+        if key not in self._linked:
             self._linked[key] = self._link(*key)
         if (found := self._linked[key]) is None:
             return None

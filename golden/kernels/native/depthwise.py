@@ -11,7 +11,7 @@ from ..plan import PADDING_ROW, Planes
 from .finishing import Band, finish
 from .generating import Registers, address, branches, generated, loop, take_task
 from .rules import Ending, FloatSum, PairSum
-from .values import I32, Pointer, Value, choose, constants
+from .values import I32, Pointer, Value, alike, choose, constants
 
 
 @generated()
@@ -33,7 +33,8 @@ def _sum_plane(
     def slide(size: int, stride: int, column: Value) -> None:
         factors = [[weights[ky * size + kx].spread(lanes) for kx in range(size)] for ky in range(size)]
         lefts = constants(range(0, lanes * stride, stride)) + (column * stride - plan.left).to(I32)
-        inside = [(lefts + kx >= 0) & (lefts + kx < plan.width.to(I32)) for kx in range(size)]
+        width = Value(*alike(plan.width)).to(I32)
+        inside = [(lefts + kx >= 0) & (lefts + kx < width) for kx in range(size)]
 
         def taps(y: Value) -> list[Value]:
             row = (origin + (y * plan.width + column * stride)).unless((y < 0) | (y >= plan.height), padding)
