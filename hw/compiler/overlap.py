@@ -54,8 +54,8 @@ def overlapped(descriptors: Sequence[Descriptor], image_beats: int) -> tuple[Des
         if waits:
             finished = number - slack
         _beats(written_by, job.output)[...] = number + 1
-        transfers = {"input": _in_one_run(job.input), "output": _in_one_run(job.output)}
-        result.append(replace(job, barrier=waits, slack=slack, **transfers))
+        read, written = _in_one_run(job.input), _in_one_run(job.output)
+        result.append(replace(job, barrier=waits, slack=slack, input=read, output=written))
     return tuple(result)
 
 

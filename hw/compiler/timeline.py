@@ -163,7 +163,7 @@ class _Core:
         lines, pace = job.input.beats * channels, _pace(descriptor.input)
         results_free = self._drained_at(len(self._leaving) - 2) + 2
         skipped = max(sets - 3 * SAMPLED_SETS, 0)
-        starts = []
+        starts: list[float] = []
         for number in (*range(min(sets, 2 * SAMPLED_SETS)), *range(2 * SAMPLED_SETS + skipped, sets)):
             if skipped and len(starts) == 2 * SAMPLED_SETS:
                 # Sets alternate between two halves, and earlier writes may have slowed some.
