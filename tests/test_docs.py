@@ -58,17 +58,19 @@ def test_the_index_lists_every_page():
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_the_commands_run(page, tmp_path):
-    """Shell and Python blocks run in order. A Python block sees the names of those before it.
+    """Shell and Python blocks run in order. Each sees the variables of those before it.
 
     In a guide, each line of a ``text`` block is one that they print.
     """
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    program = ["import subprocess"]
+    program, variables = ["import subprocess"], ""
     for language, text in blocks(page, "sh", "python"):
         script = re.sub(r"# exits with 1$", "&& exit 99 || [ $? = 1 ]", text, flags=re.MULTILINE)
-        program.append(
-            f"subprocess.run(['bash', '-exc', {script!r}], check=True)" if language == "sh" else text
-        )
+        if language == "sh":
+            program.append(f"subprocess.run(['bash', '-exc', {variables + script!r}], check=True)")
+            variables += "".join(re.findall(r'^\w+="[^"]*"\n', text, flags=re.MULTILINE))
+        else:
+            program.append(text)
     (tmp_path / "page.py").write_text("\n".join(program), encoding="utf-8")
     done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
