@@ -32,16 +32,21 @@ class Accelerator:
             layout["build"],
         ]:
             raise ValueError(f"{folder}: expected the core of `macc9 verilog {layout['verilog_options']}`")
-        self.type = np.dtype("float32" if layout["value_type"] == "float" else layout["value_type"][:-2])
+        self.inputs = [tensor for tensor in layout["tensors"] if tensor["role"] == "input"]
         self.memory = allocate(layout["size"], dtype=np.uint8)
         self.memory[: layout["writable"]] = np.fromfile(Path(folder, "macc9_image.bin"), np.uint8)
+
+    def type_of(self, tensor):
+        """A network may mix signed and unsigned codes. Exports of macc9 0.1.0 give one type for all."""
+        name = tensor.get("value_type", self.layout["value_type"])
+        return np.dtype("float32" if name == "float" else name.removesuffix("_t"))
 
     def run(self, *inputs, seconds=10):
         """The codes of every layer on the core, by name, from the codes of each input."""
         if self.core.read(STATUS) & BUSY:
             raise RuntimeError("the core is running")
         tensors = self.layout["tensors"]
-        for tensor, codes in zip([each for each in tensors if each["role"] == "input"], inputs, strict=True):
+        for tensor, codes in zip(self.inputs, inputs, strict=True):
             self._put(tensor, codes)
         self.memory.flush()
         self._start()
@@ -77,17 +82,16 @@ class Accelerator:
     def _put(self, tensor, codes):
         """Whole padded planes are copied, so that each copy starts and ends on a multiple of 8 bytes."""
         channels, pixels = tensor["channels"], tensor["rows"] * tensor["columns"]
-        if codes.dtype != self.type or codes.size != channels * pixels:
-            raise ValueError(
-                f"expected {channels * pixels} of {self.type}, found {codes.size} of {codes.dtype}"
-            )
-        planes = np.zeros((channels, tensor["plane_bytes"] // self.type.itemsize), self.type)
+        dtype = self.type_of(tensor)
+        if codes.dtype != dtype or codes.size != channels * pixels:
+            raise ValueError(f"expected {channels * pixels} of {dtype}, found {codes.size} of {codes.dtype}")
+        planes = np.zeros((channels, tensor["plane_bytes"] // dtype.itemsize), dtype)
         planes[:, :pixels] = codes.reshape(channels, pixels)
         self._buffer(tensor)[:] = planes.view(np.uint8).ravel()
 
     def _get(self, tensor):
         channels, rows, columns = tensor["channels"], tensor["rows"], tensor["columns"]
-        planes = np.array(self._buffer(tensor)).view(self.type).reshape(channels, -1)
+        planes = np.array(self._buffer(tensor)).view(self.type_of(tensor)).reshape(channels, -1)
         return planes[:, : rows * columns].reshape(channels, rows, columns)
 
 
@@ -100,7 +104,7 @@ def main(arguments=None):
     arguments = parser.parse_args(arguments)
     accelerator = Accelerator(getattr(Overlay(arguments.bitstream), arguments.name), arguments.folder)
     for frame in arguments.frames:
-        layers = accelerator.run(np.fromfile(frame, accelerator.type))
+        layers = accelerator.run(np.fromfile(frame, accelerator.type_of(accelerator.inputs[0])))
         frame.with_suffix(".layers.bin").write_bytes(b"".join(codes.tobytes() for codes in layers.values()))
         print(f"{frame} took {accelerator.core.read(CYCLES)} cycles")
 
