@@ -7,7 +7,7 @@ from macc9.golden.formats.accumulation import Accumulation
 from macc9.golden.formats.steps import Add, Clamp, IfNegative, Lookup, Multiply, Shift, Table, Wrap
 from macc9.golden.geometry import Window
 from macc9.golden.integer import IntegerConvolution
-from macc9.golden.network import Input, Layer, Network
+from macc9.golden.network import Input, Layer, Network, Numerics
 
 FILTERS = 3
 BIAS = Add(Table("bias", np.array([-100, 7, 90])))
@@ -52,7 +52,8 @@ def network_of(format, shape, *layers):
                 encoding=Encoding(output, (1.0,)),
             )
         )
-    return Network(source="design", inputs=tuple(tensors[:1]), layers=tuple(tensors[1:]))
+    numerics = Numerics(format="integers")
+    return Network(source="design", inputs=tuple(tensors[:1]), layers=tuple(tensors[1:]), numerics=numerics)
 
 
 def leaky(factor, bits, rounding=Rounding.FLOOR):
