@@ -25,6 +25,9 @@ from .result import TestResult, Verification
 from .runner import OnProgress, Outcome, Runner
 
 _MOST_AIMED_FRAMES = 32
+# A score is the share of right values, plus 1 for a run that ends well. A less usual reading must remove
+# more than this share of the errors, because any reading gets a few values right by luck.
+_TOP_SCORE, _LUCKY_SHARE = 2, 0.1
 _USUAL_FRAMES, _MOST_RANDOM_FRAMES = 12, 400
 
 
@@ -98,7 +101,7 @@ class _Verifier:
             (self.job.output / name).unlink(missing_ok=True)
 
     def _choose_reading(self, run: Run) -> Outcome:
-        """The first reading under which one frame is right, or else the one that comes nearest."""
+        """The first reading under which one frame is right, or else the first that comes about nearest."""
         readings, runner = self.job.readings, self.runner
         outcomes = runner.run([run], ONE_FRAME)
         if outcomes[0].problem is None or len(readings) == 1:
@@ -113,7 +116,9 @@ class _Verifier:
             )
         scores = [math.inf if one.problem is None else one.problem.share_right for one in outcomes]
         allowed = [number for number in range(len(outcomes)) if not readings[number].hints]
-        best = max(allowed, key=scores.__getitem__)
+        top = max(scores[number] for number in allowed)
+        luck = 0 if top == math.inf else _LUCKY_SHARE * (_TOP_SCORE - top)
+        best = next(number for number in allowed if scores[number] >= top - luck)
         hinted = next(
             (one.hints for one, score in zip(readings, scores, strict=False) if score == math.inf), ()
         )
