@@ -24,7 +24,8 @@ _OPTIONS = [
     click.option(
         "--format",
         metavar="FORMAT",
-        help="float32, int4 to int16 or 'ap_fixed<W,I,Q,O>'.  [default: float32; for the accelerator, int8]",
+        help="float32, int4 to int16 or 'ap_fixed<W,I,Q,O>'.  "
+        "[default: MODEL's own; else float32, or int8 for the accelerator]",
     ),
     click.option("--weight-format", metavar="FORMAT", help="The weights' format.  [default: as --format]"),
     click.option("--acc-format", metavar="FORMAT", help="The accumulator's format."),

@@ -110,7 +110,7 @@ def _print(outcomes: Sequence[Outcome], totals: dict[str, Any]) -> None:
         click.echo(f"\nChecked only through a fused result: {', '.join(fused)}.")
     for part in dict.fromkeys(totals["host_steps"].values()):
         names = [name for name, own in totals["host_steps"].items() if own == part]
-        click.echo(f"\nIn RTL, but for the {part} on the host: {', '.join(names)}.")
+        click.echo(f"\nIn RTL, except for the {part} on the host: {', '.join(names)}.")
     for note in unchosen_note(totals["unchosen_layers"]):
         click.echo(f"\n{note}")
     counts = f"{totals['passed']} of {len(outcomes)} images match"

@@ -35,6 +35,8 @@ def simulate_into(
             simulation = simulate_with(network, inputs, settings, update)
         if dump:
             dump_layers(dump, network, inputs, compute=simulation.compute)
+    if output and len(simulation.rtl_layers) < len(network.layers):
+        say(f"In {output}, any layer that did not run in RTL has the golden model's values.")
     for path in simulation.traces:
         say(f"Wrote the trace {path}.")
     return simulation
@@ -74,7 +76,7 @@ def _footer(simulation: Simulation) -> str:
         if not placement.in_rtl:
             groups[f"On the host, so not verified ({placement.reason})"].append(f"{layer.label} {layer.kind}")
         elif placement.host_part:
-            groups[f"In RTL, but for the {placement.host_part} on the host"].append(str(layer.label))
+            groups[f"In RTL, except for the {placement.host_part} on the host"].append(str(layer.label))
     totals = (
         f"{len(simulation.rtl_layers)} of {len(simulation.network.layers)} layers ran in RTL, on the "
         f"{simulation.hardware}: {simulation.cycles:,} cycles, {simulation.utilization:.1%} utilisation."

@@ -131,6 +131,11 @@ def command(
     if program:
         click.echo(f"{output / 'accelerator'} has the image and driver for {program.config.describe()}.")
         click.echo(f"It runs only on the core of: macc9 verilog {verilog_options(program)}")
+        if len(program.runs) > 1:
+            click.echo(
+                f"The image has {len(program.runs)} runs. Between them, your program must compute the host's "
+                "layers. macc9_network.h says what to get and put."
+            )
 
 
 def _describe(model: ModelChoice, input_paths: tuple[Path, ...], output: Path, as_json: bool) -> None:

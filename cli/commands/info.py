@@ -192,6 +192,8 @@ def command(
         return
     if plot:
         raise click.UsageError("--plot draws the prediction for a preset. Add --preset NAME")
+    if click.get_current_context().get_parameter_source("clock") is not click.core.ParameterSource.DEFAULT:
+        raise click.UsageError("--clock is for the accelerator's prediction. Add --preset NAME")
     engine = _engine(network, pes)
     facts = [_facts(network, layer, engine) for layer in network.layers]
     macs, count = (sum(row[key] for row in facts) for key in ("macs", "parameters"))

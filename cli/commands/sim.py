@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     "--output",
     type=DUMP_OUTPUT,
     metavar="DUMP",
-    help="Write the RTL's results: check.txt, an .npz file, or FOLDER/.",
+    help="Write the results of the RTL and the host: check.txt, an .npz file, or FOLDER/.",
 )
 @group(
     "Hardware",

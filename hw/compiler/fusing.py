@@ -76,7 +76,7 @@ def _pool_on_the_way_out(
     if predict_cycles(jobs, engine) > sum(predict_cycles(each.jobs, engine) for each in (convolution, pool)):
         return {}
     first, last = convolution.layer, pool.layer
-    placement = Placement(True, f"{convolution.placement.reason}; not written, but pooled")
+    placement = Placement(True, f"{convolution.placement.reason}; only its pool is written")
     return {
         first.name: replace(convolution, placement=placement, task=task, jobs=jobs, fused_into=last),
         last.name: LayerPlan(last, Placement(True, f"on the way out of layer {first.label}"), pool.run),
@@ -104,7 +104,7 @@ def _join_in_place(plans: dict[str, LayerPlan], layer: Layer, engine: EngineConf
             kept.append(move)
     if len(kept) < len(own.moves):
         moved = len({move.source for move in kept})
-        rest = f", but for {moved} of its {len(layer.inputs)} inputs" * bool(kept)
+        rest = f", except for {moved} of its {len(layer.inputs)} inputs" * bool(kept)
         plans[layer.name] = replace(
             own, placement=Placement(True, f"joined in place{rest}"), moves=tuple(kept)
         )

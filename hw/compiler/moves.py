@@ -155,7 +155,8 @@ def _copies(operation: Operation, size: int, sizes: list[int], config: Accelerat
     if len(moves) == 1:
         return Moves("read in place", within=route.group_id * size)
     return Moves(
-        "copied a beat a clock" if len(moves) == len(sizes) else "looked up a beat a clock", tuple(moves)
+        "copied, one beat per clock" if len(moves) == len(sizes) else "looked up, one beat per clock",
+        tuple(moves),
     )
 
 
@@ -172,7 +173,7 @@ def _sum(layer: Layer, whole: Transfer, config: AcceleratorConfig) -> Moves:
         return _table_sum(layer, whole, config)
     move = Move(kind, pack(mover_layout(config), fields), 0, whole, whole, whole)
     if kind is Kind.ADD:
-        return Moves("added a beat a clock", (move,))
+        return Moves("added, one beat per clock", (move,))
     if has_tables:
         with suppress(Declined):
             return _table_sum(layer, whole, config)
@@ -185,7 +186,7 @@ def _table_sum(layer: Layer, whole: Transfer, config: AcceleratorConfig) -> Move
         raise Declined(_OTHER_SUM)
     tables = summed_by_tables(stepped, cast(Encoding, layer.encoding).zero_point)
     return Moves(
-        "rescaled and added a beat a clock", tuple(_by_tables(tables, 0, whole, whole, whole, config))
+        "rescaled and added, one beat per clock", tuple(_by_tables(tables, 0, whole, whole, whole, config))
     )
 
 
@@ -202,7 +203,7 @@ def _averages(operation: Stepped, shape: Shape, config: AcceleratorConfig) -> Mo
     a, b, output = (Transfer(0, channels * each) for each in (beats, record_beats(engine), 1))
     clocks = channels * max(beats, record_beats(engine) + 1) + AVERAGE_PIPELINE
     move = Move(Kind.PLANE_AVERAGE, pack(mover_layout(config), fields), 0, a, b, output, clocks, records)
-    return Moves("summed a beat a clock", (move,))
+    return Moves("summed, one beat per clock", (move,))
 
 
 def _upsampling(operation: Upsample, shape: Shape, size: int, config: AcceleratorConfig) -> Moves:
@@ -219,7 +220,10 @@ def _upsampling(operation: Upsample, shape: Shape, size: int, config: Accelerato
         Kind.UPSAMPLE, pack(mover_layout(config), fields), 0, read, NOTHING, Transfer(0, size), clocks
     )
     return Moves(
-        "doubled a beat a clock" if stride == 2 else f"repeated {min(stride, lanes)} values a clock", (move,)
+        "upsampled, one beat per clock"
+        if stride == 2
+        else f"upsampled, {min(stride, lanes)} values per clock",
+        (move,),
     )
 
 

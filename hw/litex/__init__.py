@@ -3,7 +3,10 @@
 try:
     from .accelerator import add_accelerator
 except ModuleNotFoundError as error:
-    error.add_note("Install macc9 with its litex extra: pip install '.[litex]'")
+    error.add_note(
+        "Install macc9 with its litex extra: "
+        "pip install '.[litex]' in its folder, or pip install 'macc9[litex] @ git+URL'"
+    )
     raise
 
 __all__ = ["add_accelerator"]

@@ -78,7 +78,8 @@ def _run(tool: str, arguments: list[str], folder: Path, on_progress: OnProgress 
     if importlib.util.find_spec(package) is None:
         name = package.replace("_", "-")
         raise Macc9Error(
-            f"{name} is not installed. Install macc9 with its synth extra: pip install '.[synth]'"
+            f"{name} is not installed. Install macc9 with its synth extra: "
+            "pip install '.[synth]' in its folder, or pip install 'macc9[synth] @ git+URL'"
         )
     program = f"import sys, {package}; sys.tracebacklimit = 0; sys.exit({package}.run_{tool}(sys.argv[1:]))"
     # The tool's own scratch folder goes with ours, even if it is killed.

@@ -81,7 +81,8 @@ def open_cluster(address: str, advice: str = GO_ON) -> Iterator[Workers]:
         import distributed
     except ImportError:
         raise Macc9Error(
-            "--scheduler needs Dask. Install macc9 with its cluster extra: pip install '.[cluster]'"
+            "--scheduler needs Dask. Install macc9 with its cluster extra: "
+            "pip install '.[cluster]' in its folder, or pip install 'macc9[cluster] @ git+URL'"
         ) from None
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -106,7 +106,7 @@ def test_the_page_names_what_the_host_did(tmp_path):
     arguments = small_arguments(tmp_path, "[conv] filters=2 size=1 activation=mish [softmax]")
     assert macc9("sim", *arguments, "--report", tmp_path / "page.html").status == 0
     page = (tmp_path / "page.html").read_text()
-    assert "In RTL, but for the activation (mish) on the host: 0." in page
+    assert "In RTL, except for the activation (mish) on the host: 0." in page
     assert "On the host, so not verified (it needs exp): 1 softmax." in page
 
 

@@ -173,7 +173,7 @@ def _with_suspects(finding: Finding, evidence: Evidence, suspects: Sequence[Site
 
 def _how_near(evidence: Evidence, trial: Trial) -> str:
     if trial.fit.level is Level.CLOSE or trial.output is None:
-        return "This gives the dump but for rounding."
+        return "This gives the dump, except for rounding."
     share = evidence.share_explained(trial.output)
     if share < _MOSTLY:
         return "This removes most of the error, but not all of it."

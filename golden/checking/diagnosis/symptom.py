@@ -73,7 +73,7 @@ def _is_worth_telling(shape: ErrorShape, values: int) -> bool:
 
 def describe_errors(evidence: Evidence) -> str:
     wrong, count = evidence.faulty, int(np.count_nonzero(evidence.faulty))
-    rest = "exact" if wrong is evidence.unequal else "right but for rounding"
+    rest = "exact" if wrong is evidence.unequal else "right except for rounding"
     if count == 0:
         return ""
     shape = shape_of(evidence)

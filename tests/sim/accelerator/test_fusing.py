@@ -67,7 +67,7 @@ def test_a_concatenation_takes_layers_of_the_host_and_of_earlier_runs_for_each_i
     images = np.concatenate([x, np.flip(x)])
     network = with_batch(network, images)
     run = check(small_bench(FUSING), network, images, fuse=True, chosen=network.tensors.keys() - {"layer_02"})
-    assert run.placements["layer_03"].reason == "joined in place, but for 1 of its 3 inputs"
+    assert run.placements["layer_03"].reason == "joined in place, except for 1 of its 3 inputs"
 
 
 @pytest.mark.parametrize("fuse", [False, True])

@@ -57,7 +57,7 @@ def test_every_report_names_what_the_host_did(tmp_path):
     arguments = regression(tmp_path, 1)
     write_cfg(tmp_path, "[conv] filters=2 size=1 activation=mish [softmax]")
     outcome = macc9(*arguments[:-1], "--junit", tmp_path / "all.xml")
-    assert "but for the activation (mish) on the host: layer_00" in outcome.stdout
+    assert "except for the activation (mish) on the host: layer_00" in outcome.stdout
     skipped = {case.get("name") for case in ElementTree.parse(tmp_path / "all.xml").findall(".//skipped/..")}
     assert skipped == {"layer 1", "the activation (mish) of layer_00"}
     assert macc9(*arguments).json["host_steps"] == {"layer_00": "activation (mish)"}
