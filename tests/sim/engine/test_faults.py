@@ -32,7 +32,7 @@ from macc9.sim.settings import Settings
 from macc9.sim.toolchain import SimulationError
 from macc9.sim.toolchain.generated import without_initial_values
 from support.cases import seeded_network
-from support.engines import ALL_OPTIONS, ICARUS, check, convolution_case, short_exam
+from support.engines import ALL_OPTIONS, ICARUS, check, convolution_case, short_exam, with_unit_gain
 
 FLOAT = EngineConfig(pes=1, tile=16, line=64, float_stages=1)
 INT8 = EngineConfig(parse_arithmetic("int8<AP_RND_INF,AP_SAT>"), pes=2, tile=16, line=64, finishers=2)
@@ -140,7 +140,9 @@ IN_THE_OPTIONS = {
     "a pool that ignores the sign": Fault(
         BANKED, QuadPool._larger, "second.as_signed() > first.as_signed()", "second > first"
     ),
-    "a pool that gives half a beat": Fault(BANKED, QuadPool._halve, "(half_full | ~tag.quads)", "1"),
+    "a pool that gives half a beat": Fault(
+        BANKED, QuadPool._halve, "(half_full | ~tag.quads)", "1", "more than the"
+    ),
 }
 FAULTS = IN_THE_PE | IN_THE_DATAPATH | IN_THE_CONTROL | IN_THE_OPTIONS
 
@@ -164,7 +166,9 @@ def examine_options(bench):
     rng, config, padded = np.random.default_rng(0), bench.config, Window.square(3, 1, 1)
     depthwise = convolution_case(rng, config, (7, 4, 4), 7, padded, 7)
     check(bench, [depthwise, convolution_case(rng, config, (40, 3, 4), 9, Window())], stall=0.3)
-    check(bench, [convolution_case(rng, config, (1, 4, 6), 2, padded)], pooled=True)
+    operation, x = convolution_case(rng, config, (1, 4, 6), 2, padded)
+    both_signs = with_unit_gain(replace(operation, weights=np.sign(operation.weights)), 0), np.sign(x)
+    check(bench, [(operation, x), both_signs], pooled=True)
 
 
 def examine(bench):
