@@ -128,7 +128,7 @@ def _reproduced(evidence: Evidence, trials: Sequence[Trial]) -> Diagnosis:
     finding = _with_suspects(finding, evidence, suspects)
     # Values that are left open count twice, since they are not reproduced at all.
     open_size = 0 if best.output is None else evidence.size_of_open_values(best.output)
-    if not evidence.is_far_larger_than(best.size + open_size):
+    if not evidence.confirms(best.size + open_size):
         note = " That fits the dump, but too few values show it to be sure."
         finding = replace(finding, explanation=finding.explanation + note)
     elif {trial.fault.cause for trial in rivals} == {finding.cause} and not finding.suspects:

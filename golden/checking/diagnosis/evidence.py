@@ -203,6 +203,15 @@ class Evidence:
     def is_far_larger_than(self, size: float) -> bool:
         return self.size_of_errors >= _FAR_LARGER * size
 
+    def confirms(self, size: float) -> bool:
+        """Many faults drive a layer to one value, such as its limit, so only that value's places count."""
+        values, counts = np.unique(self.actual[self.faulty], return_counts=True)
+        if not self.is_far_larger_than(size) or not counts.size:
+            return False
+        count, others = int(counts.sum()), self.faulty & (self.actual != values[counts.argmax()])
+        places = choice_size(count, max(self.common, count)) + choice_size(int(counts.max()), count)
+        return places + self._size_of_values(others) >= _LARGER * size
+
     def left_by(self, prediction: Array) -> Array:
         """The values that ``prediction`` does not give. One of another size counts as far as it goes."""
         flat = self.reading.as_read(prediction).ravel()[: self.common]

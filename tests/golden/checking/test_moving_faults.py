@@ -27,6 +27,14 @@ def test_each_fault_is_solved(injection, tmp_path):
     assert answer.is_right, str(answer)
 
 
+def test_a_layer_that_is_all_at_its_limit_confirms_no_fault(tmp_path):
+    """Here a wrong bit of the weights gives 127 everywhere, and so does an unsigned multiplier."""
+    (injection,) = (one for one in FAULTS if one.inject.__name__ == "bit_of_the_weights")
+    case = make_case(injection, 0, tmp_path, seed=2)
+    assert set((tmp_path / "dump/layer2.bin").read_bytes()) == {127}
+    assert not ask(case).is_confirmed
+
+
 @pytest.mark.slow
 def test_the_rate_over_more_networks(tmp_path):
     answers = [
