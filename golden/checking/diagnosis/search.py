@@ -111,7 +111,8 @@ class Search:
                 self._solved(evidence, (one for cause in causes for one in cause.slow_solvers))
             )
         more, self.more_faults = self.more_faults, ()
-        if more and not any(trial.fit.level is Level.EXACT for trial in fitting):
+        # A mistake in preparing the model shows as other weights, so a solved fault does not rule it out.
+        if more and not any(trial.fit.level is Level.EXACT and not trial.fault.at for trial in fitting):
             fitting += trials.run(more)
         return best_first(fitting, self.catalog)
 

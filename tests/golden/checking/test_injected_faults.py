@@ -34,6 +34,11 @@ def test_each_variant_is_named(cause, tmp_path):
         assert answer.has_right_layer and answer.has_right_cause, answer
 
 
+def test_another_epsilon_is_not_taken_for_the_two_weights_that_it_changes(tmp_path):
+    answer = ask(make_case("batch-norm", 33, tmp_path, seed=7))
+    assert (answer.case.variant, answer.cause) == ("other_epsilon", "batch-norm")
+
+
 @pytest.mark.slow
 def test_the_rates_over_many_cases(tmp_path):
     answers = [ask(make_case(cause, number, tmp_path, seed=7)) for cause in VARIANTS for number in range(18)]
