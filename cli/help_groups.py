@@ -38,6 +38,10 @@ def group(heading: str, *options: Callable[[Command], Command]) -> Callable[[Com
 
 
 class GroupedCommand(click.Command):
+    def get_help_option_names(self, ctx: click.Context) -> list[str]:
+        """Click keeps the first answer, so it must not depend on which context asks."""
+        return ["-h", "--help"]
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {_DEFAULT: []}
         for option in self.get_params(ctx):

@@ -39,6 +39,7 @@ def test_other_builds_of_the_c_program_differ_by_rounding(name):
     assert check_mini(MINI / f"variants/check-{name}.txt", "--atol", 1e-5).status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["stale", "uninitialised"])
 def test_stale_buffers_in_the_c_program_are_a_padding_fault(name):
     assert named(check_mini(MINI / f"variants/check-mac9-{name}.txt", "--json")) == (

@@ -23,6 +23,7 @@ def _processor_seconds():
 
 
 def _run(name):
+    sys.setrecursionlimit(100_000)  # A term is as deep as the logic of all the clocks before it.
     start = _processor_seconds()
     try:
         proved, remark = True, PROOFS[name].run(FOLDER / slug(name))

@@ -1,14 +1,11 @@
 """Bitwuzla's bit-vectors with Python's operators, and the one place that asks it a question."""
 
-import sys
-
 import bitwuzla
 from bitwuzla import Kind, Option, Result
 
 from .verdicts import SECONDS, NotProved
 
 TERMS = bitwuzla.TermManager()
-sys.setrecursionlimit(100_000)  # A term is as deep as the logic of all the clocks before it.
 
 
 def apply(kind, *operands, indices=()):

@@ -27,6 +27,7 @@ def test_the_injector_is_exact_without_a_fault(format, accumulator):
     np.testing.assert_array_equal(conv.run(), conv.right)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cause", VARIANTS)
 def test_each_variant_is_named(cause, tmp_path):
     for number in range(len(VARIANTS[cause])):

@@ -21,6 +21,7 @@ def test_the_injectors_import_nothing_of_the_diagnosis():
         assert "checking" not in "".join(map(ast.unparse, imports)), path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("injection", FAULTS, ids=lambda injection: injection.inject.__name__)
 def test_each_fault_is_solved(injection, tmp_path):
     answer = ask(make_case(injection, 0, tmp_path, seed=1))

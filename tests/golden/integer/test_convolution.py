@@ -26,6 +26,7 @@ def one_output(layer, x, f, row, column):
     return acc
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(seeds)
 def test_steps_act_at_their_places(rng):

@@ -42,6 +42,12 @@ def test_an_impossible_engine_is_refused(options, message):
 )
 def test_the_manual_lists_the_fields_of_a_command_in_order(config):
     section = (ROOT / "docs/hardware.md").read_text(encoding="utf-8").split("### Commands")[1].split("###")[0]
-    first_cells = " ".join(line.split("|")[1] for line in section.splitlines() if line.startswith("| `"))
+    optional = (ROOT / "docs/units.md").read_text(encoding="utf-8").split("## Fields of the commands")[1]
+    first_cells = " ".join(
+        line.split("|")[column]
+        for text, column in ((section, 1), (optional, 2))
+        for line in text.splitlines()
+        if line.startswith("| `")
+    )
     fields = list(command_fields(config))
     assert [name for name in re.findall(r"\w+", first_cells) if name in fields] == fields

@@ -75,6 +75,7 @@ def depthwise_case(rng, config, shape, window):
     return convolution_case(rng, config, shape, shape[-3], window, shape[-3])
 
 
+@pytest.mark.slow
 @every_engine
 @with_and_without_stalls
 def test_depthwise_layers_and_pools_use_every_window(config, stall, rng):

@@ -125,6 +125,7 @@ ASSUMED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 def test_a_right_design_passes_with_no_setting_and_a_wrong_one_fails(style, tmp_path):
     found = verify_text(tmp_path, STYLES[style])
