@@ -81,7 +81,7 @@ prove: .venv/.prove-ready ## Install the solvers, and prove the arithmetic, the 
 test: $(DEV_READY) ## Run the tests
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not slow'
 
-test-slow: $(DEV_READY) ## Run the whole-size networks, the installs and the commands in the docs
+test-slow: $(DEV_READY) ## Run the whole-size networks, the long random tests, the installs and the commands in the docs
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
 
 lint: types imports ## Run ruff on all code, and mypy and import-linter on the source

@@ -111,6 +111,7 @@ def test_fixed_point_against_the_float_model_is_rounding(tmp_path):
     assert "10 fraction bits" in outcome.json["first_mismatch"]["explanation"]
 
 
+@pytest.mark.slow
 def test_a_garbled_late_layer_leaves_the_earlier_ones_readable(tmp_path):
     arguments = [*ODD, "--format", "ap_fixed<16,6>"]
     values = np.fromfile(dump := golden(tmp_path / "check.txt", *arguments), "<f4")

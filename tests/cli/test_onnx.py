@@ -156,6 +156,7 @@ def test_a_float_model_is_quantised_saved_and_stays_near(seed, format, tmp_path)
     assert np.abs(quantized[logits] - in_float[logits]).max() < 0.1 * np.abs(in_float[logits]).max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["float32", "int8"])
 def test_a_float_model_runs_on_the_rtl(format, tmp_path):
     model = *files(random_cnn(4, blocks=2), tmp_path), "--format", format

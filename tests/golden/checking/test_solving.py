@@ -263,6 +263,7 @@ def test_the_report_draws_the_evidence(tmp_path, spoil, kind, caption):
     assert f'<img class="evidence" alt="{caption}' in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["tflite-kws-dscnn-int8/model.tflite", "onnx-mnist-qdq/model.onnx"])
 @pytest.mark.parametrize(
     ("spoil", "cause"),

@@ -31,6 +31,7 @@ def found_for(tmp_path, y, **more):
     return infer(**{"input": X, "weights": W, "bias": B} | more, dump=y, output=tmp_path / "found.toml")
 
 
+@pytest.mark.slow
 def test_random_datapaths_hold_on_a_second_input(tmp_path):
     """benchmarks/infer_speed.py scores 200 others. A second input may show a tie that the first lacked."""
     held = 0

@@ -126,6 +126,7 @@ def test_work_split_into_bands_blocks_and_threads(monkeypatch, name, geometry):
     check_codes(*random_layer(np.random.default_rng(3), parse_arithmetic(name), geometry))
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(seeds)
 def test_any_steps_at_any_place(rng):

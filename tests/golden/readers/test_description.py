@@ -257,6 +257,7 @@ def test_a_damaged_description_is_refused_or_runs(tmp_path_factory, rng):
         assert [output.shape for output in codes(network, x)] == [layer.shape for layer in network.layers]
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(seeds)
 def test_any_steps_survive_being_written_and_read(tmp_path_factory, rng):

@@ -6,6 +6,7 @@ import pytest
 from support.random_logic import RandomLogic, amaranth_outputs, random_rows, verilog_with_bench
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
 @pytest.mark.parametrize("seed", range(6))
 def test_random_logic_does_what_amaranths_simulator_does(tmp_path, seed):

@@ -78,6 +78,7 @@ DESIGNS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::macc9.hw.verilog.names.NameWarning")
 @pytest.mark.parametrize("name", DESIGNS)
 def test_every_name_is_the_designers_and_the_header_has_every_port(name):

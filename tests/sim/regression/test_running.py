@@ -63,6 +63,7 @@ def test_every_report_names_what_the_host_did(tmp_path):
     assert macc9(*arguments).json["host_steps"] == {"layer_00": "activation (mish)"}
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_continues(tmp_path, monkeypatch):
     arguments = regression(tmp_path, 5)
     (tmp_path / "scratch").mkdir()
@@ -81,6 +82,7 @@ def test_an_interrupted_run_continues(tmp_path, monkeypatch):
     assert (report["passed"], sorted(recorded(tmp_path))) == (5, [f"{number}.npy" for number in range(5)])
 
 
+@pytest.mark.slow
 def test_a_killed_worker_of_a_cluster_loses_no_job_and_repeats_none(tmp_path):
     arguments = regression(tmp_path, 6)
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "workers"}

@@ -50,6 +50,7 @@ def test_a_random_start_leaves_no_register_or_queue_initialised():
     assert not initialised.search(without_initial_values(verilog))
 
 
+@pytest.mark.slow
 def test_verilator_works_from_a_folder_with_a_space(tmp_path):
     tool, folder = require_verilator(), tmp_path / "my tools"
     folder.symlink_to(tool.path.parent)

@@ -98,6 +98,7 @@ def units():
     return compile_unit(EveryUnit())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "operands", [edge_pairs, random_bits, close_exponents, products_at_the_limits, tiny_negatives]
 )
