@@ -42,7 +42,7 @@ def test_another_epsilon_is_not_taken_for_the_two_weights_that_it_changes(tmp_pa
 
 @pytest.mark.slow
 def test_the_rates_over_many_cases(tmp_path):
-    answers = [ask(make_case(cause, number, tmp_path, seed=7)) for cause in VARIANTS for number in range(8)]
+    answers = [ask(make_case(cause, number, tmp_path, seed=7)) for cause in VARIANTS for number in range(18)]
     assert [answer for answer in answers if not answer.has_right_layer or answer.is_wrongly_confirmed] == []
     assert np.mean([answer.has_right_cause for answer in answers]) >= 0.95
     assert all(answer.has_right_cause for answer in answers if answer.case.cause in ("none", "unknown"))
